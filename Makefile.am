@@ -21,7 +21,7 @@ EXTRA_PROGRAMS =
 dist_man_MANS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs/architecture.md docs/resilience.md
+EXTRA_DIST = LICENSE NEWS.md README.md docs/architecture.md docs/resilience.md
 
 include util/Makefile.am
 include mad/Makefile.am
