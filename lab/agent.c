@@ -23,7 +23,8 @@ void sma_refuse(struct smp *smp, uint32_t port, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(why, sizeof(why), format, args);
 	va_end(args);
-	lab_violation(smp->lab, port, "illegal Set of %s: %s", smp->name, why);
+	lab_violation(smp->lab, (struct lab_violation){ .kind = LAB_ILLEGAL_SET, .port = port },
+		      "illegal Set of %s: %s", smp->name, why);
 }
 
 static void sma_node_description(struct smp *smp)
@@ -79,7 +80,9 @@ static uint16_t dispatch(struct smp *smp, uint16_t id)
 		return smp->status;
 	}
 	if (smp->set)
-		lab_violation(smp->lab, smp->port, "attribute 0x%x cannot be set here", id);
+		lab_violation(smp->lab,
+			      (struct lab_violation){ .kind = LAB_ILLEGAL_SET, .port = smp->port },
+			      "attribute 0x%x cannot be set here", id);
 	return STATUS_BAD_ATTRIBUTE;
 }
 

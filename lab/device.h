@@ -18,7 +18,9 @@ void lab_schedule(struct lab *lab, struct lab_event *event, usec_t delay,
 		  void (*happen)(struct lab_event *event));
 struct lab_event *lab_event_create(uint32_t subject, size_t size);
 
-PRINTF_LIKE(3, 4) void lab_violation(struct lab *lab, uint32_t port, const char *format, ...);
+/* False if the watcher has excused it. */
+PRINTF_LIKE(3, 4)
+bool lab_violation(struct lab *lab, struct lab_violation violation, const char *format, ...);
 
 /* Puts a node's agents and ports as they are at power-on, apart from the links. */
 void lab_reset_node(struct lab *lab, uint32_t node);

@@ -96,12 +96,23 @@ static uint32_t find_loop(struct lab *lab, uint32_t at, unsigned lid, uint64_t s
 	return visits[at] == walk ? at : NONE;
 }
 
-static void report_loop(struct lab *lab, uint32_t index, unsigned lid, const char *cause)
+static bool report_loop(struct lab *lab, uint32_t index, unsigned lid, const char *cause)
 {
 	uint32_t node = lab->switches[index].node;
+	struct lab_violation loop = {
+		.kind = LAB_FORWARDING_LOOP,
+		.port = fabric_port(&lab->fabric, node, lab_route(lab, node, lid)),
+		.lid = lid,
+	};
 
-	lab_violation(lab, fabric_port(&lab->fabric, node, lab_route(lab, node, lid)),
-		      "forwarding loop for LID %u, %s", lid, cause);
+	return lab_violation(lab, loop, "forwarding loop for LID %u, %s", lid, cause);
+}
+
+static bool report_interruption(struct lab *lab, uint32_t port0, unsigned lid, const char *how)
+{
+	struct lab_violation cut = { .kind = LAB_ROUTE_INTERRUPTED, .port = port0, .lid = lid };
+
+	return lab_violation(lab, cut, "the working route to LID %u was %s", lid, how);
 }
 
 static void search_block(struct lab *lab, unsigned block)
@@ -119,9 +130,9 @@ static void search_block(struct lab *lab, unsigned block)
 
 			if (lid <= lab->switches[suspect].top &&
 			    (found = find_loop(lab, suspect, lid, since)) != NONE) {
-				report_loop(lab, found, lid,
-					    "once a link went Active or LinearFDBTop rose");
-				return;
+				if (report_loop(lab, found, lid,
+						"once a link went Active or LinearFDBTop rose"))
+					return;
 			}
 		}
 	}
@@ -214,13 +225,10 @@ static void write_block(struct smp *smp, struct lab_switch *sw, uint8_t *entries
 		if (blameless && lid && sw->next[out] != NONE &&
 		    find_loop(lab, node->switch_index, lid, lab->forwarding->walk) ==
 			    node->switch_index) {
-			report_loop(lab, node->switch_index, lid, "closed by a write");
-			blameless = false;
+			blameless = !report_loop(lab, node->switch_index, lid, "closed by a write");
 		} else if (blameless && worked && !is_working(lab, node->first_port, lid)) {
-			lab_violation(lab, node->first_port,
-				      "the working route to LID %u was interrupted by a write",
-				      lid);
-			blameless = false;
+			blameless = !report_interruption(lab, node->first_port, lid,
+							 "interrupted by a write");
 		}
 	}
 }
@@ -264,9 +272,7 @@ static void set_top(struct lab *lab, struct lab_switch *sw, unsigned top)
 		suspect(lab, sw - lab->switches);
 	for (unsigned lid = top + 1; lid <= sw->top; lid++)
 		if (is_working(lab, port0, lid))
-			lab_violation(lab, port0,
-				      "the working route to LID %u was cut off by LinearFDBTop",
-				      lid);
+			report_interruption(lab, port0, lid, "cut off by LinearFDBTop");
 	sw->top = top;
 	sw->top_set = true;
 }

@@ -53,18 +53,36 @@ void lab_run(struct lab *lab, usec_t duration)
 		;
 }
 
-void lab_violation(struct lab *lab, uint32_t port, const char *format, ...)
+const char *lab_violation_name(enum lab_violation_kind kind)
+{
+	static const char *const names[LAB_VIOLATION_KINDS] = {
+		[LAB_ILLEGAL_SET] = "illegal-set",
+		[LAB_FORWARDING_LOOP] = "forwarding-loop",
+		[LAB_ROUTE_INTERRUPTED] = "route-interrupted",
+		[LAB_LIVE_LINK_CHANGED] = "live-link-changed",
+		[LAB_LINK_MISMATCHED] = "link-mismatched",
+		[LAB_PKEY_MOVED] = "pkey-moved",
+	};
+
+	return names[kind];
+}
+
+bool lab_violation(struct lab *lab, struct lab_violation violation, const char *format, ...)
 {
 	char text[512];
 	va_list args;
 
+	if (lab->watcher && lab->watcher->excuses(lab->watcher, &violation))
+		return false;
 	if (lab->violation_count++ >= LAB_MAX_VIOLATIONS)
-		return;
+		return true;
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	vec_push(&lab->violations, xasprintf("at %.6f s, %s: %s", (double)lab->now / SECOND,
-					     fabric_port_name(&lab->fabric, port).text, text));
+	vec_push(&lab->violations,
+		 xasprintf("at %.6f s, %s: %s", (double)lab->now / SECOND,
+			   fabric_port_name(&lab->fabric, violation.port).text, text));
+	return true;
 }
 
 uint64_t lab_violations(struct lab *lab)

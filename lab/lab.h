@@ -130,6 +130,30 @@ struct lab_stats {
 	usec_t last_fault, last_lft_write, last_activation;
 };
 
+enum lab_violation_kind {
+	LAB_ILLEGAL_SET,
+	LAB_FORWARDING_LOOP,
+	LAB_ROUTE_INTERRUPTED,
+	LAB_LIVE_LINK_CHANGED, /* its MTU or its VLs */
+	LAB_LINK_MISMATCHED,   /* made Active with an MTU or VLs unlike the other end's */
+	LAB_PKEY_MOVED,
+	LAB_VIOLATION_KINDS
+};
+
+struct lab_violation {
+	enum lab_violation_kind kind;
+	uint32_t port; /* for a loop, one by which the LID leaves a switch on it */
+	uint16_t lid;  /* of a loop, or of a route that was interrupted */
+};
+
+/* A test's eyes on the lab. Embed one; the callbacks use container_of(). */
+struct lab_watcher {
+	/* A MAD has left an end port, and will arrive at 'to'. */
+	void (*sent)(struct lab_watcher *watcher, uint32_t from, uint32_t to, const uint8_t *mad);
+	/* Asked while the fabric still shows the violation. If true, it is not recorded. */
+	bool (*excuses)(struct lab_watcher *watcher, const struct lab_violation *violation);
+};
+
 struct lab {
 	struct fabric fabric; /* the nodes, and the cables whether or not they work */
 	struct lab_options options;
@@ -146,6 +170,7 @@ struct lab {
 	struct lab_noise noise;
 	bool watch_routes; /* a write that interrupts a working route is a violation too */
 	bool trace;	   /* print each MAD that is sent, on standard error */
+	struct lab_watcher *watcher; /* or NULL */
 	struct lab_stats stats;
 	VEC(char *) violations;
 	uint64_t violation_count; /* read it through lab_violations() */
@@ -167,6 +192,9 @@ void lab_run(struct lab *lab, usec_t duration);
 /* How many there have been. lab->violations then has the first of them, in words. */
 uint64_t lab_violations(struct lab *lab);
 void lab_forget_violations(struct lab *lab);
+
+/* One word, such as "forwarding-loop". */
+const char *lab_violation_name(enum lab_violation_kind kind);
 
 /* By description, its first word, or GUID. NONE if there is no such node, or several. */
 uint32_t lab_find_node(const struct lab *lab, const char *name);

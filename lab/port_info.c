@@ -304,7 +304,10 @@ static void set_mtu_and_lanes(struct smp *smp, uint32_t port)
 	} else {
 		if (stays_live &&
 		    (mtu != lab_port_mtu(lab, port) || lanes != lab_port_lanes(lab, port)))
-			lab_violation(lab, port, "MTU or lanes changed on an Active link");
+			lab_violation(lab,
+				      (struct lab_violation){ .kind = LAB_LIVE_LINK_CHANGED,
+							      .port = port },
+				      "MTU or lanes changed on an Active link");
 		lab->ports[port].set.mtu = mtu;
 		lab->ports[port].set.lanes = lanes;
 	}
@@ -348,7 +351,9 @@ static void activate(struct smp *smp, uint32_t port)
 	}
 	if (peer != NONE && (lab_port_mtu(lab, port) != lab_port_mtu(lab, peer) ||
 			     lab_port_lanes(lab, port) != lab_port_lanes(lab, peer)))
-		lab_violation(lab, port, "made Active with an MTU or lanes unlike the other end's");
+		lab_violation(lab,
+			      (struct lab_violation){ .kind = LAB_LINK_MISMATCHED, .port = port },
+			      "made Active with an MTU or lanes unlike the other end's");
 	lab->ports[port].state = LAB_ACTIVE;
 	lab->stats.last_activation = lab->now;
 	if (fabric_on_switch(&lab->fabric, port))
@@ -418,7 +423,7 @@ static void set(struct smp *smp, uint32_t port)
 
 	lab->stats.port_writes++;
 	if (!fabric_on_switch(&lab->fabric, port) && port != smp->port) {
-		lab_violation(lab, port,
+		lab_violation(lab, (struct lab_violation){ .kind = LAB_ILLEGAL_SET, .port = port },
 			      "a Set of PortInfo came through another port, and did nothing");
 		return;
 	}

@@ -55,7 +55,9 @@ static void check_keys_stay(struct smp *smp, uint32_t port, unsigned first)
 		for (unsigned from = first; from < first + PKEYS_PER_BLOCK; from++)
 			if (key == (old[from] & ~FULL_MEMBER) &&
 			    key != (get_be16(smp->set + 2 * (from - first)) & ~FULL_MEMBER))
-				lab_violation(smp->lab, port,
+				lab_violation(smp->lab,
+					      (struct lab_violation){ .kind = LAB_PKEY_MOVED,
+								      .port = port },
 					      "a P_Key moved from index %u to %u on an Active port",
 					      from, to);
 	}

@@ -246,11 +246,12 @@ static void trace(const struct journey *journey, uint32_t from, const uint8_t *m
 
 	fprintf(stderr,
 		"%11.6f %s %s %s: class 0x%x method 0x%x attribute 0x%x modifier 0x%x status "
-		"0x%x\n",
+		"0x%x data %08x\n",
 		(double)journey->lab->now / SECOND, fabric_port_name(fabric, from).text,
 		arrives ? "to" : "lost at", fabric_port_name(fabric, journey->port).text,
 		mad[AT_CLASS], mad[AT_METHOD], get_be16(mad + AT_ATTRIBUTE),
-		get_be32(mad + AT_MODIFIER), get_be16(mad + AT_STATUS) & ~(RETURNING << 8));
+		get_be32(mad + AT_MODIFIER), get_be16(mad + AT_STATUS) & ~(RETURNING << 8),
+		(uint32_t)hash_bytes(mad + AT_DATA, LAB_MAD_SIZE - AT_DATA));
 }
 
 static uint8_t path_mask(const struct lab *lab, uint32_t port)
@@ -280,6 +281,8 @@ bool lab_packet_send(struct lab *lab, uint32_t port, uint32_t qpn, const struct 
 		free(packet);
 		return false;
 	}
+	if (lab->watcher)
+		lab->watcher->sent(lab->watcher, port, journey.port, packet->mad);
 	packet->from.path_bits = journey.dlid & path_mask(lab, journey.port);
 	packet->event.subject = journey.port;
 	lab_schedule(lab, &packet->event, delay + journey.hops * lab->options.hop_time, arrive);
