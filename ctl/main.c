@@ -16,30 +16,51 @@ struct invocation {
 	VEC(char *) words;	 /* all but our own options */
 };
 
-static void print_command(const char *name, const char *usage, const char *summary)
+/* These parse their own options. */
+static const struct syntax offline_syntax[] = {
+	{ .name = "plan",
+	  .operands = "TOPOLOGY_FILE [OPTION...]",
+	  .summary = "route a saved fabric, offline" },
+	{ .name = "import-opensm",
+	  .operands = "OPENSM_CONF",
+	  .summary = "convert OpenSM's configuration" },
+};
+
+static void print_command(const struct syntax *syntax)
 {
-	printf("  %s%s%s\n        %s\n", name, *usage ? " " : "", usage, summary);
+	struct buffer usage = { 0 };
+
+	syntax_describe(syntax, &usage);
+	printf("  %s\n        %s\n", usage.data, syntax->summary);
+	buffer_free(&usage);
+}
+
+/* Prints the commands whose first word is 'word'. Returns whether there are any. */
+static bool print_commands_of(const char *word)
+{
+	size_t length = strlen(word);
+	bool found = false;
+
+	for (size_t i = 0; i < COMMAND_COUNT; i++) {
+		const char *name = command_syntax[i].name;
+
+		if (strcspn(name, " ") == length && !strncmp(name, word, length)) {
+			print_command(&command_syntax[i]);
+			found = true;
+		}
+	}
+	return found;
 }
 
 /* Of the commands whose first word is 'word', or of all if there is none such. */
 static void print_help(const char *word)
 {
-	bool found = false;
-
 	puts("usage: ibsmctl [--socket PATH | --instance NAME] [--json] COMMAND...\n");
-	for (int all = !word; all <= 1 && !found; all++) {
-		for (const struct syntax *s = command_syntax; s < command_syntax + COMMAND_COUNT;
-		     s++) {
-			if (all || (strcspn(s->name, " ") == strlen(word) &&
-				    !strncmp(s->name, word, strlen(word)))) {
-				print_command(s->name, s->usage, s->summary);
-				found = !all;
-			}
-		}
-	}
-	if (!found) {
-		print_command("plan", "TOPOLOGY_FILE [OPTION...]", "route a saved fabric, offline");
-		print_command("import-opensm", "OPENSM_CONF", "convert OpenSM's configuration");
+	if (!word || !print_commands_of(word)) {
+		for (size_t i = 0; i < COMMAND_COUNT; i++)
+			print_command(&command_syntax[i]);
+		for (size_t i = 0; i < ARRAY_SIZE(offline_syntax); i++)
+			print_command(&offline_syntax[i]);
 	}
 	puts("\nA node is named by its description, GUID or LID, and a port as NODE:PORT.\n"
 	     "See ibsmctl(8).");

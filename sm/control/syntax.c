@@ -8,15 +8,45 @@ enum {
 	MANY = 65536
 };
 
+#define CHOICES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define OPTIONS(...) ((const struct command_option *const[]){ __VA_ARGS__, NULL })
+
+static const struct command_option check = { .name = "--check" };
+static const struct command_option dry_run = { .name = "--dry-run" };
+static const struct command_option follow = { .name = "--follow" };
+static const struct command_option format = {
+	.name = "--format", .choices = CHOICES("ibnetdiscover", "graphviz", "slurm")
+};
+static const struct command_option index0 = { .name = "--index0" };
+static const struct command_option ipoib_mtu = { .name = "--ipoib-mtu", .value = "BYTES" };
+static const struct command_option ipoib_rate = { .name = "--ipoib-rate", .value = "RATE" };
+static const struct command_option last = { .name = "--last", .value = "N", .limit = UINT32_MAX };
+static const struct command_option membership = { .name = "--membership",
+						  .choices = CHOICES("full", "limited", "both") };
+static const struct command_option no_ipoib = { .name = "--no-ipoib" };
+static const struct command_option pkey = { .name = "--pkey",
+					    .value = "PKEY",
+					    .limit = UINT16_MAX };
+static const struct command_option ports = { .name = "--ports" };
+static const struct command_option qos_class = { .name = "--qos-class",
+						 .value = "N",
+						 .limit = 0xfff };
+static const struct command_option refresh = { .name = "--refresh" };
+static const struct command_option service_id = { .name = "--service-id",
+						  .value = "ID",
+						  .limit = UINT64_MAX };
+static const struct command_option topology = { .name = "--topology", .value = "FILE" };
+
 const struct syntax command_syntax[COMMAND_COUNT] = {
 	[COMMAND_STATUS] = { "status", "", 0, 0, "the manager, the fabric and the routes" },
 	[COMMAND_NODES] = { "nodes", "[NODE]", 0, 1, "switches and host ports" },
 	[COMMAND_LINKS] = { "links", "[NODE]", 0, 1, "cables, with rate and state" },
-	[COMMAND_PATH] = { "path", "FROM TO [--pkey PKEY] [--service-id ID] [--qos-class N]", 2, 2,
-			   "the route between two nodes, and its SL" },
-	[COMMAND_HEALTH] = { "health", "[--refresh] [--topology FILE] [--check]", 0, 0,
-			     "links that need attention, worst first" },
-	[COMMAND_EVENTS] = { "events", "[--follow] [--last N]", 0, 0, "what has happened lately" },
+	[COMMAND_PATH] = { "path", "FROM TO", 2, 2, "the route between two nodes, and its SL",
+			   OPTIONS(&pkey, &service_id, &qos_class) },
+	[COMMAND_HEALTH] = { "health", "", 0, 0, "links that need attention, worst first",
+			     OPTIONS(&refresh, &topology, &check) },
+	[COMMAND_EVENTS] = { "events", "", 0, 0, "what has happened lately",
+			     OPTIONS(&follow, &last) },
 	[COMMAND_PARTITIONS] = { "partitions", "[NAME]", 0, 1,
 				 "partitions, or the members of one" },
 	[COMMAND_MULTICAST] = { "multicast", "[GROUP]", 0, 1,
@@ -25,39 +55,46 @@ const struct syntax command_syntax[COMMAND_COUNT] = {
 			  "lane tables, and the share that each class gets" },
 	[COMMAND_DRAINS] = { "drains", "", 0, 0, "drained cables and switches" },
 	[COMMAND_VERIFY] = { "verify", "", 0, 0, "check the routes for holes and loops" },
-	[COMMAND_TOPOLOGY] = { "topology", "[--format ibnetdiscover|graphviz|slurm]", 0, 0,
-			       "export the cabling" },
-	[COMMAND_METRICS] = { "metrics", "[--ports]", 0, 0, "metrics, in Prometheus's format" },
-	[COMMAND_RELOAD] = { "reload", "[--dry-run]", 0, 0, "read the configuration again" },
+	[COMMAND_TOPOLOGY] = { "topology", "", 0, 0, "export the cabling", OPTIONS(&format) },
+	[COMMAND_METRICS] = { "metrics", "", 0, 0, "metrics, in Prometheus's format",
+			      OPTIONS(&ports) },
+	[COMMAND_RELOAD] = { "reload", "", 0, 0, "read the configuration again",
+			     OPTIONS(&dry_run) },
 	[COMMAND_SWEEP] = { "sweep", "", 0, 0, "read the whole fabric, and mend what differs" },
 	[COMMAND_HANDOVER] = { "handover", "[NODE]", 0, 1, "make a standby the master" },
 	[COMMAND_DRAIN] = { "drain", "SWITCH [PORT]", 1, 3,
 			    "move traffic off a cable or a switch" },
 	[COMMAND_UNDRAIN] = { "undrain", "SWITCH [PORT]", 1, 3, "let traffic return to it" },
-	[COMMAND_PARTITION_ADD] = { "partition add",
-				    "NAME [MEMBER...] [--membership full|limited|both] [--pkey "
-				    "PKEY] "
-				    "[--ipoib-mtu BYTES] [--ipoib-rate RATE] [--no-ipoib] "
-				    "[--index0]",
-				    1, MANY, "make a run-time partition" },
+	[COMMAND_PARTITION_ADD] = { "partition add", "NAME [MEMBER...]", 1, MANY,
+				    "make a run-time partition",
+				    OPTIONS(&membership, &pkey, &ipoib_mtu, &ipoib_rate, &no_ipoib,
+					    &index0) },
 	[COMMAND_PARTITION_REMOVE] = { "partition remove", "NAME", 1, 1,
 				       "remove a run-time partition" },
-	[COMMAND_MEMBER_ADD] = { "member add",
-				 "PARTITION MEMBER... [--membership full|limited|both]", 2, MANY,
-				 "add ports to a partition" },
+	[COMMAND_MEMBER_ADD] = { "member add", "PARTITION MEMBER...", 2, MANY,
+				 "add ports to a partition", OPTIONS(&membership) },
 	[COMMAND_MEMBER_REMOVE] = { "member remove", "PARTITION MEMBER...", 2, MANY,
 				    "take back ports that were added at run time" },
 };
 
-static const struct {
-	const char *name;
-	uint64_t limit;
-} numeric_options[] = {
-	{ "--last", UINT32_MAX },
-	{ "--pkey", UINT16_MAX },
-	{ "--qos-class", 0xfff },
-	{ "--service-id", UINT64_MAX },
-};
+static void describe_option(const struct command_option *option, struct buffer *out)
+{
+	buffer_printf(out, " [%s", option->name);
+	if (option->value)
+		buffer_printf(out, " %s", option->value);
+	for (size_t i = 0; option->choices && option->choices[i]; i++)
+		buffer_printf(out, "%c%s", i ? '|' : ' ', option->choices[i]);
+	buffer_puts(out, "]");
+}
+
+void syntax_describe(const struct syntax *syntax, struct buffer *out)
+{
+	buffer_puts(out, syntax->name);
+	if (*syntax->operands)
+		buffer_printf(out, " %s", syntax->operands);
+	for (size_t i = 0; syntax->options && syntax->options[i]; i++)
+		describe_option(syntax->options[i], out);
+}
 
 /* How many of the words make up this name: 0 if they are not it. */
 static size_t match_name(const char *name, const char *const *words, size_t count)
@@ -87,31 +124,31 @@ static bool refuse_command(const char *word, struct error *error)
 	return error_set(error, "unknown command \"%.64s\"; see ibsmctl --help", word);
 }
 
-/* 'choices' is a list such as "full|limited]". */
-static bool is_choice(const char *choices, const char *value)
+static const struct command_option *find_option(const struct syntax *syntax, const char *name)
 {
-	for (size_t length;; choices += length + 1) {
-		length = strcspn(choices, "|]");
-		if (strlen(value) == length && !strncasecmp(choices, value, length))
-			return true;
-		if (choices[length] != '|')
-			return false;
-	}
+	for (size_t i = 0; syntax->options && syntax->options[i]; i++)
+		if (!strcmp(syntax->options[i]->name, name))
+			return syntax->options[i];
+	return NULL;
 }
 
-/* 'form' points at what the usage says of the value. */
-static bool check_value(const char *name, const char *form, const char *value, struct error *error)
+static bool is_choice(const struct command_option *option, const char *value)
+{
+	for (const char *const *choice = option->choices; *choice; choice++)
+		if (!strcasecmp(*choice, value))
+			return true;
+	return false;
+}
+
+static bool check_value(const struct command_option *option, const char *value, struct error *error)
 {
 	uint64_t number;
 
-	if (form[strcspn(form, "|]")] == '|' && !is_choice(form, value))
-		return error_set(error, "%s cannot be \"%.64s\"", name, value);
-	for (size_t i = 0; i < ARRAY_SIZE(numeric_options); i++)
-		if (!strcmp(name, numeric_options[i].name) &&
-		    (!text_parse_number(value, &number) || number > numeric_options[i].limit))
-			return error_set(error,
-					 "%s takes a number up to %" PRIu64 ", not \"%.64s\"", name,
-					 numeric_options[i].limit, value);
+	if (option->choices && !is_choice(option, value))
+		return error_set(error, "%s cannot be \"%.64s\"", option->name, value);
+	if (option->limit && (!text_parse_number(value, &number) || number > option->limit))
+		return error_set(error, "%s takes a number up to %" PRIu64 ", not \"%.64s\"",
+				 option->name, option->limit, value);
 	return true;
 }
 
@@ -119,22 +156,29 @@ static bool check_value(const char *name, const char *form, const char *value, s
 static bool take_option(struct request *request, const char *const *words, size_t count, size_t *at,
 			struct error *error)
 {
-	const char *usage = command_syntax[request->command].usage, *word = words[*at];
-	const char *value = strchr(word, '=');
+	const char *word = words[*at], *equals = strchr(word, '='), *value = "";
 	struct label name = text_label("%.*s", (int)MIN(strcspn(word, "="), 64), word);
-	const char *valued = strstr(usage, text_label("[%s ", name.text).text);
+	const struct command_option *option =
+		find_option(&command_syntax[request->command], name.text);
 
-	if (!valued && !strstr(usage, text_label("[%s]", name.text).text))
+	if (!option)
 		return error_set(error, "unknown option %s", name.text);
-	if (value && !valued)
+
+	bool takes_value = option->value || option->choices;
+
+	if (equals && !takes_value)
 		return error_set(error, "%s takes no value", name.text);
 	if (request_option(request, name.text))
 		return error_set(error, "%s is given twice", name.text);
-	if (valued && !value && *at + 1 == count)
-		return error_set(error, "%s needs a value", name.text);
-	value = value ? value + 1 : valued ? words[++*at] : "";
-	vec_push(&request->options, ((struct given_option){ word, value }));
-	return !valued || check_value(name.text, valued + strlen(name.text) + 2, value, error);
+	if (equals) {
+		value = equals + 1;
+	} else if (takes_value) {
+		if (++*at == count)
+			return error_set(error, "%s needs a value", name.text);
+		value = words[*at];
+	}
+	vec_push(&request->options, ((struct given_option){ option, value }));
+	return check_value(option, value, error);
 }
 
 static bool take_arguments(struct request *request, const char *const *words, size_t count,
@@ -157,6 +201,16 @@ static bool take_arguments(struct request *request, const char *const *words, si
 	       error_set(error, "an argument is missing");
 }
 
+static bool refuse_usage(const struct syntax *syntax, const char *fault, struct error *error)
+{
+	struct buffer usage = { 0 };
+
+	syntax_describe(syntax, &usage);
+	error_set(error, "%s; usage: ibsmctl %s", fault, usage.data);
+	buffer_free(&usage);
+	return false;
+}
+
 bool request_parse(struct request *request, const char *const *words, size_t count,
 		   struct error *error)
 {
@@ -169,8 +223,7 @@ bool request_parse(struct request *request, const char *const *words, size_t cou
 
 		if (used)
 			return take_arguments(request, words + used, count - used, &fault) ||
-			       error_set(error, "%s; usage: ibsmctl %s%s%s", fault.text,
-					 syntax->name, *syntax->usage ? " " : "", syntax->usage);
+			       refuse_usage(syntax, fault.text, error);
 	}
 	return refuse_command(words[0], error);
 }
@@ -183,13 +236,11 @@ void request_free(struct request *request)
 
 const char *request_option(const struct request *request, const char *name)
 {
-	size_t length = strlen(name);
-
 	for (uint32_t i = 0; i < request->options.count; i++) {
-		const struct given_option *option = &request->options.at[i];
+		const struct given_option *given = &request->options.at[i];
 
-		if (strcspn(option->name, "=") == length && !strncmp(option->name, name, length))
-			return option->value;
+		if (!strcmp(given->option->name, name))
+			return given->value;
 	}
 	return NULL;
 }

@@ -1,6 +1,7 @@
 /* The commands that the daemon takes, and their words. ibsmctl checks them before it connects. */
 #pragma once
 
+#include "util/buffer.h"
 #include "util/vec.h"
 
 enum command {
@@ -29,17 +30,30 @@ enum command {
 	COMMAND_COUNT
 };
 
+/* With neither 'value' nor 'choices', it is a flag. */
+struct command_option {
+	const char *name;
+	const char *value; /* what the usage calls it */
+	const char *const
+		*choices; /* the words that the value may be, in any case; NULL ends them */
+	uint64_t limit;	  /* unless 0, the value is a number up to this */
+};
+
 struct syntax {
-	const char *name;  /* one word or two */
-	const char *usage; /* defines options: "[--flag]", "[--name VALUE]", "[--name a|b]" */
+	const char *name;     /* one word or two */
+	const char *operands; /* as the usage shows them */
 	uint32_t min_operands, max_operands;
 	const char *summary;
+	const struct command_option *const *options; /* NULL ends them, or stands for none */
 };
 
 extern const struct syntax command_syntax[COMMAND_COUNT];
 
+/* Appends the usage, such as "events [--follow] [--last N]". */
+void syntax_describe(const struct syntax *syntax, struct buffer *out);
+
 struct given_option {
-	const char *name;  /* ends at a NUL or "=" */
+	const struct command_option *option;
 	const char *value; /* "" for a flag */
 };
 
