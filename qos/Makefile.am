@@ -3,6 +3,7 @@ libibsm_a_SOURCES += \
 	qos/classify.c qos/classify.h \
 	qos/lanes.c qos/lanes.h \
 	qos/partitions.c qos/partitions.h \
+	qos/plain.c qos/plain.h \
 	qos/policy.c qos/policy.h \
 	qos/raw.c qos/raw.h \
 	qos/selector.c qos/selector.h \

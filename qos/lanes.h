@@ -34,7 +34,7 @@ struct arbitration_entry {
 	uint8_t weight;
 };
 
-/* What is not configured is left alone on the port. Unused entries are zero. */
+/* What is not configured is zero, as are unused entries; see qos/plain.h. */
 struct lane_tables {
 	bool has_sl2vl, has_arbitration, has_high_limit;
 	uint8_t high_limit;

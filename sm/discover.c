@@ -386,7 +386,7 @@ static void leisurely_done(struct mad_client *client, const struct mad_request *
 uint32_t discover_pending(const struct manager *m)
 {
 	return m->discovery.prompt.pending + m->switches.client.pending + m->pkeys.reader.pending +
-	       m->peers.prompt_asker.pending;
+	       m->peers.prompt_asker.pending + m->lanes.sampler.pending;
 }
 
 void discover_init(struct manager *m)

@@ -1,3 +1,4 @@
+#include "qos/plain.h"
 #include "sm/manager.h"
 #include "util/hash.h"
 
@@ -10,8 +11,29 @@ enum {
 	FIRST_HIGH_BLOCK = 3,
 };
 
-static const struct compiled_lanes *compile(struct manager *m, const struct config *config,
-					    const struct port_shape *shape)
+static bool is_configured(const struct compiled_lanes *lanes, enum lane_table table)
+{
+	return table == TABLE_SL2VL ? lanes->tables.has_sl2vl : lanes->tables.has_arbitration;
+}
+
+/* The two arbitration tables make sense only together. */
+static void note_disturbed(struct manager *m, enum port_role role, enum lane_table table)
+{
+	bool *disturbed = m->lanes.disturbed[role];
+
+	if (table == TABLE_SL2VL)
+		disturbed[TABLE_SL2VL] = true;
+	else
+		disturbed[TABLE_LOW] = disturbed[TABLE_HIGH] = true;
+}
+
+static bool is_written(struct manager *m, const struct compiled_lanes *lanes, enum lane_table table)
+{
+	return is_configured(lanes, table) || m->lanes.disturbed[lanes->shape.role][table];
+}
+
+static struct compiled_lanes *compile(struct manager *m, const struct config *config,
+				      const struct port_shape *shape)
 {
 	vec_foreach(known, &m->lanes.compiled)
 		if (known->config == config && !memcmp(&known->shape, shape, sizeof(*shape)))
@@ -24,6 +46,7 @@ static const struct compiled_lanes *compile(struct manager *m, const struct conf
 	new->config = config;
 	new->shape = *shape;
 	lanes_compile(config->qos, shape, tables, &warning);
+	plain_fill(shape, tables);
 	new->hash[TABLE_LOW] = hash_bytes(tables->low, sizeof(tables->low));
 	new->hash[TABLE_HIGH] = hash_bytes(tables->high, sizeof(tables->high));
 	new->hash[TABLE_SL2VL] = hash_bytes(tables->sl2vl, sizeof(tables->sl2vl));
@@ -45,8 +68,8 @@ void lane_setup_forget(struct manager *m, const struct config *config)
 			vec_remove(&m->lanes.compiled, i);
 }
 
-static const struct compiled_lanes *lanes_of(struct manager *m, const struct config *config,
-					     uint32_t port)
+static struct compiled_lanes *lanes_of(struct manager *m, const struct config *config,
+				       uint32_t port)
 {
 	struct port_shape shape = subnet_port_shape(&m->sm.subnet, port);
 
@@ -66,7 +89,7 @@ static unsigned sl2vl_rows(struct manager *m, uint32_t port, const struct compil
 	bool mapped = subnet_capabilities(&m->sm.subnet, port) & CAP_SL_MAPPING ||
 		      (lanes->shape.role == ROLE_SWITCH_PORT && lanes->shape.lanes > 1);
 
-	if (!lanes->tables.has_sl2vl || !mapped)
+	if (!mapped)
 		return 0;
 	if (!fabric_on_switch(live_fabric(m), port))
 		return 1;
@@ -83,7 +106,7 @@ static unsigned parts_of(struct manager *m, uint32_t port, const struct compiled
 		return 0;
 	if (table == TABLE_SL2VL)
 		return sl2vl_rows(m, port, lanes);
-	if (!lanes->tables.has_arbitration || shape->lanes == 1)
+	if (shape->lanes == 1)
 		return 0;
 	return DIV_ROUND_UP(table == TABLE_LOW ? shape->low_capacity : shape->high_capacity,
 			    ENTRIES_PER_BLOCK);
@@ -126,7 +149,7 @@ static bool is_behind(struct manager *m, uint32_t port, const struct compiled_la
 	const struct port_lanes *state = &port_work(m, port)->lanes;
 	unsigned written = state->hash[table] == lanes->hash[table] ? state->written[table] : 0;
 
-	return written < parts_of(m, port, lanes, table);
+	return is_written(m, lanes, table) && written < parts_of(m, port, lanes, table);
 }
 
 bool lane_setup_differs(struct manager *m, const struct config *config, uint32_t port,
@@ -139,12 +162,41 @@ bool lane_setup_differs(struct manager *m, const struct config *config, uint32_t
 	return is_behind(m, port, lanes, TABLE_LOW) || is_behind(m, port, lanes, TABLE_HIGH);
 }
 
+/* Reads a table that we do not write, to see whether someone else has. The request has no tag. */
+static void inspect(struct manager *m, uint32_t port, const struct compiled_lanes *lanes,
+		    enum lane_table table, struct mad_client *client)
+{
+	if (is_written(m, lanes, table) || !parts_of(m, port, lanes, table))
+		return;
+
+	struct mad_request request = request_for(m, port, &lanes->tables, table, 0);
+
+	request.method = UMAD_METHOD_GET;
+	request.priority = client == &m->lanes.sampler ? PRIORITY_DISCOVERY : PRIORITY_BACKGROUND;
+	sm_submit(&m->sm, client, &request);
+}
+
+/* A port that is past Init when we first come to it was set up by another manager. */
+static void sample_if_running(struct manager *m, uint32_t port, struct compiled_lanes *lanes)
+{
+	struct port_lanes *state = &port_work(m, port)->lanes;
+	bool was_running = !state->seen && port_link_state(m, port) > LINK_INIT;
+
+	state->seen = true;
+	if (!was_running || lanes->sampled)
+		return;
+	lanes->sampled = true;
+	for (enum lane_table table = 0; table < TABLE_COUNT; table++)
+		inspect(m, port, lanes, table, &m->lanes.sampler);
+}
+
 bool lane_setup_next_write(struct manager *m, uint32_t port, struct mad_request *request)
 {
-	const struct compiled_lanes *lanes = lanes_of(m, m->sm.config, port);
+	struct compiled_lanes *lanes = lanes_of(m, m->sm.config, port);
 	struct port_lanes *state = &port_work(m, port)->lanes;
 	enum lane_table table = 0;
 
+	sample_if_running(m, port, lanes);
 	while (table < TABLE_COUNT && !is_behind(m, port, lanes, table))
 		table++;
 	if (table == TABLE_COUNT)
@@ -152,6 +204,7 @@ bool lane_setup_next_write(struct manager *m, uint32_t port, struct mad_request 
 	if (state->hash[table] != lanes->hash[table])
 		state->written[table] = 0;
 	state->hash[table] = lanes->hash[table];
+	note_disturbed(m, lanes->shape.role, table);
 	*request = request_for(m, port, &lanes->tables, table, state->written[table]);
 	if (table == TABLE_SL2VL && is_optimized(m, port)) {
 		request->modifier = SL2VL_ALL_INPUTS | port_at(m, port)->number;
@@ -195,10 +248,11 @@ void lane_setup_audit(struct manager *m, uint32_t port)
 	const struct compiled_lanes *lanes = lanes_of(m, m->sm.config, port);
 	uint64_t sample = hash_mix(m->lanes.audits++);
 
+	inspect(m, port, lanes, sample % TABLE_COUNT, &m->lanes.auditor);
 	for (enum lane_table table = 0; table < TABLE_COUNT; table++) {
 		unsigned parts = parts_of(m, port, lanes, table);
 
-		if (!parts)
+		if (!parts || !is_written(m, lanes, table))
 			continue;
 
 		struct mad_request request =
@@ -223,12 +277,62 @@ static bool reads_back(const struct mad_request *request, const uint8_t *data)
 	return true;
 }
 
+static bool is_plain(const struct port_shape *shape, enum lane_table table, const uint8_t *data)
+{
+	struct arbitration_entry entries[ENTRIES_PER_BLOCK];
+	uint8_t sl2vl[SL_COUNT];
+
+	if (table == TABLE_SL2VL) {
+		for (unsigned sl = 0; sl < SL_COUNT; sl++)
+			sl2vl[sl] = data[sl / 2] >> sl2vl_shift(sl) & 0xf;
+		return plain_sl2vl(shape, sl2vl);
+	}
+	memcpy(entries, data, sizeof(entries));
+	if (table == TABLE_LOW)
+		return plain_low(shape, entries, MIN(shape->low_capacity, ENTRIES_PER_BLOCK));
+	return plain_high(shape, entries, MIN(shape->high_capacity, ENTRIES_PER_BLOCK));
+}
+
+/* A policy covers every port of a role, so one that holds a leftover speaks for the rest. */
+static void look_for_leftover(struct manager *m, const struct mad_request *request,
+			      const struct mad_reply *reply)
+{
+	struct port_shape shape = subnet_port_shape(&m->sm.subnet, request->port);
+	enum lane_table table = table_of(request);
+
+	if (reply->outcome != MAD_OK || m->lanes.disturbed[shape.role][table] ||
+	    is_plain(&shape, table, reply->data))
+		return;
+	summary_event(m, LOG_NOTICE,
+		      "QoS: %s holds %s of a policy that is no longer configured; %s ports get "
+		      "plain tables",
+		      port_name(m, request->port).text,
+		      table == TABLE_SL2VL ? "the SL2VL table" : "the arbitration tables",
+		      port_role_name(shape.role));
+	note_disturbed(m, shape.role, table);
+	ports_unsettle_all(m);
+	converge_request(m);
+}
+
+static void sampled(struct mad_client *client, const struct mad_request *request,
+		    const struct mad_reply *reply)
+{
+	struct manager *m = container_of(client, struct manager, lanes.sampler);
+
+	look_for_leftover(m, request, reply);
+	converge_note_read(m, reply);
+}
+
 static void audited(struct mad_client *client, const struct mad_request *request,
 		    const struct mad_reply *reply)
 {
 	struct manager *m = container_of(client, struct manager, lanes.auditor);
 	struct port_work *work = port_work(m, request->port);
 
+	if (!request->tag) {
+		look_for_leftover(m, request, reply);
+		return;
+	}
 	if (reply->outcome != MAD_OK || reads_back(request, reply->data) ||
 	    work->lanes.hash[table_of(request)] != request->tag || !work->writing.settled)
 		return;
@@ -240,11 +344,13 @@ static void audited(struct mad_client *client, const struct mad_request *request
 
 void lane_setup_init(struct manager *m)
 {
+	m->lanes.sampler.done = sampled;
 	m->lanes.auditor.done = audited;
 }
 
 void lane_setup_halt(struct manager *m)
 {
+	mad_engine_cancel(m->sm.engine, &m->lanes.sampler);
 	mad_engine_cancel(m->sm.engine, &m->lanes.auditor);
 	vec_free(&m->lanes.compiled);
 }

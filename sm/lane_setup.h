@@ -1,4 +1,10 @@
-/* Writes each port's SL2VL and arbitration tables, compiled once for each shape of port. */
+/*
+ * Writes each port's SL2VL and arbitration tables, compiled once for each shape of port.
+ *
+ * A table that the policy does not configure is left alone, unless ports may hold an earlier
+ * policy's: then they get the plain one. We know that if the policy was ours. To find another
+ * manager's, we read one port of each shape that was running before we came; the audit reads all.
+ */
 #pragma once
 
 #include "qos/lanes.h"
@@ -18,6 +24,7 @@ enum lane_table {
 struct port_lanes {
 	uint32_t hash[TABLE_COUNT];
 	uint16_t written[TABLE_COUNT]; /* Sets acknowledged */
+	bool seen;		       /* since its link came up, or we did */
 };
 
 struct compiled_lanes {
@@ -25,10 +32,13 @@ struct compiled_lanes {
 	struct port_shape shape;
 	struct lane_tables tables;
 	uint32_t hash[TABLE_COUNT];
+	bool sampled; /* a running port of this shape has been read */
 };
 
 struct lane_cache {
 	VEC(struct compiled_lanes) compiled;
+	bool disturbed[ROLE_COUNT][TABLE_COUNT]; /* some policy has been written there */
+	struct mad_client sampler;
 	struct mad_client auditor;
 	uint32_t audits;
 };

@@ -66,8 +66,7 @@ static void apply_link(struct manager *m, const struct config *config, uint32_t 
 		apply_agreed(m, port, info, IB_PORT_OPER_VLS_F, IB_PORT_VL_CAP_F,
 			     lanes_code(p->lanes));
 	}
-	if (tables->has_high_limit)
-		wire_set(info, IB_PORT_VL_HIGH_LIMIT_F, tables->high_limit);
+	wire_set(info, IB_PORT_VL_HIGH_LIMIT_F, tables->high_limit);
 	if (!p->number)
 		return;
 	wire_set(info, IB_PORT_LOCAL_PHYS_ERR_F, ERROR_THRESHOLD);
