@@ -9,7 +9,9 @@ struct grant {
 
 /* A key that a port should hold. */
 struct wanted_key {
+	uint32_t partition;
 	uint16_t pkey;
+	uint8_t claim; /* to a place in a table that is too small */
 	bool index0;
 	bool placed;
 };
@@ -145,15 +147,21 @@ static int by_partition_then_specificity(const void *a, const void *b)
 	return selector_compare(a, b);
 }
 
-static void want(key_vec *keys, const struct partition *partition, enum membership membership)
+static void want(key_vec *keys, const struct partition_policy *policy, uint32_t index,
+		 enum membership membership)
 {
-	if (membership >= MEMBER_FULL)
-		*vec_add(keys) = (struct wanted_key){ partition->pkey | PKEY_FULL,
-						      partition->index0, false };
-	if (membership == MEMBER_LIMITED || membership == MEMBER_BOTH)
-		*vec_add(keys) = (struct wanted_key){
-			partition->pkey, partition->index0 && membership != MEMBER_BOTH, false
-		};
+	const struct partition *partition = &policy->partitions.at[index];
+	struct wanted_key key = { .partition = index, .index0 = partition->index0 };
+
+	if (membership >= MEMBER_FULL) {
+		key.pkey = partition->pkey | PKEY_FULL;
+		vec_push(keys, key);
+		key.index0 = false;
+	}
+	if (membership == MEMBER_LIMITED || membership == MEMBER_BOTH) {
+		key.pkey = partition->pkey;
+		vec_push(keys, key);
+	}
 }
 
 /* In the order of the partitions, so a key of the default one is first. */
@@ -175,14 +183,77 @@ static key_vec wanted_keys(const struct partition_policy *policy, const struct f
 
 		for (; at < grants.count && grants.at[at].partition == partition; at++)
 			by_origin[grants.at[at].member.run_time] = grants.at[at].member.membership;
-		want(&keys, &policy->partitions.at[partition],
-		     MAX(least, MAX(by_origin[0], by_origin[1])));
+		want(&keys, policy, partition, MAX(least, MAX(by_origin[0], by_origin[1])));
 		least = MEMBER_NONE;
 		if (at == grants.count)
 			break;
 	}
 	vec_free(&grants);
 	return keys;
+}
+
+/* How firmly a table holds a key. A claim adds this up over both ends of the cable. */
+enum {
+	HELD_NOT,
+	HELD_AS_OTHER_MEMBERSHIP,
+	HELD_EXACTLY,
+	CLAIM_OF_INDEX0 = 2 * HELD_EXACTLY + 1,
+	CLAIM_OF_DEFAULT, /* without it the port could not reach the SA */
+};
+
+static unsigned hold_on(const struct key_table *table, uint16_t pkey)
+{
+	unsigned hold = HELD_NOT;
+
+	for (unsigned i = 0; table && table->keys && i < table->capacity; i++) {
+		if (table->keys[i] == pkey)
+			return HELD_EXACTLY;
+		if (table->keys[i] == (pkey ^ PKEY_FULL))
+			hold = HELD_AS_OTHER_MEMBERSHIP;
+	}
+	return hold;
+}
+
+static int by_partition(const void *a, const void *b)
+{
+	const struct wanted_key *x = a, *y = b;
+
+	if (x->partition != y->partition)
+		return COMPARE(x->partition, y->partition);
+	return COMPARE(y->pkey, x->pkey);
+}
+
+static int by_claim(const void *a, const void *b)
+{
+	const struct wanted_key *x = a, *y = b;
+
+	return x->claim != y->claim ? COMPARE(y->claim, x->claim) : by_partition(a, b);
+}
+
+/*
+ * Drops the keys that there is no room for, and returns how many. Writing the result to either
+ * table only strengthens the claims of the keys that won, so both ends come to the same choice.
+ */
+static unsigned keep_what_fits(key_vec *keys, const struct key_table *own,
+			       const struct key_table *facing)
+{
+	unsigned room = facing ? MIN(own->capacity, facing->capacity) : own->capacity;
+	unsigned wanted = keys->count;
+
+	if (wanted <= room)
+		return 0;
+	vec_foreach(key, keys) {
+		if (key == keys->at)
+			key->claim = CLAIM_OF_DEFAULT;
+		else if (key->index0)
+			key->claim = CLAIM_OF_INDEX0;
+		else
+			key->claim = hold_on(own, key->pkey) + hold_on(facing, key->pkey);
+	}
+	vec_sort(keys, by_claim);
+	keys->count = room;
+	vec_sort(keys, by_partition);
+	return wanted - room;
 }
 
 /* A port's table while it is worked out. */
@@ -243,25 +314,9 @@ static uint32_t free_index(const struct placement *placement)
 	return vacated;
 }
 
-static unsigned place_new_keys(struct placement *placement)
-{
-	unsigned left_out = 0;
-
-	vec_foreach(key, &placement->keys) {
-		uint32_t index = key->placed ? NONE : free_index(placement);
-
-		/* Without the default key the port could not reach the SA. */
-		if (!key->placed && index == NONE && key == placement->keys.at)
-			index = placement->capacity - 1;
-		if (index != NONE)
-			put(placement, index, key);
-		left_out += !key->placed;
-	}
-	return left_out;
-}
-
 unsigned partitions_fill_table(const struct partition_policy *policy, const struct fabric *fabric,
-			       uint32_t port, bool is_manager, uint16_t *table, unsigned capacity)
+			       uint32_t port, bool is_manager, uint16_t *table, unsigned capacity,
+			       const struct key_table *facing)
 {
 	struct placement placement = {
 		.held = table,
@@ -269,17 +324,34 @@ unsigned partitions_fill_table(const struct partition_policy *policy, const stru
 		.capacity = capacity,
 		.keys = wanted_keys(policy, fabric, port, is_manager),
 	};
-	unsigned left_out = placement.keys.count;
+	unsigned left_out =
+		keep_what_fits(&placement.keys, &(struct key_table){ table, capacity }, facing);
 
-	if (capacity) {
+	if (placement.keys.count) {
 		keep_in_place(&placement, UINT16_MAX);
 		keep_in_place(&placement, PKEY_BASE_MASK);
 		settle_index0(&placement);
-		left_out = place_new_keys(&placement);
 	}
+	vec_foreach(key, &placement.keys)
+		if (!key->placed)
+			put(&placement, free_index(&placement), key);
 	for (unsigned i = 0; i < capacity; i++)
 		table[i] = placement.slots[i] ? placement.slots[i]->pkey : 0;
 	free(placement.slots);
 	vec_free(&placement.keys);
 	return left_out;
+}
+
+void partitions_find_missing(const struct partition_policy *policy, const struct fabric *fabric,
+			     uint32_t port, bool is_manager, const struct key_table *table,
+			     index_vec *partitions)
+{
+	key_vec keys = wanted_keys(policy, fabric, port, is_manager);
+	uint32_t first = partitions->count;
+
+	vec_foreach(key, &keys)
+		if (hold_on(table, key->pkey) != HELD_EXACTLY)
+			vec_push(partitions, key->partition);
+	indices_sort_unique(partitions, first);
+	vec_free(&keys);
 }

@@ -75,13 +75,28 @@ void partitions_index(struct partition_policy *policy);
 struct partition *partitions_by_name(const struct partition_policy *policy, const char *name);
 struct partition *partitions_by_pkey(const struct partition_policy *policy, unsigned pkey);
 
+/* A P_Key table. 'keys' is NULL if only its size is known. */
+struct key_table {
+	const uint16_t *keys;
+	unsigned capacity;
+};
+
 /*
- * Turns 'table', the keys that an end port holds now, into those that it should hold. A key that
- * stays keeps its index, unless it must go to index 0 or give way there. Returns how many keys did
- * not fit.
+ * Turns 'table', the keys that an end port or its switch port holds now, into those that it should
+ * hold. A key that stays keeps its index, unless it must go to index 0 or give way there. Returns
+ * how many keys did not fit.
+ *
+ * A key is of use only if both ends of the cable hold it. So if 'facing' gives the table at the
+ * other end, both get the same keys: as many as the smaller holds, and first those that work now.
  */
 unsigned partitions_fill_table(const struct partition_policy *policy, const struct fabric *fabric,
-			       uint32_t port, bool is_manager, uint16_t *table, unsigned capacity);
+			       uint32_t port, bool is_manager, uint16_t *table, unsigned capacity,
+			       const struct key_table *facing);
+
+/* Appends the index of each partition that gives the end port a key which 'table' lacks. */
+void partitions_find_missing(const struct partition_policy *policy, const struct fabric *fabric,
+			     uint32_t port, bool is_manager, const struct key_table *table,
+			     index_vec *partitions);
 
 /* Whether switch ports that face hosts must hold their host's keys and enforce them. */
 bool partitions_enforced(const struct partition_policy *policy);

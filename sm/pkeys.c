@@ -4,6 +4,7 @@
 enum {
 	MAX_PKEYS = 1024,
 	LOSSES_TO_GIVE_UP = 4,
+	NAMES_LENGTH = 100, /* after which a list of partitions is cut short */
 };
 
 static unsigned capacity_of(struct manager *m, uint32_t port)
@@ -100,6 +101,10 @@ static void table_read(struct manager *m, uint32_t port, unsigned count)
 	if (changed && !is_new)
 		NOTIFY(m, pkeys_changed, port);
 	ports_review(m, port);
+
+	/* The other end of the cable has counted on more room than there is. */
+	if (count < capacity_of(m, port) && port_at(m, port)->peer != NONE)
+		ports_review(m, port_at(m, port)->peer);
 }
 
 static void block_read(struct manager *m, const struct mad_request *request,
@@ -165,24 +170,146 @@ static uint32_t owner_of(struct manager *m, const struct config *config, uint32_
 	return pkeys_enforced_at(m, config, port) ? far_end(m, port) : NONE;
 }
 
+/* The port at the other end of the cable, if its table must agree with this port's; or NONE. */
+static uint32_t partner_of(struct manager *m, const struct config *config, uint32_t port)
+{
+	uint32_t peer = port_at(m, port)->peer;
+
+	if (!fabric_is_end_port(live_fabric(m), port))
+		return far_end(m, port);
+	if (peer == NONE || !pkeys_enforced_at(m, config, peer))
+		return NONE;
+
+	uint32_t node = port_at(m, peer)->node;
+	bool filters = subnet_switch_field(&m->sm.subnet, node, IB_SW_PARTITION_ENF_INB_F) ||
+		       subnet_switch_field(&m->sm.subnet, node, IB_SW_PARTITION_ENF_OUTB_F);
+
+	return filters ? peer : NONE;
+}
+
+static struct key_table table_at(struct manager *m, uint32_t port)
+{
+	const struct port_state *state = port_state(m, port);
+
+	return (struct key_table){ state->pkeys,
+				   state->pkeys ? state->pkey_count : capacity_of(m, port) };
+}
+
+static unsigned count_keys(struct key_table table)
+{
+	unsigned count = 0;
+
+	for (unsigned i = 0; table.keys && i < table.capacity; i++)
+		if (table.keys[i] & PKEY_BASE_MASK)
+			count++;
+	return count;
+}
+
 bool pkeys_are_known(struct manager *m, uint32_t port)
 {
 	if (owner_of(m, m->sm.config, port) == NONE)
 		return true;
 	pkeys_learn(m, port);
+
+	uint32_t partner = partner_of(m, m->sm.config, port);
+
+	/* A host that must give keys up keeps those that its switch port lets through. */
+	if (partner != NONE && fabric_on_switch(live_fabric(m), partner) &&
+	    !port_state(m, partner)->pkeys &&
+	    count_keys(table_at(m, port)) > capacity_of(m, partner)) {
+		pkeys_learn(m, partner);
+		return false;
+	}
 	return !port_work(m, port)->pkeys.in_flight;
 }
 
-static void log_overflow(struct manager *m, uint32_t port, unsigned left_out)
+/* For a port that has an owner, and whose table is known. Returns how many keys do not fit. */
+static unsigned wanted_table(struct manager *m, const struct config *config, uint32_t port,
+			     uint16_t wanted[MAX_PKEYS])
+{
+	const struct port_state *state = port_state(m, port);
+	uint32_t owner = owner_of(m, config, port), partner = partner_of(m, config, port);
+	struct key_table facing = { NULL, MAX_PKEYS };
+
+	if (partner != NONE)
+		facing = table_at(m, partner);
+	memcpy(wanted, state->pkeys, state->pkey_count * sizeof(*wanted));
+	return partitions_fill_table(config->partitions, live_fabric(m), owner,
+				     owner == m->sm.subnet.local_port, wanted, state->pkey_count,
+				     &facing);
+}
+
+static void name_missing(struct manager *m, const struct config *config, uint32_t port,
+			 const uint16_t *table, struct buffer *names)
+{
+	index_vec missing = { 0 };
+	uint32_t named = 0;
+
+	partitions_find_missing(
+		config->partitions, live_fabric(m), port, port == m->sm.subnet.local_port,
+		&(struct key_table){ table, port_state(m, port)->pkey_count }, &missing);
+	for (; named < missing.count && names->length < NAMES_LENGTH; named++)
+		buffer_printf(names, "%s%s", named ? ", " : "",
+			      config->partitions->partitions.at[missing.at[named]].name);
+	if (named < missing.count)
+		buffer_printf(names, " and %u more", missing.count - named);
+	vec_free(&missing);
+}
+
+unsigned pkeys_left_out(struct manager *m, const struct config *config, uint32_t port,
+			struct error *why)
+{
+	uint16_t wanted[MAX_PKEYS];
+	unsigned left_out = port_state(m, port)->pkeys ? wanted_table(m, config, port, wanted) : 0;
+
+	if (!left_out)
+		return 0;
+
+	uint32_t partner = partner_of(m, config, port);
+	unsigned room = port_state(m, port)->pkey_count;
+	struct label holder = text_label("it");
+	struct buffer names = { 0 };
+
+	if (partner != NONE && table_at(m, partner).capacity < room) {
+		room = table_at(m, partner).capacity;
+		holder = port_name(m, partner);
+	}
+	name_missing(m, config, port, wanted, &names);
+	error_set(why,
+		  "%s (0x%016" PRIx64 ") needs %u P_Keys, but %s holds %u, which leaves out %s; "
+		  "take it out of %u partition%s",
+		  port_name(m, port).text, port_at(m, port)->guid, room + left_out, holder.text,
+		  room, buffer_text(&names), left_out, text_plural(left_out));
+	buffer_free(&names);
+	return left_out;
+}
+
+/* A switch has room for few keys and needs none but the default, so the log is enough for it. */
+bool pkeys_describe_overflow(struct manager *m, struct error *alarm)
+{
+	uint32_t first = NONE, count = 0;
+
+	for (uint32_t port = 0; port < m->ports.count; port++) {
+		if (port_work(m, port)->pkeys.overflows && port_at(m, port)->peer != NONE) {
+			first = MIN(first, port);
+			count++;
+		}
+	}
+	if (!count || !pkeys_left_out(m, m->sm.config, first, alarm))
+		return false;
+	if (count > 1)
+		error_prefix(alarm, "%u host ports are in too many partitions: ", count);
+	return true;
+}
+
+static void note_overflow(struct manager *m, uint32_t port, bool overflows)
 {
 	struct port_pkeys *pkeys = &port_work(m, port)->pkeys;
+	struct error why;
 
-	if (left_out && !pkeys->overflow_logged)
-		summary_event(m, LOG_WARNING,
-			      "%s holds only %u P_Keys, so it is left out of %u partition%s",
-			      port_name(m, port).text, port_state(m, port)->pkey_count, left_out,
-			      text_plural(left_out));
-	pkeys->overflow_logged = left_out;
+	if (overflows && !pkeys->overflows && pkeys_left_out(m, m->sm.config, port, &why))
+		summary_event(m, LOG_WARNING, "%s", why.text);
+	pkeys->overflows = overflows;
 }
 
 bool pkeys_next_write(struct manager *m, const struct config *config, uint32_t port,
@@ -195,13 +322,11 @@ bool pkeys_next_write(struct manager *m, const struct config *config, uint32_t p
 
 	if (owner == NONE || !state->pkeys)
 		return owner != NONE; /* only a preview asks before the table is read */
-	memcpy(wanted, state->pkeys, count * sizeof(*wanted));
 
-	unsigned left_out = partitions_fill_table(config->partitions, live_fabric(m), owner,
-						  owner == m->sm.subnet.local_port, wanted, count);
+	unsigned left_out = wanted_table(m, config, port, wanted);
 
-	if (config == m->sm.config)
-		log_overflow(m, port, left_out);
+	if (config == m->sm.config && owner == port)
+		note_overflow(m, port, left_out);
 	while (first < count && wanted[first] == state->pkeys[first])
 		first++;
 	if (first == count)

@@ -14,7 +14,7 @@ struct port_pkeys {
 	uint8_t epoch;
 	uint8_t losses;
 	bool in_flight;
-	bool overflow_logged;
+	bool overflows; /* an end port that lacks keys, for want of room here or at its switch */
 };
 
 struct pkeys {
@@ -32,6 +32,16 @@ void pkeys_audit(struct manager *m, uint32_t port);
 void pkeys_void(struct manager *m, uint32_t port);
 
 bool pkeys_enforced_at(struct manager *m, const struct config *config, uint32_t port);
+
+/*
+ * How many of an end port's keys would find no room, in its own table or its switch port's. If
+ * there are any, 'why' names the port, the partitions and the cure.
+ */
+unsigned pkeys_left_out(struct manager *m, const struct config *config, uint32_t port,
+			struct error *why);
+
+/* Whether some host lacks a key for want of room. */
+bool pkeys_describe_overflow(struct manager *m, struct error *alarm);
 
 /* False if the port needs a table that must be read first; ports_review() follows the read. */
 bool pkeys_are_known(struct manager *m, uint32_t port);

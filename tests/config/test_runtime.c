@@ -90,7 +90,8 @@ static void assert_keys(uint64_t guid, const char *expected)
 	uint16_t table[3] = { 0 };
 
 	fabric_set_port_guid(&fabric, port, guid);
-	partitions_fill_table(running->partitions, &fabric, port, false, table, ARRAY_SIZE(table));
+	partitions_fill_table(running->partitions, &fabric, port, false, table, ARRAY_SIZE(table),
+			      NULL);
 	assert_string_equal(text_label("%x %x %x", table[0], table[1], table[2]).text, expected);
 	fabric_free(&fabric);
 }

@@ -61,7 +61,8 @@ static void apply_to_host(const struct config *config)
 	bool has_default = false;
 
 	fabric_set_port_guid(&fabric, port, 0x11);
-	partitions_fill_table(config->partitions, &fabric, port, false, table, ARRAY_SIZE(table));
+	partitions_fill_table(config->partitions, &fabric, port, false, table, ARRAY_SIZE(table),
+			      NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
 		has_default |= (table[i] & PKEY_BASE_MASK) == PKEY_DEFAULT;
 	assert(has_default && table[0]);

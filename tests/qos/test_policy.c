@@ -131,7 +131,7 @@ static unsigned assert_keys(const char *text, uint32_t port, const char *held, c
 		table[capacity++] = strtoul(held, &end, 16);
 
 	unsigned left_out = partitions_fill_table(config->partitions, &fabric, port,
-						  port == hosts[2], table, capacity);
+						  port == hosts[2], table, capacity, NULL);
 
 	for (unsigned i = 0; i < capacity; i++)
 		buffer_printf(&out, "%s%x", i ? " " : "", table[i]);
@@ -222,7 +222,8 @@ static void random_reloads_never_move_a_key(UNUSED void **state)
 		struct config *config = parsed(text.data);
 
 		memcpy(before, table, sizeof(table));
-		partitions_fill_table(config->partitions, &fabric, hosts[0], false, table, 16);
+		partitions_fill_table(config->partitions, &fabric, hosts[0], false, table, 16,
+				      NULL);
 		for (unsigned i = 0; i < 16; i++) {
 			held += !!table[i];
 			for (unsigned j = 0; table[i] && j < 16; j++)
