@@ -5,6 +5,7 @@ libibsmlab_a_SOURCES += \
 	lab/counters.c \
 	lab/device.h \
 	lab/faults.c lab/faults.h \
+	lab/flaws.c lab/flaws.h \
 	lab/forwarding.c \
 	lab/host.c lab/host.h \
 	lab/judge.c lab/judge.h \

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "lab/faults.h"
+#include "lab/flaws.h"
 #include "lab/wire.h"
 
 #define MAX_LATENESS (2 * SECOND)
@@ -177,6 +178,34 @@ static void reply(struct lab *lab, struct lab_packet *packet, uint16_t status)
 	lab_packet_send(lab, end, packet->qpn, &back, packet, lateness(lab));
 }
 
+/* Answers in a flaw's manner, and changes nothing. */
+static uint16_t answer_badly(struct lab *lab, uint32_t port, uint8_t *mad, enum lab_manner manner)
+{
+	if (manner == LAB_REFUSES)
+		return STATUS_BAD_VALUE;
+	if (manner == LAB_FEIGNS)
+		return 0;
+	if (mad[AT_METHOD] == METHOD_SET) {
+		mad[AT_METHOD] = METHOD_GET;
+		return answer(lab, port, mad);
+	}
+	memset(mad + AT_DATA, 0, mad_is_smp(mad) ? LAB_SMP_DATA_SIZE : LAB_MAD_SIZE - AT_DATA);
+	return 0;
+}
+
+static void serve_request(struct lab *lab, struct lab_packet *packet)
+{
+	uint32_t port = packet->event.subject;
+	const struct lab_flaw *flaw = lab_flaw_met(lab, port, packet->mad);
+
+	if (!flaw)
+		reply(lab, packet, answer(lab, port, packet->mad));
+	else if (flaw->manner == LAB_DROPS)
+		free(packet);
+	else
+		reply(lab, packet, answer_badly(lab, port, packet->mad, flaw->manner));
+}
+
 static void serve(struct lab_event *event)
 {
 	struct lab_packet *packet = container_of(event, struct lab_packet, event);
@@ -193,7 +222,7 @@ static void serve(struct lab_event *event)
 			lab_trap_repress(lab, end);
 		free(packet);
 	} else {
-		reply(lab, packet, answer(lab, event->subject, mad));
+		serve_request(lab, packet);
 	}
 }
 

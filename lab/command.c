@@ -4,6 +4,7 @@
 
 #include "lab/device.h"
 #include "lab/faults.h"
+#include "lab/flaws.h"
 #include "lab/judge.h"
 
 enum {
@@ -247,6 +248,102 @@ static bool describe(struct call *call)
 	return true;
 }
 
+static bool take_if(struct call *call, const char *word)
+{
+	if (!*call->words || strcasecmp(*call->words, word) != 0)
+		return false;
+	call->words++;
+	return true;
+}
+
+static bool add_flaw(struct call *call, enum lab_manner manner)
+{
+	static const struct choice subjects[] = {
+		{ "node-description", LAB_NODE_DESCRIPTION },
+		{ "node-info", LAB_NODE_INFO },
+		{ "switch-info", LAB_SWITCH_INFO },
+		{ "port-info", LAB_PORT_INFO },
+		{ "guid-info", LAB_GUID_INFO },
+		{ "pkeys", LAB_PKEY_TABLE },
+		{ "sl2vl", LAB_SL2VL_TABLE },
+		{ "vlarb", LAB_VLARB_TABLE },
+		{ "lft", LAB_LFT },
+		{ "mft", LAB_MFT },
+		{ "counters", LAB_PERFORMANCE },
+		{ "active", LAB_ACTIVATION },
+		{ "multicast-top", LAB_MULTICAST_TOP },
+		{ "lifetime", LAB_LIFETIME },
+		{ "lft-above-top", LAB_LFT_ABOVE_TOP },
+		{ NULL, 0 },
+	};
+	struct lab_flaw flaw = { .manner = manner };
+	size_t subject;
+
+	flaw.whole_node = *call->words && lab_find_node(call->lab, *call->words) != NONE;
+	if (!take_port(call, &flaw.port) || !take_choice(call, subjects, &subject))
+		return false;
+	flaw.subject = subject;
+	if (manner == LAB_FEIGNS && subject != LAB_LFT_ABOVE_TOP)
+		return error_set(call->error, "only lft-above-top can be feigned");
+	if (take_if(call, "get"))
+		flaw.methods = LAB_GETS;
+	else if (take_if(call, "set"))
+		flaw.methods = LAB_SETS;
+	flaw.starts_when_met = take_if(call, "first");
+	if (flaw.starts_when_met || take_if(call, "for")) {
+		if (!take_duration(call, &flaw.duration))
+			return false;
+		if (!flaw.duration)
+			return error_set(call->error, "the time must be more than 0");
+	}
+	if (!is_complete(call))
+		return false;
+	lab_add_flaw(call->lab, flaw);
+	return true;
+}
+
+static bool refuse(struct call *call)
+{
+	return add_flaw(call, LAB_REFUSES);
+}
+
+static bool ignore(struct call *call)
+{
+	return add_flaw(call, LAB_IGNORES);
+}
+
+static bool drop(struct call *call)
+{
+	return add_flaw(call, LAB_DROPS);
+}
+
+static bool feign(struct call *call)
+{
+	return add_flaw(call, LAB_FEIGNS);
+}
+
+static bool behave(struct call *call)
+{
+	uint32_t node;
+
+	if (!take_node(call, &node) || !is_complete(call))
+		return false;
+	lab_remove_flaws(call->lab, node);
+	return true;
+}
+
+static bool planes(struct call *call)
+{
+	uint32_t node;
+
+	if (!take_node(call, &node) || !is_complete(call))
+		return false;
+	if (call->lab->fabric.nodes.at[node].type != NODE_ADAPTER)
+		return error_set(call->error, "only an adapter has planes");
+	lab_make_planes(call->lab, node);
+	return true;
+}
+
 static bool noise(struct call *call)
 {
 	static const struct choice kinds[] = {
@@ -371,7 +468,8 @@ static const struct choice parts[] = {
 	PART("pkey-capacity", pkey_capacity), PART("enforcement-capacity", enforcement_capacity),
 	PART("vlarb-capacity", vlarb_capacity), PART("mtu", mtu), PART("lanes", lanes),
 	PART("optimized-sl2vl", optimized_sl2vl), PART("hides-speeds", hides_speeds),
-	PART("extended-counters", extended_counters), { NULL, 0 },
+	PART("extended-counters", extended_counters), PART("stateless-port0", stateless_port0),
+	{ NULL, 0 },
 };
 /* clang-format on */
 
@@ -463,6 +561,7 @@ static bool check(struct call *call)
 {
 	static const struct choice excuses[] = { { "allow-held-links", LAB_ALLOW_HELD_LINKS },
 						 { "allow-credit-loops", LAB_ALLOW_CREDIT_LOOPS },
+						 { "allow-unkeyed-hosts", LAB_ALLOW_UNKEYED_HOSTS },
 						 { NULL, 0 } };
 	uint32_t master = find_master(call->lab);
 	unsigned allow = 0;
@@ -497,6 +596,7 @@ static bool stats(struct call *call)
 		{ "vl15-drops", s->vl15_drops },
 		{ "m-key-refusals", s->m_key_refusals },
 		{ "reregistrations", s->reregistrations },
+		{ "flaws-met", s->flaws_met },
 		{ "now-us", call->lab->now },
 		{ "last-fault-us", s->last_fault },
 		{ "last-lft-write-us", s->last_lft_write },
@@ -529,6 +629,12 @@ static const struct command {
 	{ "duplicate-guid", "NODE NODE", duplicate_guid, "give a node another's GUIDs" },
 	{ "describe", "NODE TEXT", describe, "change a node's description" },
 	{ "hardware", "NODE NAME VALUE", hardware, "change what a node can do" },
+	{ "refuse", "PLACE WHAT [WHEN]", refuse, "answer some requests with an error" },
+	{ "ignore", "PLACE WHAT [WHEN]", ignore, "acknowledge them, and do nothing" },
+	{ "drop", "PLACE WHAT [WHEN]", drop, "leave them unanswered" },
+	{ "feign", "PLACE WHAT [WHEN]", feign, "echo them, and do nothing" },
+	{ "behave", "NODE", behave, "serve every request again" },
+	{ "planes", "NODE", planes, "give all ports of an adapter one GUID" },
 	{ "noise", "KIND PERCENT", noise, "lose, delay or damage packets" },
 	{ "trap", "PORT NUMBER", trap, "raise a trap" },
 	{ "set-route", "NODE LID NUMBER", set_route, "change a route behind the manager's back" },

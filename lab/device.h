@@ -71,6 +71,19 @@ static inline bool port_is_base_port0(const struct lab *lab, uint32_t port)
 	return !port_number(lab, port) && !fabric_node_of(&lab->fabric, port)->enhanced_port0;
 }
 
+/* As on mlx5, an adapter's port shows the permissive LID until it is given one. */
+static inline uint16_t port_shown_lid(const struct lab *lab, uint32_t port)
+{
+	uint16_t lid = lab->ports[port].set.lid;
+
+	return lid || fabric_on_switch(&lab->fabric, port) ? lid : PERMISSIVE_LID;
+}
+
+/* flaws.c */
+
+/* The flaw that a request arriving at this port runs into, or NULL. */
+const struct lab_flaw *lab_flaw_met(struct lab *lab, uint32_t port, const uint8_t *mad);
+
 /* faults.c: links */
 
 void lab_link_bounce(struct lab *lab, uint32_t port);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "lab/device.h"
+#include "lab/flaws.h"
 
 typedef uint64_t turn_set[BIT_WORDS(UINT8_MAX + 1)];
 
@@ -40,11 +41,21 @@ static bool *find_outcasts(const struct lab *lab)
 	for (uint32_t node = 0; node < lab->fabric.nodes.count; node++) {
 		uint64_t guid = lab->fabric.nodes.at[node].guid + lab->nodes[node].guid_shift;
 
-		outcasts[node] |= lab->nodes[node].silent;
+		outcasts[node] |= lab->nodes[node].silent || lab_node_is_unusable(lab, node);
 		if (lab->nodes[node].guid_shift)
 			outcasts[node] = outcasts[map_get(&lab->fabric.node_by_guid, guid)] = true;
 	}
 	return outcasts;
+}
+
+/* Whether a manager is expected to have this port's link in service. */
+static bool is_demanded(const struct trial *trial, uint32_t port)
+{
+	if (!is_up(trial->lab, port) || lab_port_is_unusable(trial->lab, port))
+		return false;
+	return !(trial->allow & LAB_ALLOW_UNKEYED_HOSTS) ||
+	       !lab_port_is_unkeyed(trial->lab, port) || port == trial->sm_port ||
+	       port_peer(trial->lab, port) == trial->sm_port;
 }
 
 static void admit(struct trial *trial, uint32_t port)
@@ -55,7 +66,8 @@ static void admit(struct trial *trial, uint32_t port)
 	if (is_switch && trial->judged[node])
 		return;
 	trial->judged[node] = true;
-	vec_push(&trial->end_ports, fabric_end_port(trial->fabric, port));
+	if (!is_switch || !lab_port_is_unusable(trial->lab, fabric_end_port(trial->fabric, port)))
+		vec_push(&trial->end_ports, fabric_end_port(trial->fabric, port));
 	if (is_switch)
 		vec_push(&trial->switches, node);
 }
@@ -70,7 +82,7 @@ static void explore(struct trial *trial)
 		admit(trial, port_peer(lab, trial->sm_port));
 	for (uint32_t i = 0; i < trial->switches.count; i++)
 		node_foreach_port(port, &trial->fabric->nodes.at[trial->switches.at[i]])
-			if (is_up(lab, port) && !outcasts[node_beyond(lab, port)] &&
+			if (is_demanded(trial, port) && !outcasts[node_beyond(lab, port)] &&
 			    port_peer(lab, port) != trial->sm_port)
 				admit(trial, port_peer(lab, port));
 	free(outcasts);
@@ -91,7 +103,7 @@ static bool judge_link(struct trial *trial, uint32_t port)
 	const struct lab *lab = trial->lab;
 	uint32_t peer = port_peer(lab, port);
 
-	if (!is_up(lab, port) || !trial->judged[node_beyond(lab, port)])
+	if (!is_demanded(trial, port) || !trial->judged[node_beyond(lab, port)])
 		return true;
 	if (trial->allow & LAB_ALLOW_HELD_LINKS && fabric_is_trunk(trial->fabric, port) &&
 	    lab->ports[port].state == LAB_INIT)
@@ -174,6 +186,8 @@ static bool judge_route(struct trial *trial, uint32_t node, uint16_t lid)
 		if (next == NONE)
 			return judge_arrival(trial, n->first_port, number, lid);
 		from = n->first_port + number;
+		if (trial->lab->ports[port_peer(trial->lab, from)].state != LAB_ACTIVE)
+			return fail(trial, from, "sends LID %u to a port that is not Active", lid);
 		node = fabric->switches.at[next];
 	}
 	return fail(trial, from, "is on a forwarding loop for LID %u", lid);

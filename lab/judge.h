@@ -7,6 +7,7 @@
 enum {
 	LAB_ALLOW_HELD_LINKS = 1 << 0, /* trunks in Init, if all can be reached without them */
 	LAB_ALLOW_CREDIT_LOOPS = 1 << 1,
+	LAB_ALLOW_UNKEYED_HOSTS = 1 << 2, /* left out: see lab_port_is_unkeyed() */
 };
 
 /*
@@ -14,6 +15,9 @@ enum {
  * Active with MTU and lanes agreed; LIDs are valid and unique; SM LID and prefix are the manager's;
  * every LID is reached from every switch; and unicast and multicast routes together have no credit
  * loop on one lane. The error names the first fault.
+ *
+ * Of what flaws.h calls unusable nothing is asked, but no route may lead into a link that is not
+ * Active at both ends.
  */
 bool lab_judge(struct lab *lab, uint32_t sm_port, unsigned allow, struct error *error);
 

@@ -6,6 +6,7 @@
 
 #include "fabric/topology.h"
 #include "lab/device.h"
+#include "lab/flaws.h"
 
 static void event_fire(struct timer *timer)
 {
@@ -207,6 +208,8 @@ void lab_destroy(struct lab *lab)
 	lab_forwarding_destroy(lab);
 	for (uint32_t port = 0; port < lab->fabric.ports.count; port++)
 		reset_port(lab, port);
+	for (uint32_t node = 0; node < lab->fabric.nodes.count; node++)
+		lab_remove_flaws(lab, node);
 	vec_foreach(timer, &lab->timers.heap) {
 		assert((*timer)->fire == event_fire);
 		free(*timer);

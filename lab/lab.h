@@ -7,6 +7,7 @@
  *	host.h    a machine for a manager to run on	faults.h   what can go wrong
  *	client.h  a test's own MADs			command.h  the same, in words
  *	judge.h   whether the fabric works		kernel.h   the umad devices
+ *	flaws.h   firmware that is not perfect
  *
  * Nodes and ports have the indices of lab->fabric. Tests may read everything here.
  */
@@ -50,6 +51,7 @@ struct lab_hardware {
 	uint16_t wild_top;	       /* LinearFDBTop reads as 0xffff until it is set */
 	uint16_t extended_counters;
 	uint16_t multicast_top;
+	uint16_t stateless_port0; /* a base port 0 shows PortState 0 */
 };
 
 enum lab_port_state {
@@ -96,6 +98,9 @@ struct lab_node {
 	uint8_t description[DESCRIPTION_LENGTH];
 	uint8_t best_speed;
 	bool off, silent;
+	bool has_planes; /* all its ports show the GUID of port 1 */
+	struct lab_flaw *flaws;
+	uint32_t flaw_count;
 	unsigned queued; /* SMPs at its agent */
 	usec_t busy_until;
 };
@@ -127,6 +132,7 @@ struct lab_stats {
 	uint64_t lft_writes, mft_writes, port_writes;
 	uint64_t routes_changed; /* entries that led somewhere, and now lead elsewhere */
 	uint64_t gmps, traps, vl15_drops, m_key_refusals, reregistrations;
+	uint64_t flaws_met; /* requests that a flaw turned away */
 	usec_t last_fault, last_lft_write, last_activation;
 };
 
@@ -224,5 +230,7 @@ static inline uint64_t lab_port_guid(const struct lab *lab, uint32_t port)
 {
 	const struct port *end = &lab->fabric.ports.at[fabric_end_port(&lab->fabric, port)];
 
+	if (lab->nodes[end->node].has_planes)
+		end = &lab->fabric.ports.at[fabric_port(&lab->fabric, end->node, 1)];
 	return end->guid + lab->nodes[end->node].guid_shift;
 }

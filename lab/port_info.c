@@ -156,6 +156,9 @@ static void get_link(const struct smp *smp, uint32_t index)
 	info[PI_WIDTH_SUPPORTED] = widths_supported(best);
 	info[PI_WIDTH_ACTIVE] = width_bit(port->rate.width);
 	info[PI_SPEED_SUPPORTED_STATE] = speeds << 4 | port->state;
+	if (port_is_base_port0(smp->lab, index) &&
+	    node_at(smp->lab, index)->hardware.stateless_port0)
+		info[PI_SPEED_SUPPORTED_STATE] = speeds << 4;
 	info[PI_PHYSICAL_DOWN_DEFAULT] =
 		physical << 4 | (port->set.sleeps ? PHYSICAL_SLEEP : PHYSICAL_POLLING);
 	info[PI_SPEED_ACTIVE_ENABLED] =
@@ -175,7 +178,7 @@ static void get_end_port(const struct smp *smp, uint32_t port)
 
 	put_be64(info + PI_M_KEY, smp->hide_key ? 0 : set->m_key);
 	put_be64(info + PI_PREFIX, set->prefix);
-	put_be16(info + PI_LID, set->lid);
+	put_be16(info + PI_LID, port_shown_lid(smp->lab, port));
 	put_be16(info + PI_SM_LID, set->sm_lid);
 	put_be32(info + PI_CAPABILITIES, lab_port_capabilities(smp->lab, port));
 	put_be16(info + PI_CAPABILITIES2, lab_port_capabilities2(smp->lab, port));

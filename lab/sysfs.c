@@ -99,7 +99,7 @@ static enum lab_entry read_port(struct lookup *lookup, uint32_t index)
 
 	const struct entry entries[] = {
 		{ "cap_mask", text_label("0x%08x", lab_port_capabilities(lookup->lab, index)) },
-		{ "lid", text_label("0x%x", port->set.lid) },
+		{ "lid", text_label("0x%x", port_shown_lid(lookup->lab, index)) },
 		{ "lid_mask_count", text_label("%u", port->set.lmc) },
 		{ "link_layer", { "InfiniBand" } },
 		{ "phys_state", text_label("%s", port->state != LAB_DOWN ? "5: LinkUp"

@@ -1,6 +1,8 @@
 /* Each check of the tables finds a fault that is planted for it. */
 #include "tests/lab/ring.h"
 
+#include "lab/flaws.h"
+
 enum {
 	SPARE_LID = 30
 };
@@ -143,6 +145,53 @@ static void a_rebooted_switch_forgets(void **state)
 	ring_judge(ring, "sw2 port 0 has LID 0");
 }
 
+static void a_flaw_turns_away_only_what_it_names(void **state)
+{
+	struct ring *ring = *state;
+
+	lab_add_flaw(ring->lab, (struct lab_flaw){ .port = ring_port(ring, "sw1:1"),
+						   .subject = LAB_PORT_INFO,
+						   .methods = LAB_GETS,
+						   .duration = SECOND,
+						   .starts_when_met = true });
+	lab_run(ring->lab, MINUTE);
+	assert_int_equal(ring_get(ring, "sw1", IB_ATTR_PORT_INFO, 1), BAD_VALUE);
+	assert_int_equal(ring_get(ring, "sw1", IB_ATTR_PORT_INFO, 2), 0);
+	assert_int_equal(ring_get(ring, "sw1", IB_ATTR_SWITCH_INFO, 0), 0);
+	lab_run(ring->lab, SECOND);
+	assert_int_equal(ring_get(ring, "sw1", IB_ATTR_PORT_INFO, 1), 0);
+}
+
+static void a_flaw_excuses_only_its_own_link(void **state)
+{
+	struct ring *ring = *state;
+	struct lab_flaw flaw = { .port = ring_port(ring, "sw1:1"),
+				 .subject = LAB_PORT_INFO,
+				 .duration = HOUR };
+
+	ring_bring_up(ring);
+	lab_flap(ring->lab, flaw.port, MSEC, 1);
+	lab_run(ring->lab, SECOND);
+	lab_add_flaw(ring->lab, flaw);
+	ring_judge(ring, "not Active");
+	flaw.duration = 0;
+	lab_add_flaw(ring->lab, flaw);
+	ring_judge(ring, NULL);
+	lab_flap(ring->lab, ring_port(ring, "sw2:1"), MSEC, 1);
+	lab_run(ring->lab, SECOND);
+	ring_judge(ring, "not Active");
+}
+
+static void an_adapter_starts_with_the_permissive_lid(void **state)
+{
+	struct ring *ring = *state;
+	uint8_t info[LAB_SMP_DATA_SIZE];
+
+	lab_read(ring->lab, ring->lab->fabric.ports.at[ring_port(ring, "sw1:1")].peer,
+		 IB_ATTR_PORT_INFO, 0, info);
+	assert_int_equal(mad_get_field(info, 0, IB_PORT_LID_F), 65535);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -155,6 +204,9 @@ int main(void)
 		RING_TEST(follows_multicast),
 		RING_TEST(finds_ports_that_are_wrong),
 		RING_TEST(a_rebooted_switch_forgets),
+		RING_TEST(a_flaw_turns_away_only_what_it_names),
+		RING_TEST(a_flaw_excuses_only_its_own_link),
+		RING_TEST(an_adapter_starts_with_the_permissive_lid),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
