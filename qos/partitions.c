@@ -12,6 +12,7 @@ struct wanted_key {
 	uint32_t partition;
 	uint16_t pkey;
 	uint8_t claim; /* to a place in a table that is too small */
+	bool has_twin; /* the port should hold it as a full and as a limited member */
 	bool index0;
 	bool placed;
 };
@@ -151,7 +152,9 @@ static void want(key_vec *keys, const struct partition_policy *policy, uint32_t 
 		 enum membership membership)
 {
 	const struct partition *partition = &policy->partitions.at[index];
-	struct wanted_key key = { .partition = index, .index0 = partition->index0 };
+	struct wanted_key key = { .partition = index,
+				  .has_twin = membership == MEMBER_BOTH,
+				  .index0 = partition->index0 };
 
 	if (membership >= MEMBER_FULL) {
 		key.pkey = partition->pkey | PKEY_FULL;
@@ -201,14 +204,14 @@ enum {
 	CLAIM_OF_DEFAULT, /* without it the port could not reach the SA */
 };
 
-static unsigned hold_on(const struct key_table *table, uint16_t pkey)
+static unsigned hold_on(const struct key_table *table, const struct wanted_key *key)
 {
 	unsigned hold = HELD_NOT;
 
 	for (unsigned i = 0; table && table->keys && i < table->capacity; i++) {
-		if (table->keys[i] == pkey)
+		if (table->keys[i] == key->pkey)
 			return HELD_EXACTLY;
-		if (table->keys[i] == (pkey ^ PKEY_FULL))
+		if (table->keys[i] == (key->pkey ^ PKEY_FULL) && !key->has_twin)
 			hold = HELD_AS_OTHER_MEMBERSHIP;
 	}
 	return hold;
@@ -248,7 +251,7 @@ static unsigned keep_what_fits(key_vec *keys, const struct key_table *own,
 		else if (key->index0)
 			key->claim = CLAIM_OF_INDEX0;
 		else
-			key->claim = hold_on(own, key->pkey) + hold_on(facing, key->pkey);
+			key->claim = hold_on(own, key) + hold_on(facing, key);
 	}
 	vec_sort(keys, by_claim);
 	keys->count = room;
@@ -350,7 +353,7 @@ void partitions_find_missing(const struct partition_policy *policy, const struct
 	uint32_t first = partitions->count;
 
 	vec_foreach(key, &keys)
-		if (hold_on(table, key->pkey) != HELD_EXACTLY)
+		if (hold_on(table, key) != HELD_EXACTLY)
 			vec_push(partitions, key->partition);
 	indices_sort_unique(partitions, first);
 	vec_free(&keys);

@@ -2,14 +2,49 @@
 
 #include "sm/sa/state.h"
 
-void access_note_port(struct sa *sa, uint32_t port)
+static uint16_t find_key(const struct port_state *state, uint16_t pkey)
 {
-	const struct port_state *state = &sa->sm->subnet.ports.at[port];
+	uint16_t found = 0;
+
+	if (!state->pkeys || !(pkey & PKEY_BASE_MASK))
+		return 0;
+	for (unsigned i = 0; i < state->pkey_count && !(found & PKEY_FULL); i++)
+		if (!((state->pkeys[i] ^ pkey) & PKEY_BASE_MASK))
+			found = state->pkeys[i];
+	return found;
+}
+
+static bool switch_drops(const struct subnet *subnet, uint32_t end_port, uint16_t pkey)
+{
+	uint32_t peer = subnet->fabric.ports.at[end_port].peer;
+
+	if (peer == NONE || !subnet->ports.at[peer].pkeys ||
+	    !fabric_on_switch(&subnet->fabric, peer) || find_key(&subnet->ports.at[peer], pkey))
+		return false;
+	return subnet_port_field(subnet, peer, IB_PORT_PART_EN_INB_F) ||
+	       subnet_port_field(subnet, peer, IB_PORT_PART_EN_OUTB_F);
+}
+
+static void note_first_key(struct sa *sa, uint32_t port)
+{
+	const struct subnet *subnet = &sa->sm->subnet;
+	const struct port_state *state = &subnet->ports.at[port];
 	uint16_t key = state->in_service && state->pkeys && state->pkey_count ? state->pkeys[0] : 0;
 
+	if (!(key & PKEY_BASE_MASK) || switch_drops(subnet, port, key))
+		key = 0;
 	while (sa->first_keys.count <= port)
 		vec_push(&sa->first_keys, 0);
-	sa->first_keys.at[port] = key & PKEY_BASE_MASK ? key : 0;
+	sa->first_keys.at[port] = key;
+}
+
+void access_note_port(struct sa *sa, uint32_t port)
+{
+	const struct fabric *fabric = &sa->sm->subnet.fabric;
+	uint32_t end_port = fabric_is_end_port(fabric, port) ? port : fabric->ports.at[port].peer;
+
+	if (end_port != NONE)
+		note_first_key(sa, end_port);
 }
 
 void access_forget(struct sa *sa)
@@ -62,19 +97,19 @@ void access_put_gid(const struct sm *sm, uint64_t guid, uint8_t *gid)
 	put_be64(gid + 8, guid);
 }
 
+uint16_t access_held_key(const struct sa *sa, uint32_t port, uint16_t pkey)
+{
+	return find_key(&sa->sm->subnet.ports.at[port], pkey);
+}
+
 uint16_t access_key(const struct sa *sa, uint32_t port, uint16_t pkey)
 {
-	const struct port_state *state = &sa->sm->subnet.ports.at[port];
-	uint16_t found = 0;
-
 	if (first_key(sa, port) == (pkey | PKEY_FULL))
 		return pkey | PKEY_FULL;
-	if (!state->pkeys || !(pkey & PKEY_BASE_MASK))
-		return 0;
-	for (unsigned i = 0; i < state->pkey_count && !(found & PKEY_FULL); i++)
-		if (!((state->pkeys[i] ^ pkey) & PKEY_BASE_MASK))
-			found = state->pkeys[i];
-	return found;
+
+	uint16_t key = access_held_key(sa, port, pkey);
+
+	return key && !switch_drops(&sa->sm->subnet, port, key) ? key : 0;
 }
 
 bool access_can_talk(const struct sa *sa, uint32_t a, uint32_t b, uint16_t pkey)

@@ -27,6 +27,9 @@ uint32_t access_port_of_gid(const struct sa *sa, const uint8_t *gid);
 void access_put_gid(const struct sm *sm, uint64_t guid, uint8_t *gid);
 
 /* The port's key for this partition, the full one if it has both; 0 if it has none. */
+uint16_t access_held_key(const struct sa *sa, uint32_t port, uint16_t pkey);
+
+/* The same, but 0 too if the port's switch would drop packets that carry the key. */
 uint16_t access_key(const struct sa *sa, uint32_t port, uint16_t pkey);
 
 /* Whether both are in the partition, and one as a full member. A port can talk to itself. */

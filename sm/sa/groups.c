@@ -235,10 +235,11 @@ void groups_drop_alias(struct sa *sa, struct registrant *registrant, uint64_t gu
 	drop_where(sa, registrant, has_guid, guid);
 }
 
+/* Its switch port does not count: that is mended unseen, so the host would not join again. */
 static bool lacks_pkey(const struct sa *sa, const struct sa_group *group,
 		       UNUSED const struct sa_member *member, uint64_t port)
 {
-	return !access_key(sa, port, group->pkey);
+	return !access_held_key(sa, port, group->pkey);
 }
 
 void groups_check_pkeys(struct sa *sa, uint32_t port)

@@ -115,7 +115,7 @@ bool inherited_within_partition(const struct sa *sa, const index_vec *found, uin
 		uint32_t receiver = receiver_of(&subnet->fabric, *port);
 
 		if (receiver != NONE && subnet->ports.at[receiver].pkeys &&
-		    !access_key(sa, receiver, pkey))
+		    !access_held_key(sa, receiver, pkey))
 			return false;
 	}
 	return true;

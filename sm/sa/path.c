@@ -75,6 +75,9 @@ static struct label membership_text(const struct sa *sa, uint32_t port, uint16_t
 	uint16_t key = access_key(sa, port, pkey);
 	const char *kind = key & PKEY_FULL ? "a full" : "a limited";
 
+	if (!key && access_held_key(sa, port, pkey))
+		return text_label("the switch port of %s drops it",
+				  fabric_port_name(&sa->sm->subnet.fabric, port).text);
 	return text_label("%s is %s member", fabric_port_name(&sa->sm->subnet.fabric, port).text,
 			  key ? kind : "no");
 }
