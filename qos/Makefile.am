@@ -1,4 +1,5 @@
 libibsm_a_SOURCES += \
+	qos/advice.c qos/advice.h \
 	qos/arbitration.c qos/arbitration.h \
 	qos/classify.c qos/classify.h \
 	qos/lanes.c qos/lanes.h \

@@ -129,6 +129,20 @@ static void adopt_other_sls(struct flows *flows, unsigned default_sl)
 	flows->at[0] = adopter;
 }
 
+const struct traffic_class *lanes_adopter_of_sl0(const struct qos_policy *policy)
+{
+	struct flows flows = flows_of_classes(policy);
+
+	adopt_other_sls(&flows, default_sl(policy));
+
+	const struct flow *flow = flow_of_sl(&flows, 0);
+
+	vec_foreach(class, &policy->classes)
+		if (class->name == flow->name && class->sl != 0 && class->sl != default_sl(policy))
+			return class;
+	return NULL;
+}
+
 static void merge_smallest(struct flows *flows, bool strict, const struct port_shape *shape,
 			   struct error *warning)
 {

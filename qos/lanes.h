@@ -44,6 +44,7 @@ struct lane_tables {
 };
 
 struct qos_policy;
+struct traffic_class;
 
 /*
  * Fills every byte of 'tables'. 'warning' says how the policy cannot be met here, or is "".
@@ -70,6 +71,10 @@ struct class_share {
  */
 unsigned lanes_class_shares(const struct qos_policy *policy, const struct port_shape *shape,
 			    struct class_share **shares);
+
+/* The class, other than the default one, on whose lane SL 0 travels for want of its own; or NULL.
+ */
+const struct traffic_class *lanes_adopter_of_sl0(const struct qos_policy *policy);
 
 /* "adapter", "switch", "port0" or "router", as in the configuration. */
 const char *port_role_name(enum port_role role);

@@ -1,10 +1,20 @@
 /* ibsmd: the subnet manager and subnet administrator. */
 #include <stdio.h>
 
+#include "qos/advice.h"
 #include "sm/config/runtime.h"
 #include "sm/control/names.h"
 #include "sm/daemon/daemon.h"
 #include "util/log.h"
+
+static void print_warnings(const char *path, const struct config *config)
+{
+	advice_vec advice = qos_advice(config->qos);
+
+	vec_foreach(warning, &advice)
+		fprintf(stderr, "%s: warning: %s\n", path, warning->text);
+	vec_free(&advice);
+}
 
 /* A file is checked against stored state only on request: it may be meant for another host. */
 static int check(struct loop *loop, const struct options *options)
@@ -20,11 +30,13 @@ static int check(struct loop *loop, const struct options *options)
 		    (!config->node_name_map || names_load(&names, config->node_name_map, &error) ||
 		     error_prefix(&error, "%s: node_name_map: ", source->path));
 
-	if (good)
+	if (good) {
+		print_warnings(source->path, config);
 		printf("%s: %s\n", source->path,
 		       config->from_file ? "valid" : "absent, so the defaults apply");
-	else
+	} else {
 		fprintf(stderr, "%s\n", error.text);
+	}
 	names_free(&names);
 	config_free(config);
 	return good ? EXIT_SUCCESS : EXIT_USAGE;

@@ -1,6 +1,7 @@
 /* From the text of a policy to lane tables, P_Key tables, classes and standing groups. */
 #include <stdio.h>
 
+#include "qos/advice.h"
 #include "qos/classify.h"
 #include "qos/partitions.h"
 #include "tests/config/support.h"
@@ -364,6 +365,100 @@ static void standing_groups_follow_partition_and_class(UNUSED void **state)
 		      "ff12000000000000:5 800a q7 mtu4 rate16 sl0;");
 }
 
+static void assert_advice(const char *text, const char *expected)
+{
+	struct config *config = parsed(text);
+	advice_vec advice = qos_advice(config->qos);
+	const char *given = advice.count ? advice.at[0].text : "";
+
+	if (advice.count != (*expected ? 1 : 0) || !strstr(given, expected))
+		fail_msg("%s\ngave %u warnings: %s", text, advice.count, given);
+	vec_free(&advice);
+	config_free(config);
+}
+
+#define STORAGE "[class storage]\nsl = 1\nshare = 30%\n[rule r]\nclass = storage\nprotocol = nfs\n"
+
+static void sl0_without_a_class_is_warned_of(UNUSED void **state)
+{
+	assert_advice(STORAGE "[class nccl]\nsl = 3\nshare = 70%", "lane of class storage");
+	assert_advice(STORAGE "[class nccl]\nsl = 3", "only if UCX_IB_SL or NCCL_IB_SL is 3");
+	assert_advice(STORAGE "[class default]\nsl = 3\npriority = strict",
+		      "lane of class storage");
+	assert_advice(STORAGE "[class nccl]\nsl = 0\nshare = 70%", "");
+	assert_advice(STORAGE "[class default]\nsl = 3\nshare = 70%", "");
+	assert_advice(STORAGE, "");
+}
+
+static void shadowed_rules_are_warned_of(UNUSED void **state)
+{
+	static const struct {
+		const char *first, *second;
+		bool shadowed;
+	} cases[] = {
+		{ "endpoint = all", "protocol = lustre", true },
+		{ "source = all", "destination = 0x11", true },
+		{ "protocol = lustre", "endpoint = all", false },
+		{ "partition = a", "partition = a\nprotocol = ipoib", true },
+		{ "partition = a\nprotocol = ipoib", "partition = a", false },
+		{ "protocol = ipoib, nfs", "protocol = nfs", true },
+		{ "protocol = ipoib", "protocol = ipoib, nfs", false },
+		{ "service_id = 0x1000000-0x1ffffff", "protocol = nvme-of", true },
+		{ "protocol = srp", "service_id = 0x0002c90300000001", true },
+		{ "qos_class = 4-7, 0-3", "qos_class = 2-6", true },
+		{ "qos_class = 5-7, 0-3", "qos_class = 2-6", false },
+		{ "endpoint = 0x10-0x20", "source = 0x11, 0x12-0x20", true },
+		{ "source = 0x10-0x20", "endpoint = 0x11", false },
+		{ "source = 0x10-0x20", "source = 0x12-0x21", false },
+		{ "source = 0x11", "destination = 0x11", false },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		char *text = xasprintf(A "[class c]\nsl = 1\n[rule one]\nclass = c\n%s\n"
+					 "[rule two]\nclass = c\n%s\n",
+				       cases[i].first, cases[i].second);
+
+		assert_advice(text, cases[i].shadowed ? "rule two decides no path: rule one" : "");
+		free(text);
+	}
+	assert_advice("[group g]\n[class c]\nsl = 1\n[rule r]\nclass = c\nsource = g",
+		      "rule r matches nothing");
+}
+
+/* Whatever each end of a cable holds, both come to the same keys, in either order of writing. */
+static void both_ends_of_a_cable_choose_alike(UNUSED void **state)
+{
+	struct config *config = parsed(A "full = all\n" B "both = all\n[partition c]\npkey = 0xc\n"
+					 "limited = all\n[partition d]\npkey = 0xd\nfull = all\n");
+	static const uint16_t keys[] = { 0, 0x7fff, 0x800a, 0x800b, 0xb, 0xc, 0x800d, 0x800e };
+	struct rng rng = { 1 };
+
+	for (unsigned round = 0; round < 2000; round++) {
+		uint16_t tables[2][6];
+		struct key_table ends[2];
+
+		for (unsigned end = 0; end < 2; end++) {
+			ends[end] = (struct key_table){ tables[end], 1 + rng_below(&rng, 6) };
+			for (unsigned i = 0; i < 6; i++)
+				tables[end][i] = keys[rng_below(&rng, ARRAY_SIZE(keys))];
+		}
+		for (unsigned end = 0; end < 2; end++)
+			partitions_fill_table(config->partitions, &fabric, hosts[0], false,
+					      tables[end], ends[end].capacity, &ends[!end]);
+
+		uint32_t held[2] = { 0 };
+
+		for (unsigned end = 0; end < 2; end++)
+			for (unsigned i = 0; i < ends[end].capacity; i++)
+				for (unsigned key = 1; key < ARRAY_SIZE(keys); key++)
+					held[end] |= (tables[end][i] == keys[key]) << key;
+		assert_int_equal(held[0], held[1]);
+		assert_int_equal(__builtin_popcount(held[0]),
+				 MIN(ends[0].capacity, ends[1].capacity));
+	}
+	config_free(config);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -376,6 +471,9 @@ int main(void)
 		cmocka_unit_test(index0_is_taken_and_given_back),
 		cmocka_unit_test(a_full_table_keeps_the_default_key),
 		cmocka_unit_test(random_reloads_never_move_a_key),
+		cmocka_unit_test(both_ends_of_a_cable_choose_alike),
+		cmocka_unit_test(sl0_without_a_class_is_warned_of),
+		cmocka_unit_test(shadowed_rules_are_warned_of),
 		cmocka_unit_test(rules_match_by_each_criterion),
 		cmocka_unit_test(the_first_rule_wins_then_ipoib_sl_then_the_default),
 		cmocka_unit_test(standing_groups_follow_partition_and_class),

@@ -1,7 +1,7 @@
 /* "qos": the classes, the tables that each kind of port gets, and the shares that result. */
 #include <math.h>
 
-#include "qos/policy.h"
+#include "qos/advice.h"
 #include "sm/control/commands/commands.h"
 
 enum {
@@ -21,6 +21,7 @@ struct inventory {
 	struct qos_policy *policy;
 	uint32_t end; /* of the ports to look at */
 	VEC(struct port_kind) kinds;
+	advice_vec advice;
 };
 
 static void release_inventory(void *state)
@@ -30,6 +31,7 @@ static void release_inventory(void *state)
 	vec_foreach(kind, &inventory->kinds)
 		free(kind->shares);
 	vec_free(&inventory->kinds);
+	vec_free(&inventory->advice);
 	qos_policy_release(inventory->policy);
 }
 
@@ -115,6 +117,51 @@ static void report_shares(struct report *report, const struct port_kind *kind, u
 	}
 }
 
+static bool is_named(const struct port_kind *kind, unsigned sl)
+{
+	for (unsigned i = 0; i < kind->share_count; i++)
+		if (kind->shares[i].sl == sl)
+			return true;
+	return false;
+}
+
+/* Where the SLs go that no class names: a row for each lane that carries some. */
+static void report_other_sls(struct report *report, const struct port_kind *kind, unsigned number)
+{
+	for (unsigned lane = 0; kind->share_count && lane <= DROP_LANE; lane++) {
+		struct buffer sls = { 0 }, classes = { 0 };
+
+		for (unsigned sl = 0; sl < SL_COUNT; sl++)
+			if (kind->tables.sl2vl[sl] == lane && !is_named(kind, sl))
+				buffer_printf(&sls, "%s%u", sls.length ? "," : "", sl);
+		for (unsigned i = 0; i < kind->share_count; i++)
+			if (kind->shares[i].lane == lane)
+				buffer_printf(&classes, "%s%s", classes.length ? "," : "",
+					      kind->shares[i].name);
+		if (sls.length) {
+			report_row(report);
+			report_uint(report, "kind", number);
+			report_text(report, "unnamed_sls", sls.data);
+			report_uint(report, "lane", lane);
+			report_text(report, "travel_with", classes.data);
+			report_close(report);
+		}
+		buffer_free(&sls);
+		buffer_free(&classes);
+	}
+}
+
+static void report_advice(struct report *report, const advice_vec *advice)
+{
+	report_table(report, "warnings");
+	vec_foreach(warning, advice) {
+		report_row(report);
+		report_text(report, "warning", warning->text);
+		report_close(report);
+	}
+	report_close(report);
+}
+
 static void report_each_kind(struct call *call, const char *key,
 			     void (*add_rows)(struct report *report, const struct port_kind *kind,
 					      unsigned number))
@@ -138,12 +185,14 @@ static void report_inventory(struct call *call)
 	report_close(&call->report);
 	report_each_kind(call, "port_kinds", report_kind);
 	report_each_kind(call, "shares", report_shares);
+	report_each_kind(call, "unnamed_sls", report_other_sls);
 	report_each_kind(call, "arbitration", report_arbitration);
+	report_advice(&call->report, &inventory->advice);
 	vec_foreach(kind, &inventory->kinds)
 		configured |= kind->tables.has_sl2vl || kind->tables.has_arbitration;
 	if (!configured)
 		report_say(&call->report,
-			   "No lane tables are configured, so ports keep their own.");
+			   "No lane tables are configured, so no traffic is favoured.");
 }
 
 static int compare_kinds(const void *a, const void *b)
@@ -155,6 +204,7 @@ static void compile(struct call *call)
 {
 	struct inventory *inventory = call->state;
 
+	inventory->advice = qos_advice(inventory->policy);
 	vec_sort(&inventory->kinds, compare_kinds);
 	vec_foreach(kind, &inventory->kinds) {
 		lanes_compile(inventory->policy, &kind->shape, &kind->tables, &kind->warning);
