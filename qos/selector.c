@@ -124,9 +124,54 @@ bool selector_may_match(const struct selector *selector, const struct fabric *fa
 		       error_set(error, "is the GUID of a node, not of a port");
 	if (node == NONE ? is_port : fabric->nodes.at[node].type != NODE_SWITCH)
 		return error_set(error, "does not begin with the GUID of a switch");
-	return node == NONE || selector->port <= fabric->nodes.at[node].port_count ||
-	       error_set(error, "is past the %u ports of its switch",
-			 fabric->nodes.at[node].port_count);
+	if (node == NONE)
+		return true;
+	if (selector->port > fabric->nodes.at[node].port_count)
+		return error_set(error, "is past the %u ports of its switch",
+				 fabric->nodes.at[node].port_count);
+
+	uint32_t port = fabric_port(fabric, node, selector->port);
+
+	if (fabric_is_trunk(fabric, port))
+		return error_set(error, "is a trunk to %s, not a host's port",
+				 fabric_port_name(fabric, fabric->ports.at[port].peer).text);
+	return true;
+}
+
+static bool has_node_of_type(const struct fabric *fabric, enum node_type type)
+{
+	vec_foreach(node, &fabric->nodes)
+		if (node->present && node->type == type)
+			return true;
+	return false;
+}
+
+bool selector_matches_now(const struct selector *selector, const struct fabric *fabric,
+			  struct error *error)
+{
+	uint32_t node = map_get(&fabric->node_by_guid, selector->id);
+	uint32_t port = map_get(&fabric->port_by_guid, selector->id);
+
+	if (!selector_may_match(selector, fabric, error))
+		return false;
+	switch (selector->kind) {
+	case SELECT_ADAPTERS:
+	case SELECT_SWITCHES:
+	case SELECT_ROUTERS:
+		return has_node_of_type(fabric, selector->kind) ||
+		       error_set(error, "names a kind of node that the subnet does not have");
+	case SELECT_GUID:
+		if (port == NONE)
+			return error_set(error, "is no port of this subnet");
+		return fabric_is_attached(fabric, port) || error_set(error, "is down");
+	case SELECT_CABLE:
+		if (node == NONE)
+			return error_set(error, "is on no switch of this subnet");
+		return fabric_is_attached(fabric, fabric_port(fabric, node, selector->port)) ||
+		       error_set(error, "has no link");
+	default:
+		return true;
+	}
 }
 
 struct label selector_name(const struct selector *selector)

@@ -40,6 +40,10 @@ bool selector_may_grant(const struct selector *selector, struct error *error);
 bool selector_may_match(const struct selector *selector, const struct fabric *fabric,
 			struct error *error);
 
+/* Whether one that may grant matches some port that is in the subnet now. The error is as above. */
+bool selector_matches_now(const struct selector *selector, const struct fabric *fabric,
+			  struct error *error);
+
 /* The word for a selector that may grant. */
 struct label selector_name(const struct selector *selector);
 

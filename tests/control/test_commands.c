@@ -201,7 +201,7 @@ static void run_time_partitions_are_durable(UNUSED void **state)
 	desk_ask(desk, "member add job 0x%" PRIx64 " --membership limited", host3);
 	assert_true(holds(desk, "host2", 0x8042) && holds(desk, "host3", 0x42));
 	assert_false(holds(desk, "host2", 0x8009));
-	assert_has(desk_ask(desk, "partitions job"), "job|0x0042|run-time|yes|2|1|1\n");
+	assert_has(desk_ask(desk, "partitions job"), "job|0x0042|run-time|yes|2|1|1|0\n");
 	assert_has(desk->answer.data, "host3 port 1|");
 
 	desk_restart(desk);

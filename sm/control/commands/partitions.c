@@ -67,6 +67,26 @@ static const char *source_name(bool run_time)
 	return run_time ? "run-time" : "file";
 }
 
+void call_report_match(struct call *call, const struct selector *member)
+{
+	struct error why;
+	bool matches = selector_matches_now(member, call->fabric, &why);
+
+	report_bool(&call->report, "matches", matches);
+	report_text(&call->report, "why_not", matches ? NULL : why.text);
+}
+
+static uint32_t count_unmatched(const struct partition *partition, const struct fabric *fabric)
+{
+	uint32_t count = 0;
+	struct error ignored;
+
+	vec_foreach(member, &partition->members)
+		if (!selector_matches_now(&member->selector, fabric, &ignored))
+			count++;
+	return count;
+}
+
 static void report_members(struct call *call)
 {
 	const struct partition *partition = ((struct catalogue *)call->state)->chosen;
@@ -80,6 +100,8 @@ static void report_members(struct call *call)
 		report_text(report, "member", selector_name(&member->selector).text);
 		report_text(report, "membership", membership_name(member->membership));
 		report_text(report, "source", source_name(member->run_time));
+		if (call->uses_indices)
+			call_report_match(call, &member->selector);
 		report_close(report);
 	}
 	if (call->cursor < partition->members.count) {
@@ -106,6 +128,7 @@ static void report_partition(struct call *call, const struct partition *partitio
 	if (call->uses_indices) {
 		report_uint(report, "full_ports", copy->holders[partition->pkey].full);
 		report_uint(report, "limited_ports", copy->holders[partition->pkey].limited);
+		report_uint(report, "unmatched_members", count_unmatched(partition, call->fabric));
 	}
 	report_details(report);
 	report_bool(report, "index0", partition->index0);
