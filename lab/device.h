@@ -142,7 +142,6 @@ void lab_forwarding_settle(struct lab *lab);
 
 /* 'smp' is the offending request, for trap 256. */
 void lab_trap_raise(struct lab *lab, uint32_t port, uint16_t number, const uint8_t *smp);
-void lab_trap_bad_pkey(struct lab *lab, uint32_t port, uint16_t slid, uint16_t dlid, uint16_t pkey);
 bool lab_trap_is_pending(const struct lab *lab, uint32_t port, uint64_t tid);
 void lab_trap_repress(struct lab *lab, uint32_t port);
 void lab_trap_forget(struct lab *lab, uint32_t port);

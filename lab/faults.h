@@ -32,6 +32,9 @@ void lab_corrupt_lid(struct lab *lab, uint32_t port, uint16_t lid);
 /* Raises a trap about this port (128 to 131, 144, 145, 256 to 259), though nothing has happened. */
 void lab_trap(struct lab *lab, uint32_t port, uint16_t number);
 
+/* Counts a packet that the port has dropped for its P_Key, and raises trap 257 or 259. */
+void lab_trap_bad_pkey(struct lab *lab, uint32_t port, uint16_t slid, uint16_t dlid, uint16_t pkey);
+
 /* In the order of PortCounters. */
 enum lab_counter {
 	LAB_SYMBOL_ERRORS,

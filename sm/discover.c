@@ -209,6 +209,16 @@ static void store_port_info(struct manager *m, uint32_t port, const uint8_t *inf
 	port_work(m, port)->reading.losses = 0;
 }
 
+/*
+ * A port sends no trap until it has a manager's LID, and a booting host takes its name at just that
+ * time. At a cold start, when every port is in that case, the audit is left to catch the few.
+ */
+static bool may_have_new_name(struct manager *m, uint32_t port, const uint8_t *info)
+{
+	return m->summary.subnet_up && port_work(m, port)->reading.fresh &&
+	       !port_field(m, port, IB_PORT_SMLID_F) && wire_get(info, IB_PORT_SMLID_F);
+}
+
 bool discover_note_port(struct manager *m, const struct mad_request *request, const uint8_t *info)
 {
 	uint32_t port = request->port;
@@ -227,6 +237,8 @@ bool discover_note_port(struct manager *m, const struct mad_request *request, co
 		discover_port(m, port, PROMPTLY);
 		return true;
 	}
+	if (is_end && may_have_new_name(m, port, info))
+		discover_description(m, port, AT_LEISURE);
 	store_port_info(m, port, info);
 	note_rate(m, request);
 	if (fabric_is_attached(live_fabric(m), port))
@@ -349,6 +361,10 @@ static void description_read(struct manager *m, const struct mad_request *reques
 	memcpy(raw, reply->data, SMP_DATA_SIZE);
 	text_sanitize(text, raw, DESCRIPTION_LENGTH);
 	snprintf(node_at(m, node)->description, sizeof(text), "%s", text_trim(text));
+	if (node_at(m, node)->type == NODE_SWITCH)
+		m->sm.stats.switch_names++;
+	if (m->sm.alarm.text[0])
+		summary_begin(m); /* the alarm may name the node */
 }
 
 static void replied(struct manager *m, const struct mad_request *request,
@@ -393,12 +409,14 @@ void discover_init(struct manager *m)
 {
 	m->discovery.prompt.done = prompt_done;
 	m->discovery.leisurely.done = leisurely_done;
+	traps_init(m);
 }
 
 void discover_halt(struct manager *m)
 {
 	mad_engine_cancel(m->sm.engine, &m->discovery.prompt);
 	mad_engine_cancel(m->sm.engine, &m->discovery.leisurely);
+	traps_halt(m);
 
 	/* A standby goes on reading its own port. */
 	if (m->sm.subnet.local_port != NONE) {

@@ -20,7 +20,8 @@
  * The latest verified routes, and a copy of the fabric that they are right for. They are
  * whole and agree with each other even while a fault is being repaired. Indices are those of the
  * live fabric, which may have grown since. The pointers last until the next 'published', and
- * 'tables' only until 'routed'; a job must work on its own copy.
+ * 'tables' only until 'routed'; a job must work on its own copy. A node may have a new description
+ * since: names come from the live fabric.
  */
 struct view {
 	const struct fabric *fabric; /* NULL until the first plan, and whenever we are not master */
@@ -52,7 +53,8 @@ struct sm_stats {
 	uint64_t lft_writes;
 	uint64_t routes_moved;
 	uint64_t plan_failures;
-	usec_t started_at; /* by env_now() */
+	uint64_t switch_names; /* that were new when they were read */
+	usec_t started_at;     /* by env_now() */
 	usec_t converged_at;
 	usec_t last_convergence_time; /* how long it took */
 	usec_t last_plan_time;

@@ -4,6 +4,14 @@ enum {
 	TABLE_BYTES_PER_STEP = 4 << 20
 };
 
+void view_copy_fabric(struct fabric *to, const struct sm *sm)
+{
+	fabric_copy(to, sm->view.fabric);
+	for (uint32_t node = 0; node < to->nodes.count; node++)
+		memcpy(to->nodes.at[node].description, sm->subnet.fabric.nodes.at[node].description,
+		       sizeof(to->nodes.at[node].description));
+}
+
 static void start_copy(struct view_copy *copy, const struct console *console)
 {
 	const struct tables *from = console->sm->view.tables;
@@ -11,7 +19,7 @@ static void start_copy(struct view_copy *copy, const struct console *console)
 
 	view_copy_free(copy);
 	copy->view = console->views;
-	fabric_copy(&copy->fabric, console->sm->view.fabric);
+	view_copy_fabric(&copy->fabric, console->sm);
 	copy->tables = *from;
 	copy->tables.entries = xmalloc(blocks * LIDS_PER_BLOCK);
 	copy->tables.stale = xcalloc(BIT_WORDS(blocks), sizeof(*copy->tables.stale));

@@ -12,6 +12,9 @@ struct view_copy {
 	uint64_t view;
 };
 
+/* The view's fabric alone, with the descriptions that its nodes have now. */
+void view_copy_fabric(struct fabric *to, const struct sm *sm);
+
 /* Copies some more of a view, from the start if it has changed. True once the copy is whole. */
 bool view_copy_step(struct view_copy *copy, const struct console *console);
 void view_copy_free(struct view_copy *copy);

@@ -97,7 +97,18 @@ static void report_miscabled(const struct comparison *comparison, uint32_t port,
 					       PROBLEM_MISCABLED, SEVERITY_WARNING);
 
 	finding->expected = place_of(comparison->saved, expected);
+	place_rename(&finding->expected, comparison->live);
 	finding->detail = text_label("should lead to");
+}
+
+static void report_missing(const struct comparison *comparison, uint32_t saved_port)
+{
+	struct finding *finding = findings_add(comparison->findings, comparison->saved, saved_port,
+					       PROBLEM_MISSING, SEVERITY_WARNING);
+
+	place_rename(&finding->port, comparison->live);
+	place_rename(&finding->peer, comparison->live);
+	finding->detail = text_label("is in the saved topology, but not in the fabric");
 }
 
 static void compare_link(const struct comparison *comparison, uint32_t saved_a, uint32_t saved_b)
@@ -107,9 +118,7 @@ static void compare_link(const struct comparison *comparison, uint32_t saved_a, 
 	uint32_t peer = live_peer(comparison, linked);
 
 	if (peer == NONE) {
-		findings_add(comparison->findings, comparison->saved, saved_a, PROBLEM_MISSING,
-			     SEVERITY_WARNING)
-			->detail = text_label("is in the saved topology, but not in the fabric");
+		report_missing(comparison, saved_a);
 		return;
 	}
 	comparison->spoken_for[linked] = comparison->spoken_for[peer] = true;

@@ -73,6 +73,15 @@ struct place place_of(const struct fabric *fabric, uint32_t port)
 	return place;
 }
 
+void place_rename(struct place *place, const struct fabric *fabric)
+{
+	uint32_t node = map_get(&fabric->node_by_guid, place->node_guid);
+
+	if (node != NONE && fabric->nodes.at[node].description[0])
+		memcpy(place->description, fabric->nodes.at[node].description,
+		       sizeof(place->description));
+}
+
 struct finding *findings_add(struct findings *findings, const struct fabric *fabric, uint32_t port,
 			     enum problem problem, enum severity severity)
 {

@@ -68,6 +68,9 @@ const char *problem_name(enum problem problem);
 /* 'port' may be NONE. */
 struct place place_of(const struct fabric *fabric, uint32_t port);
 
+/* Gives a place that was noted earlier the description that its node has now, if it is known. */
+void place_rename(struct place *place, const struct fabric *fabric);
+
 /* Appends a finding about the link that a port has, or last had. */
 struct finding *findings_add(struct findings *findings, const struct fabric *fabric, uint32_t port,
 			     enum problem problem, enum severity severity);

@@ -8,7 +8,9 @@ control_programs = \
 	tests/control/test_drain \
 	tests/control/test_fabric \
 	tests/control/test_health \
-	tests/control/test_report
+	tests/control/test_names \
+	tests/control/test_report \
+	tests/control/test_tenants
 control_scripts = tests/control/metrics.sh tests/control/operator.sh tests/control/page.sh
 
 check_PROGRAMS += $(control_programs)
@@ -21,4 +23,6 @@ tests_control_test_commands_LDADD = $(DESK_LIBS)
 tests_control_test_drain_LDADD = $(DESK_LIBS)
 tests_control_test_fabric_LDADD = $(TEST_LDADD)
 tests_control_test_health_LDADD = $(DESK_LIBS)
+tests_control_test_names_LDADD = $(DESK_LIBS)
 tests_control_test_report_LDADD = $(TEST_LDADD)
+tests_control_test_tenants_LDADD = $(DESK_LIBS)

@@ -24,13 +24,15 @@ static void release_change(void *state)
 	drains_free(&((struct change *)state)->wanted);
 }
 
-/* A standby stores a bare GUID and port. The rest is filled in from the fabric, if it is there. */
+/* Names change, and a standby stores a bare GUID and port: the fabric fills in what it knows. */
 static struct drain completed(const struct fabric *fabric, const struct drain *stored)
 {
 	struct drain drain = *stored;
 	const struct place *end = &stored->ends[0];
 	uint32_t node = map_get(&fabric->node_by_guid, end->node_guid);
 
+	place_rename(&drain.ends[0], fabric);
+	place_rename(&drain.ends[1], fabric);
 	if (node == NONE || stored->ends[1].node_guid ||
 	    end->number > fabric->nodes.at[node].port_count)
 		return drain;

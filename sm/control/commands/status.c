@@ -94,6 +94,8 @@ void command_status(struct call *call)
 	if (call->sm->view.plan)
 		report_routes(call);
 	report_peers(call);
+	report_details(&call->report);
+	report_uint(&call->report, "switch_names_read", call->sm->stats.switch_names);
 }
 
 static void report_event(struct report *report, const struct logged_event *event, uint64_t number)

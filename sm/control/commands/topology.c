@@ -3,6 +3,7 @@
 
 #include "sm/control/commands/commands.h"
 #include "sm/control/export.h"
+#include "sm/control/view_copy.h"
 
 static const struct format {
 	const char *name;
@@ -34,7 +35,7 @@ static void copy_view(const struct call *call, struct drawing *drawing)
 {
 	const struct view *view = &call->sm->view;
 
-	fabric_copy(&drawing->fabric, view->fabric);
+	view_copy_fabric(&drawing->fabric, call->sm);
 	drawing->levels = xmemdup(view->plan->levels, view->fabric->switches.count);
 	vec_foreach(node, &drawing->fabric.nodes) {
 		const char *name = names_lookup(&call->console->names, node->guid, NULL);

@@ -387,7 +387,7 @@ async function loadSwitches(routing) {
 async function refresh() {
 	const status = await get("status"), routing = "engine" in status;
 	const [health, drained, log] = await Promise.all([routing && get("health"), get("drains"), get("events")]);
-	const version = [routing, status.convergences, status.switches, status.links?.total].join();
+	const version = [routing, status.convergences, status.switch_names_read, status.switches, status.links?.total].join();
 
 	findings = health ? health.findings : [];
 	drains = drained.drains;
