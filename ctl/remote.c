@@ -19,7 +19,7 @@ static const char *advice(int failure)
 	if (failure == EACCES)
 		return "; only root and the daemon's group may use it";
 	if (failure == ENOENT || failure == ECONNREFUSED)
-		return "; is ibsmd running, and has it found its port?";
+		return "; is ibsmd running?";
 	return "";
 }
 

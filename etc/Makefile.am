@@ -7,6 +7,7 @@ CLEANFILES += $(systemdsystemunit_DATA)
 
 etc/%.service: etc/%.service.in etc/common.service.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) etc && sed -e 's|@sbindir[@]|$(sbindir)|' \
+		-e 's|@bindir[@]|$(bindir)|' \
 		-e 's|@sysconfdir[@]|$(sysconfdir)|' \
 		-e '/^@common[@]$$/{r $(srcdir)/etc/common.service.in' -e 'd;}' $< >$@
 

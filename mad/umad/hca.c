@@ -58,6 +58,14 @@ struct agent {
 	int id;
 };
 
+/* How an attempt to open a port ended. */
+enum attempt {
+	ATTEMPT_DONE,
+	ATTEMPT_HELD,	   /* by another manager */
+	ATTEMPT_NOT_GIVEN, /* udev has not yet made the device ours */
+	ATTEMPT_FAILED,
+};
+
 struct hca {
 	struct transport transport;
 	struct channel channels[2]; /* SMI first; a second only if GSI is another device */
@@ -226,24 +234,36 @@ static void *read_until_closed(void *context)
 static bool fail(const struct hca_port *port, const char *action, int cause, const char *advice,
 		 struct error *error)
 {
-	if (cause == EACCES)
-		advice =
-			"; the user needs read and write access to /dev/infiniband/umad* and issm*";
 	return error_set(error, "%s: cannot %s: %s%s", hca_port_name(port).text, action,
 			 strerror(cause), advice);
 }
 
-static bool open_channel(struct hca *hca, const struct hca_port *port, struct error *error)
+/* The kernel shows a port before udev has made its device nodes, or set their owner. */
+static enum attempt fail_to_open(const struct hca_port *port, const char *device, int cause,
+				 struct error *error)
+{
+	const char *advice = "";
+
+	if (cause == EACCES)
+		advice =
+			"; the user needs read and write access to /dev/infiniband/umad* and issm*";
+	fail(port, text_label("open %s", device).text, cause, advice, error);
+	if (cause == EACCES || cause == ENOENT || cause == ENXIO)
+		return ATTEMPT_NOT_GIVEN;
+	return ATTEMPT_FAILED;
+}
+
+static enum attempt open_channel(struct hca *hca, const struct hca_port *port, struct error *error)
 {
 	errno = 0;
 
 	int fd = umad_open_port(port->device, port->number);
 
 	if (fd < 0)
-		return fail(port, "open the umad device", errno ? errno : -fd, "", error);
+		return fail_to_open(port, "the umad device", errno ? errno : -fd, error);
 	hca->channels[hca->channel_count++] =
 		(struct channel){ .hca = hca, .port = *port, .fd = fd };
-	return true;
+	return ATTEMPT_DONE;
 }
 
 static bool receives(const struct agent_kind *kind, unsigned method)
@@ -259,7 +279,7 @@ static bool receives(const struct agent_kind *kind, unsigned method)
 	       method != UMAD_METHOD_REPORT && method != UMAD_METHOD_TRAP_REPRESS;
 }
 
-static bool register_agent(struct hca *hca, size_t index, struct error *error)
+static enum attempt register_agent(struct hca *hca, size_t index, struct error *error)
 {
 	const struct agent_kind *kind = &agent_kinds[index];
 	struct channel *channel = &hca->channels[kind->smi ? 0 : hca->channel_count - 1];
@@ -274,28 +294,34 @@ static bool register_agent(struct hca *hca, size_t index, struct error *error)
 	int cause = errno; /* the result is -EPERM whatever happened */
 
 	hca->agents[index] = (struct agent){ channel, id };
-	return id >= 0 ||
-	       fail(&channel->port, text_label("register for %s", kind->purpose).text, cause,
-		    cause == EINVAL ? "; is another subnet manager running on this port?" : "",
-		    error);
+	if (id >= 0)
+		return ATTEMPT_DONE;
+
+	/* A method has one owner on a port, so this is where a running manager first shows. */
+	bool held = cause == EINVAL;
+
+	fail(&channel->port, text_label("register for %s", kind->purpose).text, cause,
+	     held ? "; is another subnet manager running on this port?" : "", error);
+	return held ? ATTEMPT_HELD : ATTEMPT_FAILED;
 }
 
 /* The port has IsSM for as long as its issm device is open. */
-static bool claim_port(struct hca *hca, const struct hca_port *port, struct error *error)
+static enum attempt claim_port(struct hca *hca, const struct hca_port *port, struct error *error)
 {
 	char path[PATH_MAX];
 	int failure = umad_get_issm_path(port->device, port->number, path, sizeof(path));
 
-	if (failure)
-		return fail(port, "find the issm device", -failure, "", error);
+	if (failure) {
+		fail(port, "find the issm device", -failure, "", error);
+		return ATTEMPT_FAILED;
+	}
 	hca->issm = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
 	if (hca->issm >= 0)
-		return true;
-	if (errno == EAGAIN)
-		return error_set(error, "%s: another subnet manager holds %s; stop it first",
-				 hca_port_name(port).text, path);
-	failure = errno;
-	return fail(port, text_label("open %s", path).text, failure, "", error);
+		return ATTEMPT_DONE;
+	if (errno != EAGAIN)
+		return fail_to_open(port, path, errno, error);
+	error_set(error, "%s: another subnet manager holds %s", hca_port_name(port).text, path);
+	return ATTEMPT_HELD;
 }
 
 static bool start_reader(struct channel *channel, struct error *error)
@@ -310,22 +336,23 @@ static bool start_reader(struct channel *channel, struct error *error)
 }
 
 /* Agents come before IsSM, which invites traffic. */
-static bool attach(struct hca *hca, const struct hca_choice *choice, struct error *error)
+static enum attempt attach(struct hca *hca, const struct hca_choice *choice, struct error *error)
 {
-	if (!open_channel(hca, &choice->smi, error))
-		return false;
-	if (choice->gsi.sm_disabled && !open_channel(hca, &choice->gsi, error))
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(agent_kinds); i++)
-		if (!register_agent(hca, i, error))
-			return false;
-	for (size_t i = 0; i < hca->channel_count; i++)
+	enum attempt attempt = open_channel(hca, &choice->smi, error);
+
+	if (attempt == ATTEMPT_DONE && choice->gsi.sm_disabled)
+		attempt = open_channel(hca, &choice->gsi, error);
+	for (size_t i = 0; attempt == ATTEMPT_DONE && i < ARRAY_SIZE(agent_kinds); i++)
+		attempt = register_agent(hca, i, error);
+	if (attempt == ATTEMPT_DONE)
+		attempt = claim_port(hca, &choice->smi, error);
+	for (size_t i = 0; attempt == ATTEMPT_DONE && i < hca->channel_count; i++)
 		if (!start_reader(&hca->channels[i], error))
-			return false;
-	return claim_port(hca, &choice->smi, error);
+			attempt = ATTEMPT_FAILED;
+	return attempt;
 }
 
-struct hca *hca_open(const struct hca_choice *choice, struct error *error)
+static enum attempt try_candidate(struct hca_candidate *candidate, struct hca_opened *opened)
 {
 	struct hca *hca = xcalloc(1, sizeof(*hca));
 
@@ -333,10 +360,66 @@ struct hca *hca_open(const struct hca_choice *choice, struct error *error)
 	hca->issm = -1;
 	hca->inbox = inbox_create();
 	umad_init();
-	if (attach(hca, choice, error))
-		return hca;
-	hca_close(hca);
-	return NULL;
+
+	enum attempt attempt = attach(hca, &candidate->choice, &candidate->why);
+
+	if (attempt == ATTEMPT_DONE) {
+		opened->hca = hca;
+		opened->choice = candidate->choice;
+	} else {
+		hca_close(hca);
+	}
+	return attempt;
+}
+
+static void list_others(const hca_candidate_vec *candidates, struct hca_opened *opened)
+{
+	vec_foreach(other, candidates) {
+		if (other->choice.smi.guid == opened->choice.smi.guid)
+			continue;
+		if (!other->why.text[0])
+			error_set(&other->why, "%s has a link too, but comes later by name",
+				  hca_port_name(&other->choice.smi).text);
+		vec_push(&opened->others, *other);
+	}
+}
+
+/*
+ * A port that udev has yet to give us is waited for, since the next may be on another subnet. One
+ * with no link is not: it is often uncabled, and a second manager started by mistake must be told.
+ */
+static enum hca_result open_first_free(hca_candidate_vec *candidates, bool named,
+				       struct hca_opened *opened, struct error *error)
+{
+	vec_foreach(candidate, candidates) {
+		if (!candidate->ready)
+			break;
+
+		enum attempt attempt = try_candidate(candidate, opened);
+
+		if (attempt == ATTEMPT_DONE) {
+			list_others(candidates, opened);
+			return HCA_READY;
+		}
+		if (attempt != ATTEMPT_HELD || named) {
+			*error = candidate->why;
+			return attempt == ATTEMPT_NOT_GIVEN ? HCA_NOT_YET : HCA_UNUSABLE;
+		}
+	}
+	*error = candidates->at[0].why;
+	return HCA_UNUSABLE;
+}
+
+enum hca_result hca_open(const char *wanted, struct hca_opened *opened, struct error *error)
+{
+	hca_candidate_vec candidates = { 0 };
+	enum hca_result result = hca_find(wanted, &candidates, error);
+
+	*opened = (struct hca_opened){ 0 };
+	if (result == HCA_READY)
+		result = open_first_free(&candidates, wanted != NULL, opened, error);
+	vec_free(&candidates);
+	return result;
 }
 
 void hca_close(struct hca *hca)

@@ -9,8 +9,20 @@
 #include "mad/transport.h"
 #include "mad/umad/ports.h"
 
-/* Registers the agents and sets IsSM. On failure, the error names the device, port and cause. */
-struct hca *hca_open(const struct hca_choice *choice, struct error *error);
+struct hca_opened {
+	struct hca *hca;
+	struct hca_choice choice;
+	hca_candidate_vec others; /* the ports that were not chosen, each with why */
+};
+
+/*
+ * Chooses a port as hca_find() lists them, registers the agents and sets IsSM. If 'wanted' is NULL,
+ * a port that another manager holds is passed over for the next that is ready.
+ *
+ * With HCA_READY, the caller closes the port and frees the list. Otherwise the error names the
+ * device, port and cause.
+ */
+enum hca_result hca_open(const char *wanted, struct hca_opened *opened, struct error *error);
 
 /* Clears IsSM at once, then gives the last sends a moment to complete. */
 void hca_close(struct hca *hca);

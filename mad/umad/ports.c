@@ -1,10 +1,12 @@
 #include "mad/umad/ports.h"
 
+#include <dirent.h>
 #include <endian.h>
 #include <limits.h>
 #include <stdio.h>
 
 #include "mad/wire.h"
+#include "util/file.h"
 
 enum {
 	ANY_NUMBER = -1,
@@ -129,6 +131,49 @@ static bool has_umad_device(const struct hca_port *port)
 	return !umad_get_issm_path(port->device, port->number, path, sizeof(path));
 }
 
+static bool attribute_is(const char *umad, const char *attribute, const char *value)
+{
+	char *path = xasprintf(SYS_INFINIBAND_MAD "/%s/%s", umad, attribute);
+	struct buffer text = { 0 };
+	bool same = !file_read(path, sizeof(struct label), &text) && text.length &&
+		    !strcmp(text_trim(text.data), value);
+
+	buffer_free(&text);
+	free(path);
+	return same;
+}
+
+static int is_past_limit(const struct dirent *entry)
+{
+	uint64_t number;
+
+	return !strncmp(entry->d_name, "umad", strlen("umad")) &&
+	       text_parse_number(entry->d_name + strlen("umad"), &number) &&
+	       number >= UMAD_MAX_PORTS;
+}
+
+/* libibumad says the same of a device that it does not look at as of one that is missing. */
+static void explain_no_umad_device(const struct hca_port *port, struct error *error)
+{
+	struct dirent **entries = NULL;
+	int count = scandir(SYS_INFINIBAND_MAD, &entries, is_past_limit, NULL);
+
+	error_set(error, "%s has no umad device; is the ib_umad module loaded?",
+		  hca_port_name(port).text);
+	for (int i = 0; i < count; i++) {
+		const char *umad = entries[i]->d_name;
+
+		if (attribute_is(umad, SYS_IB_MAD_DEV, port->device) &&
+		    attribute_is(umad, SYS_IB_MAD_PORT, text_label("%d", port->number).text))
+			error_set(error,
+				  "%s is %.16s, past libibumad's limit of %d devices; have fewer "
+				  "RDMA ports or virtual functions made before it",
+				  hca_port_name(port).text, umad, UMAD_MAX_PORTS);
+		free(entries[i]);
+	}
+	free(entries);
+}
+
 static enum hca_result judge(const hca_port_vec *ports, const struct hca_port *port,
 			     struct hca_choice *choice, struct error *error)
 {
@@ -153,8 +198,10 @@ static enum hca_result judge(const hca_port_vec *ports, const struct hca_port *p
 	choice->gsi = half && half->sm_disabled ? *half : *port;
 	if (!choice->smi.link_up)
 		error_set(error, "%s has no link", name.text);
-	else if (!has_umad_device(&choice->smi) || !has_umad_device(&choice->gsi))
-		error_set(error, "%s has no umad device; is the ib_umad module loaded?", name.text);
+	else if (!has_umad_device(&choice->smi))
+		explain_no_umad_device(&choice->smi, error);
+	else if (!has_umad_device(&choice->gsi))
+		explain_no_umad_device(&choice->gsi, error);
 	else
 		return HCA_READY;
 	return HCA_NOT_YET;
@@ -184,37 +231,70 @@ static enum hca_result explain_absence(const hca_port_vec *ports, const char *wa
 	return HCA_NOT_YET;
 }
 
-static enum hca_result choose(const hca_port_vec *ports, const char *wanted,
-			      struct hca_choice *choice, struct error *error)
+/* Ready, then with a link, and then the rest. */
+static int merit(const struct hca_candidate *candidate)
+{
+	return candidate->ready + candidate->choice.smi.link_up;
+}
+
+/* The halves and planes of one adapter port share a GUID, and count once. */
+static void add_candidate(hca_candidate_vec *candidates, const struct hca_candidate *candidate)
+{
+	vec_foreach(known, candidates) {
+		if (known->choice.smi.guid == candidate->choice.smi.guid) {
+			if (merit(candidate) > merit(known))
+				*known = *candidate;
+			return;
+		}
+	}
+	vec_push(candidates, *candidate);
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+	const struct hca_candidate *a = left, *b = right;
+	int order = COMPARE(merit(b), merit(a));
+
+	return order ? order : compare_ports(&a->choice.gsi, &b->choice.gsi);
+}
+
+static enum hca_result survey(const hca_port_vec *ports, const char *wanted,
+			      hca_candidate_vec *candidates, struct error *error)
 {
 	struct filter filter = parse_filter(wanted);
-	enum hca_result best = HCA_UNUSABLE;
-	bool seen = false;
+	bool refused = false;
 
 	vec_foreach(port, ports) {
-		struct error why = { 0 };
+		struct hca_candidate candidate = { 0 };
 
 		if (!matches(&filter, port))
 			continue;
 
-		enum hca_result result = judge(ports, port, choice, &why);
+		enum hca_result result = judge(ports, port, &candidate.choice, &candidate.why);
 
-		if (result == HCA_READY)
-			return result;
-		/* With no port named, an unusable one is no reason to stop: another may appear. */
-		if (result < best || (wanted && !seen)) {
-			best = result;
-			*error = why;
-			seen = true;
+		candidate.ready = result == HCA_READY;
+		if (result != HCA_UNUSABLE) {
+			add_candidate(candidates, &candidate);
+		} else if (!refused) {
+			*error = candidate.why;
+			refused = true;
 		}
 	}
-	return seen ? best : explain_absence(ports, wanted, &filter, error);
+	if (candidates->count) {
+		vec_sort(candidates, compare_candidates);
+		*error = candidates->at[0].why;
+		return candidates->at[0].ready ? HCA_READY : HCA_NOT_YET;
+	}
+	/* With no port named, an unusable one is no reason to stop: another may appear. */
+	if (wanted && refused)
+		return HCA_UNUSABLE;
+	return explain_absence(ports, wanted, &filter, error);
 }
 
-enum hca_result hca_find(const char *wanted, struct hca_choice *choice, struct error *error)
+enum hca_result hca_find(const char *wanted, hca_candidate_vec *candidates, struct error *error)
 {
 	hca_port_vec ports = list_ports();
-	enum hca_result result = choose(&ports, wanted, choice, error);
+	enum hca_result result = survey(&ports, wanted, candidates, error);
 
 	vec_free(&ports);
 	return result;

@@ -32,11 +32,20 @@ enum hca_result {
 	HCA_UNUSABLE, /* waiting will not help */
 };
 
+/* A port that may manage a subnet, now or later. */
+struct hca_candidate {
+	struct hca_choice choice;
+	bool ready;
+	struct error why; /* it is not ready, or was not chosen */
+};
+
+typedef VEC(struct hca_candidate) hca_candidate_vec;
+
 /*
- * Looks for a port with a link. 'wanted' is a port GUID, "mlx5_0", "mlx5_0:1", or NULL for any
- * InfiniBand port. Unless the result is HCA_READY, the error says why.
+ * Fills an empty list with the candidates, best first. 'wanted' is a port GUID, "mlx5_0",
+ * "mlx5_0:1", or NULL for any InfiniBand port. Unless one is ready, the error says why.
  */
-enum hca_result hca_find(const char *wanted, struct hca_choice *choice, struct error *error);
+enum hca_result hca_find(const char *wanted, hca_candidate_vec *candidates, struct error *error);
 
 /* "mlx5_0 port 1" */
 struct label hca_port_name(const struct hca_port *port);

@@ -15,6 +15,7 @@ struct config *config_copy(const struct config *config)
 	copy->node_name_map = copy_text(config->node_name_map);
 	copy->expected_topology = copy_text(config->expected_topology);
 	copy->http_listen = copy_text(config->http_listen);
+	copy->http_hosts = copy_text(config->http_hosts);
 	vec_unshare(&copy->routing.roots);
 	vec_unshare(&copy->m_keys);
 	vec_unshare(&copy->pinned_lids);
@@ -31,6 +32,7 @@ void config_free(struct config *config)
 	free(config->node_name_map);
 	free(config->expected_topology);
 	free(config->http_listen);
+	free(config->http_hosts);
 	vec_free(&config->routing.roots);
 	vec_foreach(key, &config->m_keys)
 		explicit_bzero(key, sizeof(*key));

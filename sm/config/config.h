@@ -71,6 +71,7 @@ struct config {
 
 	/* [http] */
 	char *http_listen; /* a port, on loopback, or an address and port; NULL for off */
+	char *http_hosts;  /* more names to answer to, separated by spaces; or NULL */
 
 	/* [lids] */
 	VEC(struct pinned_lid) pinned_lids;

@@ -106,6 +106,7 @@ const struct config_option config_options[] = {
 	  .flags = OPTION_MAY_BE_EMPTY },
 
 	{ SECTION_HTTP, "listen", set_listen, CONFIG(http_listen), .flags = OPTION_MAY_BE_EMPTY },
+	{ SECTION_HTTP, "hosts", add_host_name, CONFIG(http_hosts), .flags = ANY_LIST },
 
 	{ SECTION_GROUP, "ports", add_ports, offsetof(struct port_group, ports),
 	  .flags = ANY_LIST },

@@ -250,13 +250,18 @@ bool set_port(const struct setting *setting, struct error *error)
 	return store_text(setting, setting->text);
 }
 
+/* No client can connect to a multicast address, nor to a link-local one that has no interface. */
 static bool is_address(const char *text, size_t length)
 {
-	bool is_ipv6 = *text == '[' && text[length - 1] == ']';
-	struct label host = text_label("%.*s", (int)length - 2 * is_ipv6, text + is_ipv6);
-	struct in6_addr address;
+	struct in6_addr v6;
+	struct in_addr v4;
 
-	return inet_pton(is_ipv6 ? AF_INET6 : AF_INET, host.text, &address) == 1;
+	if (*text == '[' && text[length - 1] == ']')
+		return inet_pton(AF_INET6, text_label("%.*s", (int)length - 2, text + 1).text,
+				 &v6) == 1 &&
+		       !IN6_IS_ADDR_MULTICAST(&v6) && !IN6_IS_ADDR_LINKLOCAL(&v6);
+	return inet_pton(AF_INET, text_label("%.*s", (int)length, text).text, &v4) == 1 &&
+	       !IN_MULTICAST(ntohl(v4.s_addr)) && v4.s_addr != INADDR_BROADCAST;
 }
 
 bool set_listen(const struct setting *setting, struct error *error)
@@ -266,17 +271,35 @@ bool set_listen(const struct setting *setting, struct error *error)
 	if (!strncasecmp(text, LOOPBACK, strlen(LOOPBACK)))
 		text += strlen(LOOPBACK);
 
-	const char *colon = strrchr(text, ':');
+	const char *colon = strrchr(text, ':'), *digits = colon ? colon + 1 : text;
 	uint64_t port;
 
 	if (!*setting->text || is_never(setting->text))
 		return true;
-	if (!text_parse_number(colon ? colon + 1 : text, &port) || !port || port > UINT16_MAX ||
+	if (!text_parse_number(digits, &port) || !port || port > UINT16_MAX ||
 	    (colon && !is_address(text, colon - text)))
 		return error_set(error,
 				 "is not a port such as 9315, or an address and port such as "
 				 "192.0.2.1:9315 or [::1]:9315");
-	return store_text(setting, text);
+	/* The listener reads only decimal. */
+	return store_text(setting,
+			  text_label("%.*s%" PRIu64, (int)(digits - text), text, port).text);
+}
+
+bool add_host_name(const struct setting *setting, struct error *error)
+{
+	const char *text = setting->text;
+	char **names = setting->field, *before = *names;
+	int length = strlen(text);
+
+	for (int i = 0; i < length; i++)
+		if (!isalnum((unsigned char)text[i]) && !strchr("-_.", text[i]))
+			return error_set(error, "is not a host name alone, such as sm.example.org");
+	if (length && text[length - 1] == '.')
+		length--;
+	*names = xasprintf("%s %.*s", before ? before : "", length, text);
+	free(before);
+	return true;
 }
 
 bool set_size(const struct setting *setting, struct error *error)

@@ -31,6 +31,9 @@ setter_fn set_duration, set_interval;
 /* Into a string to free(), which is NULL if the value is empty. */
 setter_fn set_path, set_port, set_listen;
 
+/* Onto such a string, after a space. */
+setter_fn add_host_name;
+
 /* Each into the one type that its option has. */
 setter_fn set_size, set_key, set_prefix, set_mgid, set_log_level, set_engine;
 

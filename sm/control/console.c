@@ -27,17 +27,12 @@ static step_fn *const first_steps[COMMAND_COUNT] = {
 
 static void dispatch(struct call *call)
 {
-	VEC(const char *) words = { 0 };
-	const char *text = buffer_text(&call->words);
 	struct error error;
 
-	for (size_t at = 0; at < call->words.length; at += strlen(text + at) + 1)
-		vec_push(&words, text + at);
-	if (request_parse(&call->request, words.at, words.count, &error))
+	if (request_parse_joined(&call->request, &call->words, &error))
 		first_steps[call->request.command](call);
 	else
 		call_fail(call, "%s", error.text);
-	vec_free(&words);
 }
 
 struct call *console_call(struct console *console, struct caller *caller, const char *words,

@@ -2,17 +2,19 @@
 
 #include "sm/control/http.h"
 #include "sm/control/server.h"
+#include "sm/control/web.h"
 
 #define LISTEN_RETRY (10 * SECOND)
 
 struct control {
 	struct event_base *base;
+	struct server *server;
+
+	/* Once there is a manager. */
 	struct sm *sm;
 	struct sm_observer observer;
 	struct console *console;
-	struct server *server;
-
-	struct http *http;
+	struct web *web;
 	char *http_address; /* that was last asked for, or NULL */
 	struct timer http_retry;
 };
@@ -20,23 +22,24 @@ struct control {
 static void stop_http(struct control *control)
 {
 	env_timer_stop(control->sm->env, &control->http_retry);
-	if (control->http)
-		http_destroy(control->http);
+	if (control->web)
+		web_destroy(control->web);
 	free(control->http_address);
-	control->http = NULL;
+	control->web = NULL;
 	control->http_address = NULL;
 }
 
 /* A port that is taken, or an address that is not up yet, is no reason to stop managing. */
 static bool try_http(struct control *control, struct error *error)
 {
-	control->http = http_create(control->base, control->console, control->http_address, error);
-	if (control->http)
+	control->web = web_create(control->base, control->console, control->sm,
+				  control->http_address, error);
+	if (control->web)
 		sm_log(control->sm, LOG_INFO, "serving the status page and metrics on %s",
 		       http_full_address(control->http_address).text);
 	else
 		env_timer_start(control->sm->env, &control->http_retry, LISTEN_RETRY);
-	return control->http;
+	return control->web;
 }
 
 static void retry_http(struct timer *timer)
@@ -64,34 +67,41 @@ static void follow_config(struct sm_observer *observer)
 }
 
 struct control *control_create(struct event_base *base, const char *socket_path,
-			       const struct console_setup *setup, struct error *error)
+			       struct stand_in *stand_in, struct error *error)
 {
+	struct server *server = NULL;
+
+	if (socket_path && !(server = server_create(base, stand_in, socket_path, error)))
+		return NULL;
+
 	struct control *control = xcalloc(1, sizeof(*control));
 
 	control->base = base;
+	control->server = server;
+	return control;
+}
+
+void control_attach(struct control *control, const struct console_setup *setup)
+{
 	control->sm = setup->sm;
 	control->console = console_create(setup);
 	control->observer.reloaded = follow_config;
 	control->http_retry.fire = retry_http;
 	sm_observe(control->sm, &control->observer);
-	if (socket_path) {
-		control->server = server_create(base, control->console, socket_path, error);
-		if (!control->server) {
-			control_destroy(control);
-			return NULL;
-		}
-	}
+	if (control->server)
+		server_attach(control->server, control->console);
 	follow_config(&control->observer);
-	return control;
 }
 
 void control_destroy(struct control *control)
 {
-	stop_http(control);
 	if (control->server)
 		server_destroy(control->server);
-	sm_unobserve(control->sm, &control->observer);
-	console_destroy(control->console);
+	if (control->sm) {
+		stop_http(control);
+		sm_unobserve(control->sm, &control->observer);
+		console_destroy(control->console);
+	}
 	free(control);
 }
 

@@ -1,18 +1,20 @@
 /* The daemon's face to operators: the control socket, and the HTTP server if it is configured. */
 #pragma once
 
-#include "sm/control/console.h"
 #include "sm/control/protocol.h"
+#include "sm/control/stand_in.h"
 
 struct event_base;
 
 /*
- * Call it before the loop first runs, so that stored drains count in the first plan. 'socket_path'
- * is NULL to listen on nothing. NULL if the path cannot be used, or a live daemon has it. SIGPIPE
- * must be ignored.
+ * 'socket_path' is NULL to listen on nothing. NULL if the path cannot be used, or a live daemon has
+ * it. SIGPIPE must be ignored.
  */
 struct control *control_create(struct event_base *base, const char *socket_path,
-			       const struct console_setup *setup, struct error *error);
+			       struct stand_in *stand_in, struct error *error);
+
+/* Ends the stand-in's part. Call it before the manager's first plan. */
+void control_attach(struct control *control, const struct console_setup *setup);
 
 /* Removes the socket. Call it before the manager, the SA or the monitor is destroyed. */
 void control_destroy(struct control *control);

@@ -2,219 +2,271 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
-#include <event2/bufferevent.h>
 #include <event2/event.h>
-#include <event2/http.h>
-#include <event2/listener.h>
-#include <fcntl.h>
-#include <unistd.h>
+#include <event2/http_struct.h>
+#include <netinet/tcp.h>
 
-#define JSON "application/json"
-#define METRICS "text/plain; version=0.0.4; charset=utf-8"
-#define PLAIN "text/plain; charset=utf-8"
-
-/* The page may run its own script and ask us for data, and nothing else. */
-#define PAGE_POLICY                                                                   \
-	"default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; " \
-	"img-src data:; connect-src 'self'"
+#include "sm/control/gate.h"
 
 enum {
-	MAX_EXCHANGES = 16,
-	MAX_DESCRIPTORS = 400, /* of the whole process, before connections must wait */
+	MAX_CONNECTIONS = 256,
 	MAX_HEADERS_SIZE = 16 << 10,
-	OUTPUT_LIMIT = 128 << 10,
-	IDLE_SECONDS = 10,
-	BACKLOG = 64,
-};
-
-/* Made from page/ by the build. */
-extern const char status_page[];
-
-#define COMMAND(words) words, sizeof(words)
-
-static const struct http_route {
-	const char *path, *type;
-	const char *words;
-	size_t length;
-} routes[] = {
-	{ "/metrics", METRICS, COMMAND("metrics") },
-	{ "/metrics/ports", METRICS, COMMAND("metrics\0--ports") },
-	{ "/api/status", JSON, COMMAND("status") },
-	{ "/api/health", JSON, COMMAND("health") },
-	{ "/api/topology", JSON, COMMAND("topology") },
-	{ "/api/drains", JSON, COMMAND("drains") },
-	{ "/api/events", JSON, COMMAND("events") },
-};
-
-/* A request whose command is running. */
-struct exchange {
-	struct http *http;
-	struct evhttp_request *request;
-	struct caller caller;
-	struct call *call;
-	struct evbuffer *pending; /* held back, so that a short answer can still be an error */
-	bool started;
+	PART_SIZE = 128 << 10,	    /* a reply goes out in parts of about this size */
+	RUN_AHEAD_LIMIT = 16 << 20, /* for all replies together */
+	KERNEL_UNSENT_LIMIT = 32 << 10,
+	/* Long, since TCP hides a slow reader's progress until much of its buffer is free. */
+	STALL_SECONDS = 300,
+	BACKLOG = 128,
 };
 
 struct http {
-	struct console *console;
+	struct http_setup setup;
 	struct evhttp *server;
 	struct evconnlistener *listener;
-	struct event *pause;
-	unsigned exchange_count;
+	struct gate *gate;
+	struct bufferevent *newcomer;
+	struct event *greet;
+	size_t run_ahead; /* bytes that replies hold beyond their first part */
 };
 
-static void set_header(struct evhttp_request *request, const char *name, const char *value)
-{
-	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+/* A connection carries one exchange at a time, so this is the record of both. */
+struct http_exchange {
+	struct http *http;
+	struct guest guest;
+	struct evhttp_connection *connection;
+	struct evbuffer_cb_entry *input_watch;
 
-	evhttp_remove_header(headers, name);
-	evhttp_add_header(headers, name, value);
+	struct evhttp_request *request; /* NULL unless the reply is still ours to make */
+	struct http_producer *producer;
+	struct evbuffer *held; /* not yet sent, so that a short reply can still be an error */
+	size_t run_ahead;      /* its part of http->run_ahead */
+	bool in_parts;	       /* the status has been sent, and the end has not */
+};
+
+static void set_type(struct http_exchange *exchange, const char *type)
+{
+	evhttp_add_header(evhttp_request_get_output_headers(exchange->request), "Content-Type",
+			  type);
 }
 
-static void send_text(struct evhttp_request *request, int code, const char *type, const char *text)
+static void hold(struct http_exchange *exchange, const char *data, size_t length)
 {
-	set_header(request, "Content-Type", type);
-	if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
-		evbuffer_add(evhttp_request_get_output_buffer(request), text, strlen(text));
-	evhttp_send_reply(request, code, NULL, NULL);
-}
-
-static void free_exchange(struct exchange *exchange)
-{
-	if (exchange->call)
-		call_abandon(exchange->call);
-	exchange->http->exchange_count--;
-	evbuffer_free(exchange->pending);
-	free(exchange);
-}
-
-/* libevent has either detached the request, and left it to us, or is about to free it. */
-static void on_closed(UNUSED struct evhttp_connection *connection, void *context)
-{
-	struct exchange *exchange = context;
-
-	if (!evhttp_request_get_connection(exchange->request))
-		evhttp_request_free(exchange->request);
-	free_exchange(exchange);
-}
-
-static void on_sent(UNUSED struct evhttp_connection *connection, void *context)
-{
-	call_resume(((struct exchange *)context)->call);
-}
-
-static bool take_output(struct caller *caller, const char *data, size_t length)
-{
-	struct exchange *exchange = container_of(caller, struct exchange, caller);
-
 	if (evhttp_request_get_command(exchange->request) != EVHTTP_REQ_HEAD)
-		evbuffer_add(exchange->pending, data, length);
-	if (evbuffer_get_length(exchange->pending) < OUTPUT_LIMIT)
+		evbuffer_add(exchange->held, data, length);
+}
+
+static void end_run_ahead(struct http_exchange *exchange)
+{
+	exchange->http->run_ahead -= exchange->run_ahead;
+	exchange->run_ahead = 0;
+}
+
+/*
+ * While it replies, evhttp reads on, and takes silence or a client that has shut down its sending
+ * side for one that has gone. It turns reading on at each send, and again for the next request.
+ */
+static void stop_reading(struct bufferevent *stream)
+{
+	bufferevent_disable(stream, EV_READ);
+}
+
+static void on_part_sent(UNUSED struct evhttp_connection *connection, void *context)
+{
+	struct http_exchange *exchange = context;
+
+	end_run_ahead(exchange);
+	if (exchange->producer)
+		exchange->producer->resume(exchange->producer);
+}
+
+static void start_parts(struct http_exchange *exchange)
+{
+	struct evhttp_request *request = exchange->request;
+
+	/* Before HTTP/1.1 there are no chunks, so only a close can mark the end. */
+	if (request->major == 0 || request->minor == 0) {
+		while (!evhttp_remove_header(evhttp_request_get_input_headers(request),
+					     "Connection"))
+			;
+	}
+	evhttp_send_reply_start(request, HTTP_OK, NULL);
+	exchange->in_parts = true;
+}
+
+void http_defer(struct http_exchange *exchange, struct http_producer *producer)
+{
+	exchange->producer = producer;
+	set_type(exchange, producer->type);
+}
+
+bool http_write(struct http_exchange *exchange, const char *data, size_t length)
+{
+	struct http *http = exchange->http;
+
+	hold(exchange, data, length);
+	if (evbuffer_get_length(exchange->held) < PART_SIZE)
 		return true;
-	if (!exchange->started)
-		evhttp_send_reply_start(exchange->request, HTTP_OK, NULL);
-	exchange->started = true;
-	evhttp_send_reply_chunk_with_cb(exchange->request, exchange->pending, on_sent, exchange);
+	if (exchange->producer->runs_ahead && http->run_ahead + length <= RUN_AHEAD_LIMIT) {
+		http->run_ahead += length;
+		exchange->run_ahead += length;
+		return true;
+	}
+	if (!exchange->in_parts)
+		start_parts(exchange);
+	evhttp_send_reply_chunk_with_cb(exchange->request, exchange->held, on_part_sent, exchange);
+	stop_reading(exchange->guest.stream);
 	return false;
 }
 
-static void take_outcome(struct caller *caller, const char *failure)
+void http_finish(struct http_exchange *exchange, int status)
 {
-	struct exchange *exchange = container_of(caller, struct exchange, caller);
 	struct evhttp_request *request = exchange->request;
-	struct evhttp_connection *connection = evhttp_request_get_connection(request);
+	struct bufferevent *stream = exchange->guest.stream;
 
-	exchange->call = NULL;
-	evhttp_connection_set_closecb(connection, NULL, NULL);
-	if (exchange->started && failure) {
-		/* Too late for a status: only a broken stream shows that it is partial. */
-		evhttp_connection_free(connection);
-	} else if (exchange->started) {
-		evhttp_send_reply_chunk(request, exchange->pending);
-		evhttp_send_reply_end(request);
-	} else {
-		evhttp_send_reply(request, failure ? HTTP_SERVUNAVAIL : HTTP_OK, NULL,
-				  exchange->pending);
-	}
-	free_exchange(exchange);
-}
-
-static void start_exchange(struct http *http, struct evhttp_request *request,
-			   const struct http_route *route)
-{
-	if (http->exchange_count == MAX_EXCHANGES) {
-		send_text(request, HTTP_SERVUNAVAIL, PLAIN, "too many requests at once\n");
+	exchange->request = NULL;
+	exchange->producer = NULL;
+	if (exchange->in_parts && status != HTTP_OK) {
+		evhttp_connection_free(exchange->connection);
 		return;
 	}
-
-	struct exchange *exchange = xmalloc(sizeof(*exchange));
-
-	*exchange = (struct exchange){
-		.http = http,
-		.request = request,
-		.caller = { .json = !strcmp(route->type, JSON),
-			    .write = take_output,
-			    .finish = take_outcome },
-		.pending = evbuffer_new(),
-	};
-	http->exchange_count++;
-	set_header(request, "Content-Type", route->type);
-	evhttp_connection_set_closecb(evhttp_request_get_connection(request), on_closed, exchange);
-	exchange->call =
-		console_call(http->console, &exchange->caller, route->words, route->length);
+	/* If nothing is left to send, ending the reply may close the connection at once. */
+	bufferevent_incref(stream);
+	if (exchange->in_parts) {
+		evhttp_send_reply_chunk(request, exchange->held);
+		evhttp_send_reply_end(request);
+	} else {
+		evhttp_send_reply(request, status, NULL, exchange->held);
+	}
+	stop_reading(stream);
+	bufferevent_decref(stream);
 }
 
+void http_reply(struct http_exchange *exchange, int status, const char *type, const char *text)
+{
+	set_type(exchange, type);
+	hold(exchange, text, strlen(text));
+	http_finish(exchange, status);
+}
+
+static void on_reply_sent(UNUSED struct evhttp_request *request, void *context)
+{
+	struct http_exchange *exchange = context;
+
+	exchange->in_parts = false;
+	end_run_ahead(exchange);
+	guest_await_request(&exchange->guest);
+}
+
+/* evhttp has no place for a connection's owner, but the gate knows every stream. */
 static void on_request(struct evhttp_request *request, void *context)
 {
-	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+	struct http *http = context;
+	struct bufferevent *stream =
+		evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
+	struct http_exchange *exchange =
+		container_of(gate_find(http->gate, stream), struct http_exchange, guest);
 
-	set_header(request, "Cache-Control", "no-store");
-	set_header(request, "X-Content-Type-Options", "nosniff");
-	set_header(request, "Content-Security-Policy", PAGE_POLICY);
-	for (size_t i = 0; path && i < ARRAY_SIZE(routes); i++) {
-		if (!strcmp(path, routes[i].path)) {
-			start_exchange(context, request, &routes[i]);
-			return;
-		}
-	}
-	if (path && !strcmp(path, "/"))
-		send_text(request, HTTP_OK, "text/html; charset=utf-8", status_page);
-	else
-		send_text(request, HTTP_NOTFOUND, PLAIN, "not found; try / or /metrics\n");
+	stop_reading(stream);
+	guest_has_asked(&exchange->guest);
+	exchange->request = request;
+	evhttp_request_set_on_complete_cb(request, on_reply_sent, exchange);
+	http->setup.handle(exchange, request, http->setup.context);
 }
 
-/* Descriptors are dealt lowest first, so the next one says how many are in use below it. */
-static bool descriptors_are_scarce(const struct http *http)
+/* evhttp does not limit every line that it waits for, such as the size of a chunk. */
+static void on_input(struct evbuffer *input, UNUSED const struct evbuffer_cb_info *change,
+		     void *context)
 {
-	int next = fcntl(evconnlistener_get_fd(http->listener), F_DUPFD_CLOEXEC, 0);
+	struct http_exchange *exchange = context;
 
-	if (next >= 0)
-		close(next);
-	return next < 0 || next >= MAX_DESCRIPTORS;
+	if (evbuffer_get_length(input) > 2 * MAX_HEADERS_SIZE + exchange->http->setup.max_body)
+		guest_dismiss_soon(&exchange->guest);
 }
 
-/* libevent accepts without limit, which would leave none for the state files and the socket. */
-static void pace_accepting(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
+/* An orderly close would look like the end of the reply to a client of HTTP/1.0. */
+static void reset_connection(struct bufferevent *stream)
+{
+	const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
+
+	(void)connect(bufferevent_getfd(stream), &nowhere, sizeof(nowhere));
+}
+
+static void on_closed(UNUSED struct evhttp_connection *connection, void *context)
+{
+	struct http_exchange *exchange = context;
+	struct bufferevent *stream = exchange->guest.stream;
+
+	if (exchange->in_parts)
+		reset_connection(stream);
+	if (exchange->producer)
+		exchange->producer->abandoned(exchange->producer);
+	/* libevent has either detached the request, and left it to us, or is about to free it. */
+	if (exchange->request && !evhttp_request_get_connection(exchange->request))
+		evhttp_request_free(exchange->request);
+	end_run_ahead(exchange);
+	evbuffer_remove_cb_entry(bufferevent_get_input(stream), exchange->input_watch);
+	guest_leave(&exchange->guest);
+	evbuffer_free(exchange->held);
+	free(exchange);
+}
+
+static void dismiss(struct guest *guest)
+{
+	evhttp_connection_free(container_of(guest, struct http_exchange, guest)->connection);
+}
+
+static void admit(struct http *http, struct evhttp_connection *connection)
+{
+	struct bufferevent *stream = evhttp_connection_get_bufferevent(connection);
+	struct http_exchange *exchange = xmalloc(sizeof(*exchange));
+
+	*exchange = (struct http_exchange){
+		.http = http,
+		.connection = connection,
+		.held = evbuffer_new(),
+		.input_watch = evbuffer_add_cb(bufferevent_get_input(stream), on_input, exchange),
+	};
+	if (!exchange->held || !exchange->input_watch)
+		abort();
+	/* Otherwise the kernel takes megabytes, and a steady reader seems stalled for minutes. */
+	setsockopt(bufferevent_getfd(stream), IPPROTO_TCP, TCP_NOTSENT_LOWAT,
+		   &(int){ KERNEL_UNSENT_LIMIT }, sizeof(int));
+	evhttp_connection_set_closecb(connection, on_closed, exchange);
+	gate_admit(http->gate, &exchange->guest, stream);
+}
+
+/*
+ * libevent 2.1 does not announce a connection until its request is complete. It does ask us for
+ * the stream, and then makes the connection that stream's context. So we look just afterwards,
+ * before anything is read.
+ */
+static void greet(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
 	struct http *http = context;
+	struct bufferevent *stream = http->newcomer;
+	void *connection;
 
-	if (descriptors_are_scarce(http)) {
-		evconnlistener_disable(http->listener);
-		evtimer_add(http->pause, &(struct timeval){ .tv_sec = 1 });
-	} else {
+	http->newcomer = NULL;
+	bufferevent_getcb(stream, NULL, NULL, NULL, &connection);
+	bufferevent_decref(stream);
+	if (connection)
+		admit(http, connection);
+	else
 		evconnlistener_enable(http->listener);
-	}
 }
 
 static struct bufferevent *new_stream(struct event_base *base, void *context)
 {
-	struct bufferevent *stream = bufferevent_socket_new(base, -1, 0);
+	struct http *http = context;
 
-	pace_accepting(-1, 0, context);
-	if (stream)
-		bufferevent_setwatermark(stream, EV_READ, 0, 2 * MAX_HEADERS_SIZE);
-	return stream;
+	assert(!http->newcomer);
+	http->newcomer = bufferevent_socket_new(base, -1, 0);
+	if (!http->newcomer)
+		abort();
+	bufferevent_incref(http->newcomer);
+	evconnlistener_disable(http->listener);
+	event_active(http->greet, EV_TIMEOUT, 0);
+	return http->newcomer;
 }
 
 struct label http_full_address(const char *address)
@@ -243,26 +295,27 @@ static struct evconnlistener *listen_on(struct event_base *base, const char *add
 	return listener;
 }
 
-struct http *http_create(struct event_base *base, struct console *console, const char *address,
+struct http *http_create(struct event_base *base, const struct http_setup *setup,
 			 struct error *error)
 {
-	struct evconnlistener *listener = listen_on(base, address, error);
+	struct evconnlistener *listener = listen_on(base, setup->address, error);
 
 	if (!listener)
 		return NULL;
 
 	struct http *http = xcalloc(1, sizeof(*http));
 
-	http->console = console;
+	http->setup = *setup;
 	http->listener = listener;
 	http->server = evhttp_new(base);
-	http->pause = evtimer_new(base, pace_accepting, http);
-	if (!http->server || !http->pause || !evhttp_bind_listener(http->server, listener))
+	http->greet = evtimer_new(base, greet, http);
+	if (!http->server || !http->greet || !evhttp_bind_listener(http->server, listener))
 		abort();
-	evhttp_set_allowed_methods(http->server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+	http->gate = gate_create(listener, MAX_CONNECTIONS, dismiss);
+	evhttp_set_allowed_methods(http->server, setup->methods);
 	evhttp_set_max_headers_size(http->server, MAX_HEADERS_SIZE);
-	evhttp_set_max_body_size(http->server, 0);
-	evhttp_set_timeout(http->server, IDLE_SECONDS);
+	evhttp_set_max_body_size(http->server, setup->max_body);
+	evhttp_set_timeout(http->server, STALL_SECONDS);
 	evhttp_set_bevcb(http->server, new_stream, http);
 	evhttp_set_gencb(http->server, on_request, http);
 	return http;
@@ -270,9 +323,10 @@ struct http *http_create(struct event_base *base, struct console *console, const
 
 void http_destroy(struct http *http)
 {
-	/* This closes each connection, and that frees its exchange. */
+	if (http->newcomer)
+		bufferevent_decref(http->newcomer);
+	event_free(http->greet);
+	gate_destroy(http->gate);
 	evhttp_free(http->server);
-	assert(!http->exchange_count);
-	event_free(http->pause);
 	free(http);
 }

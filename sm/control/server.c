@@ -4,49 +4,63 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/event.h>
-#include <event2/listener.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "sm/control/gate.h"
 #include "sm/control/protocol.h"
 
 enum {
-	MAX_CLIENTS = 128,
+	MAX_CLIENTS = 320,
 	OUTPUT_LIMIT = 128 << 10, /* a command pauses while this much is unread */
-	INPUT_LIMIT = 256 << 10,
-	REQUEST_SECONDS = 10, /* for the whole request to arrive */
-	STALL_SECONDS = 30,   /* for a client that has stopped reading */
+	STALL_SECONDS = 30,	  /* for a client that has stopped reading */
 	SOCKET_MODE = 0660,
 	DIRECTORY_MODE = 0750,
 };
 
+/* How long a command may keep its connection. */
+enum stay {
+	STAY_BRIEF,   /* it waits for nothing but its reader */
+	STAY_LONG,    /* it may wait for the fabric, or for its turn */
+	STAY_ENDLESS, /* until the client leaves */
+	STAY_COUNT
+};
+
 struct client {
 	struct server *server;
-	struct bufferevent *stream;
-	struct event *deadline;
+	struct guest guest;
+	struct event *hangup_check; /* runs once we no longer read */
 	struct caller caller;
 	struct call *call; /* NULL before the request, and after the command */
-	bool asked;	   /* the request has arrived, or has been refused */
+	enum stay stay;
 
 	uint8_t frame_type; /* of the frame that is arriving, or 0 */
 	uint32_t frame_left;
 	uint32_t file_size; /* its part of server->file_bytes */
 	struct buffer words;
-	TAILQ_ENTRY(client) link;
 };
 
 struct server {
-	struct console *console;
+	struct stand_in *stand_in;
+	struct console *console; /* NULL while the daemon waits for a port */
 	struct evconnlistener *listener;
+	struct gate *gate;
 	char *path;
 	int lock;
-	TAILQ_HEAD(, client) clients; /* the oldest first */
-	unsigned client_count;
+	unsigned staying[STAY_COUNT];
 	size_t file_bytes; /* that all clients together have announced */
 };
+
+static void set_stay(struct client *client, enum stay stay)
+{
+	client->server->staying[client->stay]--;
+	client->server->staying[stay]++;
+	client->stay = stay;
+}
 
 static void close_client(struct client *client)
 {
@@ -54,11 +68,11 @@ static void close_client(struct client *client)
 
 	if (client->call)
 		call_abandon(client->call);
-	TAILQ_REMOVE(&server->clients, client, link);
-	server->client_count--;
+	server->staying[client->stay]--;
 	server->file_bytes -= client->file_size;
-	bufferevent_free(client->stream);
-	event_free(client->deadline);
+	guest_leave(&client->guest);
+	bufferevent_free(client->guest.stream);
+	event_free(client->hangup_check);
 	buffer_free(&client->caller.file);
 	buffer_free(&client->words);
 	free(client);
@@ -69,8 +83,8 @@ static void send_frame(struct client *client, enum frame_type type, const char *
 	uint8_t header[FRAME_HEADER_SIZE];
 
 	frame_header(header, type, length);
-	bufferevent_write(client->stream, header, sizeof(header));
-	bufferevent_write(client->stream, data, length);
+	bufferevent_write(client->guest.stream, header, sizeof(header));
+	bufferevent_write(client->guest.stream, data, length);
 }
 
 static bool send_output(struct caller *caller, const char *data, size_t length)
@@ -78,7 +92,7 @@ static bool send_output(struct caller *caller, const char *data, size_t length)
 	struct client *client = container_of(caller, struct client, caller);
 
 	send_frame(client, FRAME_OUTPUT, data, length);
-	return evbuffer_get_length(bufferevent_get_output(client->stream)) < OUTPUT_LIMIT;
+	return evbuffer_get_length(bufferevent_get_output(client->guest.stream)) < OUTPUT_LIMIT;
 }
 
 static void send_end(struct caller *caller, const char *failure)
@@ -86,7 +100,7 @@ static void send_end(struct caller *caller, const char *failure)
 	struct client *client = container_of(caller, struct client, caller);
 
 	client->call = NULL;
-	client->asked = true;
+	guest_has_asked(&client->guest);
 	send_frame(client, FRAME_END, failure ? failure : "", failure ? strlen(failure) : 0);
 }
 
@@ -118,14 +132,83 @@ static void take_payload(struct client *client, struct evbuffer *input)
 	client->frame_left -= length;
 }
 
+static enum stay stay_of(const struct request *request)
+{
+	switch (request->command) {
+	case COMMAND_EVENTS:
+		return request_option(request, "--follow") ? STAY_ENDLESS : STAY_BRIEF;
+	case COMMAND_HEALTH:
+		if (request_option(request, "--refresh") || request_option(request, "--topology"))
+			return STAY_LONG;
+		return STAY_BRIEF;
+	case COMMAND_STATUS:
+	case COMMAND_NODES:
+	case COMMAND_LINKS:
+	case COMMAND_PATH:
+	case COMMAND_PARTITIONS:
+	case COMMAND_MULTICAST:
+	case COMMAND_DRAINS:
+	case COMMAND_METRICS:
+		return STAY_BRIEF;
+	default:
+		return STAY_LONG;
+	}
+}
+
+/* The two kinds that stay get two fifths of the connections each, so brief ones always get in. */
+static bool has_room_for(const struct server *server, enum stay stay)
+{
+	return stay == STAY_BRIEF || server->staying[stay] < gate_capacity(server->gate) * 2 / 5;
+}
+
+static void run_request(struct client *client, const struct request *request)
+{
+	struct server *server = client->server;
+	enum stay stay = stay_of(request);
+
+	if (!server->console) {
+		stand_in_answer(server->stand_in, request, &client->caller);
+	} else if (has_room_for(server, stay)) {
+		set_stay(client, stay);
+		client->call = console_call(server->console, &client->caller, client->words.data,
+					    client->words.length);
+	} else if (stay == STAY_ENDLESS) {
+		send_end(&client->caller, "too many clients follow the events; end one of them");
+	} else {
+		send_end(&client->caller, "the daemon has too many commands under way; try again");
+	}
+}
+
 static void start_call(struct client *client)
 {
-	event_del(client->deadline);
-	client->asked = true;
+	struct request request = { 0 };
+	struct error error;
+
+	guest_has_asked(&client->guest);
 	client->caller.json = client->frame_type == FRAME_JSON_REQUEST;
-	client->call = console_call(client->server->console, &client->caller, client->words.data,
-				    client->words.length);
+	if (request_parse_joined(&request, &client->words, &error))
+		run_request(client, &request);
+	else
+		send_end(&client->caller, error.text);
+	request_free(&request);
 	buffer_free(&client->words);
+}
+
+static void check_for_hangup(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
+{
+	struct client *client = context;
+	struct pollfd state = { .fd = bufferevent_getfd(client->guest.stream) };
+
+	if (poll(&state, 1, 0) > 0)
+		close_client(client);
+}
+
+/* After the request we read only to notice the client leave. This notices without reading. */
+static void stop_reading(struct client *client)
+{
+	bufferevent_disable(client->guest.stream, EV_READ);
+	evtimer_add(client->hangup_check, &(struct timeval){ .tv_sec = 1 });
+	check_for_hangup(-1, 0, client);
 }
 
 static void on_readable(struct bufferevent *stream, void *context)
@@ -134,7 +217,7 @@ static void on_readable(struct bufferevent *stream, void *context)
 	struct evbuffer *input = bufferevent_get_input(stream);
 	uint8_t header[FRAME_HEADER_SIZE];
 
-	while (!client->asked) {
+	while (!client->guest.asked) {
 		if (!client->frame_type) {
 			if (evbuffer_get_length(input) < sizeof(header))
 				return;
@@ -154,9 +237,8 @@ static void on_readable(struct bufferevent *stream, void *context)
 			start_call(client);
 		client->frame_type = 0;
 	}
-	/* Reading goes on only to notice the client leave, so stop it for one that babbles. */
 	if (evbuffer_get_length(input))
-		bufferevent_disable(stream, EV_READ);
+		stop_reading(client);
 }
 
 static void on_drained(UNUSED struct bufferevent *stream, void *context)
@@ -165,74 +247,52 @@ static void on_drained(UNUSED struct bufferevent *stream, void *context)
 
 	if (client->call)
 		call_resume(client->call);
-	else if (client->asked)
+	else if (client->guest.asked)
 		close_client(client);
 }
 
-static void on_trouble(UNUSED struct bufferevent *stream, UNUSED short what, void *context)
+/* A client may shut down its sending side once it has asked, and still gets its answer. */
+static void on_trouble(UNUSED struct bufferevent *stream, short what, void *context)
 {
-	close_client(context);
+	struct client *client = context;
+
+	if (client->guest.asked && what == (BEV_EVENT_READING | BEV_EVENT_EOF))
+		stop_reading(client);
+	else
+		close_client(client);
 }
 
-static void on_deadline(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
+static void dismiss(struct guest *guest)
 {
-	close_client(context);
-}
-
-/* A client that has yet to say what it wants gives way, so idle ones cannot lock the rest out. */
-static bool make_room(struct server *server)
-{
-	struct client *client;
-
-	if (server->client_count < MAX_CLIENTS)
-		return true;
-	TAILQ_FOREACH(client, &server->clients, link) {
-		if (!client->asked) {
-			close_client(client);
-			return true;
-		}
-	}
-	return false;
-}
-
-static void turn_away(int fd)
-{
-	static const char why[] = "the daemon has too many clients; try again";
+	static const char why[] = "the daemon could wait no longer for the command; try again";
 	uint8_t frame[FRAME_HEADER_SIZE + sizeof(why) - 1];
 
-	frame_header(frame, FRAME_END, sizeof(why) - 1);
-	memcpy(frame + FRAME_HEADER_SIZE, why, sizeof(why) - 1);
-	send(fd, frame, sizeof(frame), MSG_NOSIGNAL);
-	close(fd);
+	if (!guest->asked) {
+		frame_header(frame, FRAME_END, sizeof(why) - 1);
+		memcpy(frame + FRAME_HEADER_SIZE, why, sizeof(why) - 1);
+		send(bufferevent_getfd(guest->stream), frame, sizeof(frame), MSG_NOSIGNAL);
+	}
+	close_client(container_of(guest, struct client, guest));
 }
 
 static void on_accept(struct evconnlistener *listener, evutil_socket_t fd,
 		      UNUSED struct sockaddr *address, UNUSED int length, void *context)
 {
 	struct event_base *base = evconnlistener_get_base(listener);
-	struct server *server = context;
-
-	if (!make_room(server)) {
-		turn_away(fd);
-		return;
-	}
-
+	struct bufferevent *stream = bufferevent_socket_new(base, fd, BEV_OPT_CLOSE_ON_FREE);
 	struct client *client = xcalloc(1, sizeof(*client));
+	struct server *server = context;
 
 	client->server = server;
 	client->caller = (struct caller){ .write = send_output, .finish = send_end };
-	client->stream = bufferevent_socket_new(base, fd, BEV_OPT_CLOSE_ON_FREE);
-	client->deadline = evtimer_new(base, on_deadline, client);
-	if (!client->stream || !client->deadline)
+	client->hangup_check = event_new(base, -1, EV_PERSIST, check_for_hangup, client);
+	if (!stream || !client->hangup_check)
 		abort();
-	TAILQ_INSERT_TAIL(&server->clients, client, link);
-	server->client_count++;
-	evtimer_add(client->deadline, &(struct timeval){ .tv_sec = REQUEST_SECONDS });
-	bufferevent_setcb(client->stream, on_readable, on_drained, on_trouble, client);
-	bufferevent_setwatermark(client->stream, EV_READ, 0, INPUT_LIMIT);
-	bufferevent_set_timeouts(client->stream, NULL,
-				 &(struct timeval){ .tv_sec = STALL_SECONDS });
-	bufferevent_enable(client->stream, EV_READ);
+	server->staying[client->stay]++;
+	bufferevent_setcb(stream, on_readable, on_drained, on_trouble, client);
+	bufferevent_set_timeouts(stream, NULL, &(struct timeval){ .tv_sec = STALL_SECONDS });
+	bufferevent_enable(stream, EV_READ);
+	gate_admit(server->gate, &client->guest, stream);
 }
 
 /* The lock, unlike the socket, dies with its holder, and two daemons cannot both take it. */
@@ -288,23 +348,24 @@ static bool start_listening(struct server *server, struct event_base *base, stru
 		server->listener = evconnlistener_new(base, on_accept, server,
 						      LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC,
 						      MAX_CLIENTS, fd);
-	if (server->listener)
+	if (server->listener) {
+		server->gate = gate_create(server->listener, MAX_CLIENTS, dismiss);
 		return true;
+	}
 	error_set(error, "%s", strerror(errno));
 	if (fd >= 0)
 		close(fd);
 	return false;
 }
 
-struct server *server_create(struct event_base *base, struct console *console, const char *path,
+struct server *server_create(struct event_base *base, struct stand_in *stand_in, const char *path,
 			     struct error *error)
 {
 	struct server *server = xcalloc(1, sizeof(*server));
 
-	server->console = console;
+	server->stand_in = stand_in;
 	server->path = xstrdup(path);
 	server->lock = -1;
-	TAILQ_INIT(&server->clients);
 	if (start_listening(server, base, error))
 		return server;
 	error_prefix(error, "control socket %s: ", path);
@@ -312,13 +373,15 @@ struct server *server_create(struct event_base *base, struct console *console, c
 	return NULL;
 }
 
+void server_attach(struct server *server, struct console *console)
+{
+	server->console = console;
+}
+
 void server_destroy(struct server *server)
 {
-	for (struct client *client = TAILQ_FIRST(&server->clients), *next; client; client = next) {
-		next = TAILQ_NEXT(client, link);
-		close_client(client);
-	}
 	if (server->listener) {
+		gate_destroy(server->gate);
 		unlink(server->path);
 		evconnlistener_free(server->listener);
 	}

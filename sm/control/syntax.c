@@ -228,6 +228,19 @@ bool request_parse(struct request *request, const char *const *words, size_t cou
 	return refuse_command(words[0], error);
 }
 
+bool request_parse_joined(struct request *request, const struct buffer *words, struct error *error)
+{
+	VEC(const char *) list = { 0 };
+
+	for (size_t at = 0; at < words->length; at += strlen(words->data + at) + 1)
+		vec_push(&list, words->data + at);
+
+	bool parsed = request_parse(request, list.at, list.count, error);
+
+	vec_free(&list);
+	return parsed;
+}
+
 void request_free(struct request *request)
 {
 	vec_free(&request->operands);

@@ -67,6 +67,9 @@ struct request {
 /* Fills a zeroed request, which needs request_free() in either case. */
 bool request_parse(struct request *request, const char *const *words, size_t count,
 		   struct error *error);
+
+/* The same, for words as they travel: each is ended by a NUL. */
+bool request_parse_joined(struct request *request, const struct buffer *words, struct error *error);
 void request_free(struct request *request);
 
 /* The value of an option such as "--format", "" for a flag, or NULL if it was not given. */

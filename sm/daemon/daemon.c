@@ -7,6 +7,7 @@
 #include "mad/umad/hca.h"
 #include "sm/config/runtime.h"
 #include "sm/control/control.h"
+#include "sm/control/names.h"
 #include "sm/daemon/notify.h"
 #include "sm/daemon/outcome.h"
 
@@ -21,19 +22,20 @@ struct daemon {
 	struct env *env;
 	struct notifier notifier;
 	struct event *signals;
+	struct control *control;
 	int exit_status;
 	bool stopping;
 
 	/* Until there is a port. */
 	struct config *config;
 	struct timer port_search;
+	struct stand_in stand_in;
 
 	/* From then on. */
 	struct label port_setting; /* as it was when the port was chosen */
 	struct hca *hca;
 	struct event *mads;
 	struct console_setup parts;
-	struct control *control;
 	struct sm_observer observer;
 	struct timer review;
 	usec_t standby_since; /* 0 in any other state */
@@ -85,6 +87,36 @@ static bool load_config(struct daemon *daemon, struct error *error)
 	daemon->config = config;
 	log_set_level(config->log_level);
 	return true;
+}
+
+/* It refuses what a running manager's reload would. */
+static bool check_config(const struct daemon *daemon, struct error *error)
+{
+	struct config *config = config_assemble(daemon->env, &daemon->options->source,
+						daemon->config, CONFIG_FOR_PREVIEW, error);
+	struct names names = { 0 };
+	bool good = config;
+
+	if (good && config->node_name_map && !names_load(&names, config->node_name_map, error))
+		good = error_prefix(error, "node_name_map: ");
+	names_free(&names);
+	config_free(config);
+	return good;
+}
+
+static bool reload_while_waiting(struct stand_in *stand_in, bool dry_run, struct error *error)
+{
+	struct daemon *daemon = container_of(stand_in, struct daemon, stand_in);
+	struct error why;
+
+	if (dry_run)
+		return check_config(daemon, error);
+	if (check_config(daemon, &why) && load_config(daemon, &why)) {
+		log_write(LOG_NOTICE, "configuration reloaded");
+		return true;
+	}
+	log_printf(LOG_ERR, "reload refused, and the old configuration stays: %s", why.text);
+	return error_set(error, "%s; the old configuration stays in force", why.text);
 }
 
 static struct label port_setting(const struct config *config)
@@ -179,17 +211,30 @@ static const char *socket_path(const struct options *options)
 	return options->socket || options->once ? options->socket : CONTROL_DEFAULT_SOCKET;
 }
 
-static bool start_manager(struct daemon *daemon, const struct hca_choice *choice,
-			  struct error *error)
+static bool start_listening(struct daemon *daemon, struct error *error)
+{
+	if (!daemon->control)
+		daemon->control = control_create(daemon->loop->base, socket_path(daemon->options),
+						 &daemon->stand_in, error);
+	return daemon->control;
+}
+
+static void log_choice(const struct daemon *daemon, const struct hca_opened *opened)
+{
+	log_printf(LOG_NOTICE, "ibsmd " PACKAGE_VERSION " on %s, GUID 0x%016" PRIx64,
+		   hca_port_name(&opened->choice.smi).text, opened->choice.smi.guid);
+	for (uint32_t i = 0; i < opened->others.count; i++)
+		log_printf(LOG_NOTICE, "not chosen: %s", opened->others.at[i].why.text);
+	if (opened->others.count && !daemon->config->port)
+		log_write(LOG_NOTICE, "to choose another port, set 'port' in [manager]");
+}
+
+static void start_manager(struct daemon *daemon, struct hca *hca)
 {
 	struct console_setup *parts = &daemon->parts;
 	struct event_base *base = daemon->loop->base;
 
-	daemon->hca = hca_open(choice, error);
-	if (!daemon->hca)
-		return false;
-	log_printf(LOG_NOTICE, "ibsmd " PACKAGE_VERSION " on %s, GUID 0x%016" PRIx64,
-		   hca_port_name(&choice->smi).text, choice->smi.guid);
+	daemon->hca = hca;
 	daemon->mads =
 		event_new(base, hca_fd(daemon->hca), EV_READ | EV_PERSIST, deliver_mads, daemon);
 	event_add(daemon->mads, NULL);
@@ -200,8 +245,7 @@ static bool start_manager(struct daemon *daemon, const struct hca_choice *choice
 	parts->health = health_create(parts->sm);
 	sm_observe(parts->sm, &daemon->observer);
 	review_soon(&daemon->observer);
-	daemon->control = control_create(base, socket_path(daemon->options), parts, error);
-	return daemon->control;
+	control_attach(daemon->control, parts);
 }
 
 static void destroy_manager(struct daemon *daemon)
@@ -209,8 +253,6 @@ static void destroy_manager(struct daemon *daemon)
 	if (!daemon->hca)
 		return;
 	env_timer_stop(daemon->env, &daemon->review);
-	if (daemon->control)
-		control_destroy(daemon->control);
 	sm_unobserve(daemon->parts.sm, &daemon->observer);
 	health_destroy(daemon->parts.health);
 	sa_destroy(daemon->parts.sa);
@@ -219,20 +261,34 @@ static void destroy_manager(struct daemon *daemon)
 	hca_close(daemon->hca);
 }
 
+static void wait_for_port(struct daemon *daemon, const struct error *why)
+{
+	daemon->stand_in.waiting_for = *why;
+	if (notify_status(&daemon->notifier, "waiting for a port: %s", why->text))
+		log_write(LOG_NOTICE, daemon->notifier.status.data);
+	env_timer_start(daemon->env, &daemon->port_search, PORT_SEARCH_INTERVAL);
+}
+
 static void search_for_port(struct timer *timer)
 {
 	struct daemon *daemon = container_of(timer, struct daemon, port_search);
-	struct hca_choice choice;
+	struct hca_opened opened;
 	struct error error;
-	enum hca_result result = hca_find(daemon->config->port, &choice, &error);
+	enum hca_result result = hca_open(daemon->config->port, &opened, &error);
 
-	if (result == HCA_NOT_YET && !daemon->options->once) {
-		if (notify_status(&daemon->notifier, "waiting for a port: %s", error.text))
-			log_write(LOG_NOTICE, daemon->notifier.status.data);
-		env_timer_start(daemon->env, timer, PORT_SEARCH_INTERVAL);
-	} else if (result != HCA_READY || !start_manager(daemon, &choice, &error)) {
+	if (result == HCA_UNUSABLE || (result == HCA_NOT_YET && daemon->options->once)) {
 		fail(daemon, error.text);
+	} else if (!start_listening(daemon, &error)) {
+		if (opened.hca)
+			hca_close(opened.hca);
+		fail(daemon, error.text);
+	} else if (result == HCA_NOT_YET) {
+		wait_for_port(daemon, &error);
+	} else {
+		log_choice(daemon, &opened);
+		start_manager(daemon, opened.hca);
 	}
+	vec_free(&opened.others);
 }
 
 static void reload(struct daemon *daemon)
@@ -242,12 +298,10 @@ static void reload(struct daemon *daemon)
 	if (daemon->stopping)
 		return;
 	notify_reloading(&daemon->notifier);
-	if (daemon->control)
+	if (daemon->parts.sm)
 		control_reload(daemon->control, &error);
-	else if (load_config(daemon, &error))
-		log_write(LOG_NOTICE, "configuration reloaded");
 	else
-		log_printf(LOG_ERR, "the old configuration stays in force: %s", error.text);
+		reload_while_waiting(&daemon->stand_in, false, &error);
 	notify_ready();
 }
 
@@ -298,6 +352,8 @@ static int serve(struct daemon *daemon)
 		notify_ready();
 		loop_run(daemon->loop);
 	}
+	if (daemon->control)
+		control_destroy(daemon->control);
 	destroy_manager(daemon);
 	env_timer_stop(daemon->env, &daemon->port_search);
 	notify_free(&daemon->notifier);
@@ -331,6 +387,7 @@ int daemon_run(struct loop *loop, const struct options *options)
 		.loop = loop,
 		.env = &loop->env,
 		.port_search.fire = search_for_port,
+		.stand_in.reload = reload_while_waiting,
 		.review.fire = review,
 		.observer = { .converged = review_soon,
 			      .deposed = review_soon,

@@ -88,11 +88,13 @@ static void count_answer(void *context, const struct mad_packet *packet)
 static void run_transport(void)
 {
 	struct error error;
-	struct hca *hca = hca_open(&choice, &error);
+	struct hca_opened opened;
 
-	if (!hca)
+	if (hca_open(NULL, &opened, &error) != HCA_READY)
 		give_up(error.text);
+	vec_free(&opened.others);
 
+	struct hca *hca = opened.hca;
 	struct transport *transport = hca_transport(hca);
 	struct pollfd ready = { .fd = hca_fd(hca), .events = POLLIN };
 
@@ -116,10 +118,13 @@ static void measure(const char *name, void (*run)(void))
 
 int main(void)
 {
+	hca_candidate_vec candidates = { 0 };
 	struct error error;
 
-	if (hca_find(NULL, &choice, &error) != HCA_READY)
+	if (hca_find(NULL, &candidates, &error) != HCA_READY)
 		give_up(error.text);
+	choice = candidates.at[0].choice;
+	vec_free(&candidates);
 	measure("bare_smps_per_second", run_bare);
 	measure("transport_smps_per_second", run_transport);
 	return EXIT_SUCCESS;

@@ -72,7 +72,7 @@ still_serves("300 clients that never finish their request")
 
 ports = frame(b"T", b"metrics\0--ports\0")
 held = [control(ports) for _ in range(20)]
-held += [http(b"GET /metrics/ports HTTP/1.1\r\nHost: x\r\n\r\n") for _ in range(8)]
+held += [http(b"GET /metrics/ports HTTP/1.1\r\nHost: localhost\r\n\r\n") for _ in range(8)]
 still_serves("clients that do not read")
 whole = answer(held[0])[0]
 assert len(whole) > 500_000, "the reply must be too long for the buffers on its way"
@@ -81,15 +81,15 @@ assert whole.count(b"\n") == fetch("/metrics/ports").count(b"\n"), "a paused rep
 for command in [b"verify", b"topology", b"links", b"events\0--follow", b"path\0host0\0host99"] * 4:
     control(frame(b"J", command + b"\0")).close()
 for route in [b"/metrics/ports", b"/api/topology", b"/"] * 2:
-    http(b"GET " + route + b" HTTP/1.1\r\nHost: x\r\n\r\n").close()
+    http(b"GET " + route + b" HTTP/1.1\r\nHost: localhost\r\n\r\n").close()
 for client in held:
     client.close()
 assert not answer(control(frame(b"T", b"verify\0")))[1]
 still_serves("clients that leave at once")
 
 for request, status in [
-    (b"POST /api/drains HTTP/1.1\r\nHost: x\r\nContent-Length: 0\r\n\r\n", (b"405", b"501")),
-    (b"GET /../../etc/passwd HTTP/1.1\r\nHost: x\r\n\r\n", (b"404",)),
+    (b"POST /api/drains HTTP/1.1\r\nHost: localhost\r\nContent-Length: 0\r\n\r\n", (b"405", b"501")),
+    (b"GET /../../etc/passwd HTTP/1.1\r\nHost: localhost\r\n\r\n", (b"404",)),
     (b"GET / HTTP/1.1\r\nX: " + b"y" * 20000 + b"\r\n\r\n", (b"400", b"413")),
 ]:
     assert http(request).recv(12)[9:] in status, request[:40]

@@ -1,5 +1,6 @@
 #include "tests/system/fake_umad.h"
 
+#include <dirent.h>
 #include <endian.h>
 #include <errno.h>
 #include <pthread.h>
@@ -7,6 +8,7 @@
 #include <time.h>
 
 #include "mad/wire.h"
+#include "util/file.h"
 #include "util/vec.h"
 
 struct slot {
@@ -145,9 +147,37 @@ int umad_get_issm_path(const char *ca_name, int portnum, char path[], int max)
 {
 	int at = find(ca_name, portnum);
 
-	snprintf(path, max, "/dev/null");
-	return at < 0 || slots[at].port.no_umad ? -EINVAL : 0;
+	if (at < 0 || slots[at].port.no_umad)
+		return -EINVAL;
+	snprintf(path, max, "%s", slots[at].port.issm ? slots[at].port.issm : "/dev/null");
+	return 0;
 }
+
+const char *fake_mad_class = "/dev/null";
+
+/* The linker's --wrap gives these their names. */
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+__typeof__(scandir) __real_scandir, __wrap_scandir;
+__typeof__(file_read) __real_file_read, __wrap_file_read;
+
+int __wrap_scandir(const char *path, struct dirent ***entries, int (*filter)(const struct dirent *),
+		   int (*compare)(const struct dirent **, const struct dirent **))
+{
+	assert(!strcmp(path, SYS_INFINIBAND_MAD));
+	return __real_scandir(fake_mad_class, entries, filter, compare);
+}
+
+int __wrap_file_read(const char *path, size_t limit, struct buffer *content)
+{
+	assert(!strncmp(path, SYS_INFINIBAND_MAD, strlen(SYS_INFINIBAND_MAD)));
+
+	char *moved = xasprintf("%s%s", fake_mad_class, path + strlen(SYS_INFINIBAND_MAD));
+	int failure = __real_file_read(moved, limit, content);
+
+	free(moved);
+	return failure;
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 int umad_open_port(const char *ca_name, int portnum)
 {
@@ -156,6 +186,7 @@ int umad_open_port(const char *ca_name, int portnum)
 	if (slots[at].port.open_errno)
 		return fail(slots[at].port.open_errno, -EIO);
 	slots[at].port.open = true;
+	slots[at].port.agent_count = 0;
 	return at;
 }
 

@@ -27,6 +27,7 @@ struct fake_port {
 	const char *link_layer; /* NULL for InfiniBand */
 	unsigned node_type;	/* 0 for an adapter */
 	bool down, sm_disabled, no_umad;
+	const char *issm; /* its path; NULL for one that always opens */
 	int open_errno, register_errno, send_errno;
 
 	bool open;
@@ -39,6 +40,9 @@ struct fake_port {
 /* Forgets all ports. */
 void fake_reset(void);
 struct fake_port *fake_add(struct fake_port port);
+
+/* Where the files of /sys/class/infiniband_mad are looked for. */
+extern const char *fake_mad_class;
 
 /* Queues a message for reading. */
 void fake_arrive(struct fake_port *port, const ib_mad_addr_t *from, int status, const void *mad,

@@ -6,6 +6,8 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 #include <infiniband/umad_sa.h>
@@ -14,6 +16,7 @@
 #include "mad/umad/inbox.h"
 #include "mad/wire.h"
 #include "tests/system/fake_umad.h"
+#include "util/file.h"
 
 #define PORT(...) fake_add((struct fake_port){ .device = __VA_ARGS__ })
 
@@ -25,15 +28,37 @@ enum {
 
 static struct hca *hca;
 static struct hca_choice choice;
+static hca_candidate_vec others;
 static struct error error;
 static uint64_t shed;
 static VEC(struct mad_packet) received;
 
-static int tear_down(UNUSED void **state)
+static void close_port(void)
 {
 	if (hca)
 		hca_close(hca);
 	hca = NULL;
+	vec_free(&others);
+}
+
+static enum hca_result open_port(const char *wanted)
+{
+	struct hca_opened opened;
+
+	close_port();
+
+	enum hca_result result = hca_open(wanted, &opened, &error);
+
+	hca = opened.hca;
+	choice = opened.choice;
+	others = opened.others;
+	assert_int_equal(hca != NULL, result == HCA_READY);
+	return result;
+}
+
+static int tear_down(UNUSED void **state)
+{
+	close_port();
 	shed = 0;
 	vec_foreach(packet, &received)
 		free((void *)packet->mad);
@@ -50,13 +75,13 @@ static void assert_error(const char *part)
 
 static void assert_chosen(const char *wanted, const char *name)
 {
-	assert_int_equal(hca_find(wanted, &choice, &error), HCA_READY);
+	assert_int_equal(open_port(wanted), HCA_READY);
 	assert_string_equal(hca_port_name(&choice.smi).text, name);
 }
 
 static void assert_not_chosen(const char *wanted, enum hca_result result, const char *why)
 {
-	assert_int_equal(hca_find(wanted, &choice, &error), result);
+	assert_int_equal(open_port(wanted), result);
 	assert_error(why);
 }
 
@@ -71,9 +96,7 @@ static void keep(UNUSED void *context, const struct mad_packet *packet)
 
 static void open_first_port(void)
 {
-	assert_int_equal(hca_find(NULL, &choice, &error), HCA_READY);
-	hca = hca_open(&choice, &error);
-	assert_non_null(hca);
+	assert_int_equal(open_port(NULL), HCA_READY);
 	hca_transport(hca)->receive = keep;
 }
 
@@ -188,16 +211,88 @@ static void agents_take_the_right_methods(UNUSED void **state)
 
 static void a_refusal_names_the_port_and_the_cause(UNUSED void **state)
 {
-	struct fake_port *port = PORT("mlx5_0", 1, 0xa1, .open_errno = EACCES);
+	/* A device policy gives EPERM, and only a restart reads that policy again. */
+	struct fake_port *port = PORT("mlx5_0", 1, 0xa1, .open_errno = EPERM);
 
-	assert_chosen(NULL, "mlx5_0 port 1");
-	assert_null(hca_open(&choice, &error));
-	assert_error("mlx5_0 port 1: cannot open the umad device: Permission denied");
+	assert_not_chosen(NULL, HCA_UNUSABLE,
+			  "mlx5_0 port 1: cannot open the umad device: Operation not permitted");
 	port->open_errno = 0;
 	port->register_errno = EINVAL;
-	assert_null(hca_open(&choice, &error));
-	assert_error("mlx5_0 port 1: cannot register for directed-route SMPs: Invalid argument");
+	assert_not_chosen(
+		NULL, HCA_UNUSABLE,
+		"mlx5_0 port 1: cannot register for directed-route SMPs: Invalid argument");
 	assert_false(port->open);
+}
+
+static void udev_is_awaited_and_changes_no_choice(UNUSED void **state)
+{
+	struct fake_port *port = PORT("mlx5_0", 1, 0xa1, .open_errno = ENOENT);
+
+	PORT("mlx5_1", 1, 0xb1);
+	assert_not_chosen(NULL, HCA_NOT_YET, "mlx5_0 port 1: cannot open the umad device: No such");
+	port->open_errno = EACCES;
+	assert_not_chosen("mlx5_0", HCA_NOT_YET, "Permission denied; the user needs");
+	port->open_errno = 0;
+	port->issm = "/proc/self/issm0";
+	assert_not_chosen(NULL, HCA_NOT_YET, "cannot open /proc/self/issm0");
+	assert_false(port->open);
+	port->issm = NULL;
+	assert_chosen(NULL, "mlx5_0 port 1");
+}
+
+static void a_held_port_gives_way_to_the_next(UNUSED void **state)
+{
+	struct fake_port *held = PORT("mlx5_0", 1, 0xa1, .register_errno = EINVAL);
+
+	PORT("mlx5_1", 1, 0xb1, .down = true);
+	PORT("mlx5_2", 1, 0xc1, "Ethernet");
+	assert_not_chosen(NULL, HCA_UNUSABLE, "another subnet manager");
+	PORT("mlx5_3", 1, 0xd1);
+	PORT("mlx5_4", 1, 0xe1);
+	assert_chosen(NULL, "mlx5_3 port 1");
+	assert_false(held->open);
+	assert_int_equal(others.count, 3);
+	assert_non_null(strstr(others.at[0].why.text, "mlx5_0 port 1: cannot register"));
+	assert_non_null(strstr(others.at[1].why.text, "mlx5_4 port 1 has a link too"));
+	assert_string_equal(others.at[2].why.text, "mlx5_1 port 1 has no link");
+}
+
+static void a_named_port_that_is_held_is_refused(UNUSED void **state)
+{
+	PORT("mlx4_0", 1, 0xa1, .register_errno = EINVAL);
+	PORT("mlx4_0", 2, 0xa2);
+	assert_not_chosen("mlx4_0:1", HCA_UNUSABLE, "another subnet manager");
+	assert_not_chosen("0xa1", HCA_UNUSABLE, "another subnet manager");
+	assert_not_chosen("mlx4_0", HCA_UNUSABLE, "another subnet manager");
+}
+
+static void another_plane_is_not_another_port(UNUSED void **state)
+{
+	PORT("mlx5_0", 1, 0xa1, .sm_disabled = true);
+	PORT("smi0", 1, 0xa1, .register_errno = EINVAL);
+	PORT("smi0", 2, 0xa1);
+	assert_not_chosen(NULL, HCA_UNUSABLE, "another subnet manager");
+}
+
+static void the_limit_of_libibumad_is_named(UNUSED void **state)
+{
+	static char class[] = "/tmp/ibsm.XXXXXX";
+
+	assert_non_null(fake_mad_class = mkdtemp(class));
+
+	struct label umad = text_label("%s/umad%d", class, UMAD_MAX_PORTS);
+	struct label device = text_label("%s/ibdev", umad.text);
+	struct label port = text_label("%s/port", umad.text);
+
+	assert_int_equal(mkdir(umad.text, 0700), 0);
+	assert_int_equal(file_replace(device.text, "mlx5_70\n", 8), 0);
+	assert_int_equal(file_replace(port.text, "1\n", 2), 0);
+	PORT("mlx5_0", 1, 0xa1, .down = true);
+	PORT("mlx5_70", 1, 0xb1, .no_umad = true);
+	assert_not_chosen(NULL, HCA_NOT_YET, "past libibumad's limit");
+	PORT("mlx5_7", 1, 0xc1, .no_umad = true);
+	assert_not_chosen("mlx5_7", HCA_NOT_YET, "ib_umad module");
+	assert_false(unlink(device.text) || unlink(port.text) || rmdir(umad.text) || rmdir(class));
 }
 
 static void a_multi_plane_adapter_uses_both_devices(UNUSED void **state)
@@ -346,6 +441,11 @@ int main(void)
 		TEST(a_port_with_a_link_is_preferred_but_never_substituted),
 		TEST(agents_take_the_right_methods),
 		TEST(a_refusal_names_the_port_and_the_cause),
+		TEST(udev_is_awaited_and_changes_no_choice),
+		TEST(a_held_port_gives_way_to_the_next),
+		TEST(a_named_port_that_is_held_is_refused),
+		TEST(another_plane_is_not_another_port),
+		TEST(the_limit_of_libibumad_is_named),
 		TEST(a_multi_plane_adapter_uses_both_devices),
 		TEST(a_reply_mirrors_the_whole_address),
 		TEST(sends_keep_their_timeout_and_their_errno),

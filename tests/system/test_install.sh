@@ -34,6 +34,39 @@ check "it rates the unit as well confined" prints 'exposure level.* OK' \
 sed -i 's/^WatchdogSec/WatchdogSeconds/' units/ibsmd.service
 check "it would notice a mistake" not verify ibsmd.service
 
+# systemctl_reload UNIT: runs its ExecReload= lines, as the instance absent0 with %t here.
+systemctl_reload() {
+	sed -n "s|%t|$work|g; s|%i|absent0|g; s|^ExecReload=||p" "units/$1" >reload.sh
+	MAINPID=${pids[sm]} bash -e reload.sh >reload.log 2>&1
+}
+
+# reloads_are_judged UNIT WHEN
+reloads_are_judged() {
+	printf '[manager]\nnode_name_map = absent\n' >sm.conf
+	check "$1: a refused reload fails $2" not systemctl_reload "$1"
+	check "with its cause" logged reload 'node_name_map: .*old configuration stays'
+	rm sm.conf
+	check "so does that of a vanished file" not systemctl_reload "$1"
+	printf '[manager]\npriority = 9\n' >sm.conf
+	check "a good one succeeds" systemctl_reload "$1"
+}
+
+lab_start fat2,radix=4
+for unit in ibsmd.service:ibsmd ibsmd@.service:ibsmd-absent0; do
+	socket=$work/${unit#*:}/ibsmd.sock unit=${unit%:*}
+	check "$unit starts after the vendor's drivers" grep -qx After=openibd.service "units/$unit"
+	lab_do link-down host0:1
+	: >sm.conf
+	ibsmd_start sm host0 --socket "$socket"
+	await logged sm-notify '^READY=1$'
+	reloads_are_judged "$unit" "while the daemon waits for a port"
+	lab_do link-up host0:1
+	ibsmd_wait_up sm
+	check "and is in force once the port is there" prints 'priority 9 ' on host7 sminfo
+	reloads_are_judged "$unit" "while it manages the subnet"
+	ibsmd_stop sm
+done
+
 mkdir -p system/etc
 check "the user can be made" prints "user 'ibsmd'" \
 	systemd-sysusers --dry-run --root="$work/system" "$(installed '*/sysusers.d/ibsmd.conf')"

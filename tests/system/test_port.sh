@@ -17,6 +17,9 @@ eventually "the service does" ibsmd_says sm 'waiting for a port: .* port 1 has n
 
 eventually "the watchdog is fed while waiting" logged waiter-notify '^WATCHDOG=1$' 8
 equal "the wait is logged once" "$(grep -c waiting waiter.log)" 1
+ctl waiter status 2>status.log && fail "status succeeded with no port"
+check "ibsmctl says what it waits for" logged status 'waiting for a port: absent0'
+check "a dry run works while waiting" prints '"valid": *true' ctl waiter --json reload --dry-run
 signal waiter HUP
 eventually "it reloads while waiting" logged waiter-notify '^READY=1$' 2
 ibsmd_stop waiter
@@ -44,3 +47,33 @@ lab_do power-off host0
 reap sm
 equal "it exits when the device goes" "$exit_status" 1
 check "and says so" logged sm 'port 1: cannot receive: .*removed'
+
+# A host with a port on each of two subnets.
+stop_all
+cat >two.topo <<'END'
+Ca 2 "H-0000000000000010" # "both"
+[1](11) "H-0000000000000020"[1] # 4xEDR
+[2](12) "H-0000000000000030"[1] # 4xEDR
+
+Ca 1 "H-0000000000000020" # "left"
+[1](21) "H-0000000000000010"[1] # 4xEDR
+
+Ca 1 "H-0000000000000030" # "right"
+[1](31) "H-0000000000000010"[2] # 4xEDR
+END
+lab_start two.topo
+ibsmd_start first both
+ibsmd_wait_up first
+check "the port not chosen is logged" logged first 'not chosen: .* port 2 has a link too'
+ibsmd_once named both --guid 0x11
+check "a named port is never swapped" logged named 'error: .* port 1: .*another subnet manager'
+ibsmd_start second both
+ibsmd_wait_up second
+check "a held port gives way to the next" logged second 'ibsmd .* port 2, GUID'
+check "and is named" logged second 'not chosen: .* port 1: .*another subnet manager'
+ibsmd_start third both
+reap third
+equal "with every port held, it fails" "$exit_status" 1
+equal "in one line" "$(wc -l <third.log)" 1
+ibsmd_stop second
+ibsmd_stop first
