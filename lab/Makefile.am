@@ -4,9 +4,11 @@ libibsmlab_a_SOURCES += \
 	lab/command.c lab/command.h \
 	lab/counters.c \
 	lab/device.h \
+	lab/driver.c lab/driver.h \
 	lab/faults.c lab/faults.h \
 	lab/flaws.c lab/flaws.h \
 	lab/forwarding.c \
+	lab/guest/guest.c lab/guest/guest.h lab/guest/module/frame.h \
 	lab/host.c lab/host.h \
 	lab/judge.c lab/judge.h \
 	lab/kernel.c lab/kernel.h \
@@ -40,3 +42,9 @@ EXTRA_DIST += lab/hca/devices.c lab/hca/hca.h lab/hca/paths.c
 
 dist_man_MANS += man/ibsmlab.1
 EXTRA_DIST += docs/hardware.md docs/lab.md
+
+# The kernel module is built only for the guest, by lab/guest/make-image.
+EXTRA_DIST += \
+	lab/guest/module/Kbuild lab/guest/module/module.h \
+	lab/guest/module/adapter.c lab/guest/module/cable.c lab/guest/module/completions.c \
+	lab/guest/module/datagrams.c lab/guest/module/queue_pairs.c

@@ -135,7 +135,10 @@ static uint16_t answer_smp(struct lab *lab, uint32_t port, uint8_t *mad)
 	};
 
 	memcpy(request, mad + AT_DATA, sizeof(request));
-	lab->stats.sets += !!smp.set;
+	if (smp.set) {
+		lab->stats.sets++;
+		lab_driver_tell(lab, port);
+	}
 	return dispatch(&smp, get_be16(mad + AT_ATTRIBUTE));
 }
 
@@ -146,6 +149,18 @@ static uint16_t answer(struct lab *lab, uint32_t port, uint8_t *mad)
 	if (mad[AT_METHOD] != METHOD_GET && mad[AT_METHOD] != METHOD_SET)
 		return STATUS_BAD_METHOD;
 	return (mad_is_smp(mad) ? answer_smp : lab_counters_answer)(lab, port, mad);
+}
+
+bool lab_agent_answer_now(struct lab *lab, uint32_t port, struct lab_packet *packet)
+{
+	const struct lab_node *node = node_at(lab, port);
+
+	if (node->off || node->silent)
+		return false;
+	if (mad_is_smp(packet->mad) && !admits(lab, port, packet->mad))
+		return false;
+	lab_packet_turn_round(packet, answer(lab, port, packet->mad));
+	return true;
 }
 
 static void garble(struct lab *lab, uint8_t *mad)

@@ -354,6 +354,7 @@ static bool noise(struct call *call)
 		{ "lies", offsetof(struct lab_noise, lies) },
 		{ "trap-loss", offsetof(struct lab_noise, trap_loss) },
 		{ "gmp-loss", offsetof(struct lab_noise, gmp_loss) },
+		{ "reregister-loss", offsetof(struct lab_noise, reregister_loss) },
 		{ NULL, 0 },
 	};
 	const char *word;
@@ -446,6 +447,18 @@ static bool set_route(struct call *call)
 	if (call->lab->fabric.nodes.at[node].type != NODE_SWITCH)
 		return error_set(call->error, "only a switch has routes");
 	lab_corrupt_route(call->lab, node, lid, number);
+	return true;
+}
+
+static bool cut_multicast(struct call *call)
+{
+	uint32_t port;
+
+	if (!take_cable(call, &port) || !is_complete(call))
+		return false;
+	if (!fabric_on_switch(&call->lab->fabric, port))
+		return error_set(call->error, "only a switch has multicast tables");
+	lab_cut_multicast(call->lab, port);
 	return true;
 }
 
@@ -639,6 +652,7 @@ static const struct command {
 	{ "trap", "PORT NUMBER", trap, "raise a trap" },
 	{ "set-route", "NODE LID NUMBER", set_route, "change a route behind the manager's back" },
 	{ "set-lid", "PORT LID", set_lid, "change a LID likewise" },
+	{ "cut-multicast", "CABLE", cut_multicast, "take a port out of every tree likewise" },
 	{ "watch-routes", "on|off", watch_routes, "count an interrupted route as a violation" },
 	{ "violations", "", violations, "list what managers have done wrong" },
 	{ "check", "[ALLOWANCE]...", check, "judge the ports and the tables" },

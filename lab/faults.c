@@ -2,6 +2,7 @@
 #include "lab/faults.h"
 
 #include "lab/device.h"
+#include "lab/driver.h"
 
 /* Time enough to poll a switch whose trap was lost, even with retries. */
 #define TIME_TO_NOTICE (30 * SECOND)
@@ -21,6 +22,7 @@ static bool is_willing(const struct lab *lab, uint32_t port)
 static void enter(struct lab *lab, uint32_t port, enum lab_port_state state)
 {
 	lab->ports[port].state = state;
+	lab_driver_tell(lab, port);
 	lab->ports[port].excused_until = lab->now + TIME_TO_NOTICE;
 	if (state == LAB_DOWN)
 		lab_counter_add(lab, port, LAB_LINK_DOWNED, 1);
@@ -177,4 +179,5 @@ void lab_describe(struct lab *lab, uint32_t node, const void *text, size_t lengt
 void lab_corrupt_lid(struct lab *lab, uint32_t port, uint16_t lid)
 {
 	end_settings(lab, port)->lid = lid;
+	lab_driver_tell(lab, port);
 }

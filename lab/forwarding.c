@@ -376,6 +376,20 @@ bool lab_multicast_route(const struct lab *lab, uint32_t node, uint16_t mlid, un
 	return mask >> number % PORTS_PER_POSITION & 1;
 }
 
+void lab_cut_multicast(struct lab *lab, uint32_t port)
+{
+	struct lab_switch *sw = switch_at(lab, port);
+	unsigned number = port_number(lab, port), length = mft_row_length(lab, sw->node);
+
+	if (!sw->mft)
+		return;
+
+	uint16_t *masks = sw->mft + number / PORTS_PER_POSITION * length;
+
+	for (unsigned i = 0; i < length; i++)
+		masks[i] &= ~(1 << number % PORTS_PER_POSITION);
+}
+
 void lab_forwarding_reset(struct lab *lab, uint32_t node)
 {
 	uint32_t index = lab->fabric.nodes.at[node].switch_index;

@@ -6,6 +6,7 @@
 
 #include "fabric/topology.h"
 #include "lab/device.h"
+#include "lab/driver.h"
 #include "lab/flaws.h"
 
 static void event_fire(struct timer *timer)
@@ -106,6 +107,7 @@ static void reset_port(struct lab *lab, uint32_t index)
 	struct lab_port *port = &lab->ports[index];
 
 	lab_trap_forget(lab, index);
+	lab_driver_tell(lab, index);
 	free(port->set.pkeys);
 	free(port->set.sl2vl);
 	free(port->set.vlarb);

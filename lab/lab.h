@@ -7,6 +7,7 @@
  *	host.h    a machine for a manager to run on	faults.h   what can go wrong
  *	client.h  a test's own MADs			command.h  the same, in words
  *	judge.h   whether the fabric works		kernel.h   the umad devices
+ *	driver.h  a host outside the lab		guest/     a real kernel as that host
  *	flaws.h   firmware that is not perfect
  *
  * Nodes and ports have the indices of lab->fabric. Tests may read everything here.
@@ -89,6 +90,7 @@ struct lab_port {
 	struct lab_traps *traps;
 	LIST_HEAD(, lab_file) files;
 	LIST_HEAD(, lab_client) clients;
+	struct lab_driver *driver; /* or NULL */
 	bool is_sm;
 };
 
@@ -122,7 +124,8 @@ struct lab_noise {
 	double malformed; /* replies with a wrong header */
 	double lies;	  /* replies with a wrong byte of data */
 	double trap_loss;
-	double gmp_loss; /* of SA and PerfMgt MADs */
+	double gmp_loss;	/* of SA and PerfMgt MADs */
+	double reregister_loss; /* ClientReregister is accepted, but the host is not told */
 };
 
 /* A test may zero these at any time. */
@@ -217,6 +220,9 @@ uint8_t lab_route(struct lab *lab, uint32_t node, uint16_t lid);
 
 /* Whether a switch copies a multicast LID to the port with this number. */
 bool lab_multicast_route(const struct lab *lab, uint32_t node, uint16_t mlid, unsigned number);
+
+/* Takes a switch's port out of every multicast tree, behind the manager's back. */
+void lab_cut_multicast(struct lab *lab, uint32_t port);
 
 /* An entry of a port's P_Key table; 0 past its end. */
 uint16_t lab_pkey(const struct lab *lab, uint32_t port, unsigned index);

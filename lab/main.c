@@ -23,6 +23,7 @@ struct invocation {
 	char **arguments;
 	const char *socket, *node;
 	struct lab_options options;
+	VEC(char *) kernel_nodes;
 	bool trace, for_server; /* the latter: an option of "serve" was given */
 };
 
@@ -39,7 +40,7 @@ static int show_help(FILE *to, int status)
 	lab_command_help(&commands);
 	fprintf(to,
 		"usage: ibsmlab serve TOPOLOGY --socket PATH [--smp-time TIME] [--vl15-queue N]\n"
-		"                     [--quirks] [--seed N] [--trace]\n"
+		"                     [--quirks] [--seed N] [--trace] [--kernel NODE]...\n"
 		"       ibsmlab exec --socket PATH --node NAME -- PROGRAM [ARGUMENT]...\n"
 		"       ibsmlab COMMAND --socket PATH [ARGUMENT]...\n\n"
 		"TOPOLOGY is the output of ibnetdiscover, or a shape such as fat2,radix=12.\n"
@@ -48,6 +49,23 @@ static int show_help(FILE *to, int status)
 		LAB_SOCKET_VARIABLE, buffer_text(&commands));
 	buffer_free(&commands);
 	return status;
+}
+
+static bool serve_lab(struct lab *lab, const struct invocation *call, struct error *error)
+{
+	if (!call->kernel_nodes.count)
+		return lab_serve(lab, NULL, call->socket, error);
+
+	struct lab_guest *guest =
+		lab_guest_open(lab, call->kernel_nodes.at, call->kernel_nodes.count, error);
+
+	if (!guest)
+		return error_prefix(error, "--kernel: ");
+
+	bool good = lab_serve(lab, guest, call->socket, error);
+
+	lab_guest_close(guest);
+	return good;
 }
 
 static int serve(struct invocation *call)
@@ -63,7 +81,7 @@ static int serve(struct invocation *call)
 		return complain(EXIT_FAILURE, &error);
 	lab->trace = call->trace;
 
-	bool good = lab_serve(lab, call->socket, &error);
+	bool good = serve_lab(lab, call, &error);
 
 	lab_destroy(lab);
 	return good ? EXIT_SUCCESS : complain(EXIT_FAILURE, &error);
@@ -125,6 +143,11 @@ static int execute(const struct invocation *call)
 	if (!reply)
 		return complain(EXIT_FAILURE, &error);
 	free(reply);
+	if (answer.error == EBUSY) {
+		error_set(&error, "the kernel has \"%s\"; run the program without exec",
+			  call->node);
+		return complain(EXIT_FAILURE, &error);
+	}
 	if (answer.error) {
 		error_set(&error, "no node, or more than one, is called \"%s\"", call->node);
 		return complain(EXIT_FAILURE, &error);
@@ -189,6 +212,9 @@ static bool set_server_option(struct invocation *call, int option, struct error 
 		       error_set(error, "--seed takes a number");
 	case 'k':
 		return options->quirks = true;
+	case 'K':
+		vec_push(&call->kernel_nodes, optarg);
+		return true;
 	case 'T':
 		return call->trace = true;
 	default:
@@ -224,14 +250,16 @@ int main(int argc, char **argv)
 		{ "seed", required_argument, NULL, 'r' },
 		{ "quirks", no_argument, NULL, 'k' },
 		{ "trace", no_argument, NULL, 'T' },
+		{ "kernel", required_argument, NULL, 'K' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
 		{ 0 },
 	};
-	struct invocation call = { .socket = getenv(LAB_SOCKET_VARIABLE),
-				   .options = LAB_DEFAULT_OPTIONS };
+	static struct invocation call; /* its list lasts until the program ends */
 	struct error error;
 
+	call.socket = getenv(LAB_SOCKET_VARIABLE);
+	call.options = LAB_DEFAULT_OPTIONS;
 	call.options.quirks = false;
 	for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
 		if (option == 'h')

@@ -233,6 +233,11 @@ static void set_lids(struct smp *smp, uint32_t port)
 		set->sm_lid = sm_lid;
 }
 
+static bool loses_reregistration(struct lab *lab)
+{
+	return lab->noise.reregister_loss > 0 && rng_chance(&lab->rng, lab->noise.reregister_loss);
+}
+
 static void set_end_port(struct smp *smp, uint32_t port)
 {
 	struct lab_settings *set = &smp->lab->ports[port].set;
@@ -255,7 +260,8 @@ static void set_end_port(struct smp *smp, uint32_t port)
 		sma_refuse(smp, port, "ClientReregister, which the port does not offer");
 		return;
 	}
-	smp->lab->ports[port].reregistrations++;
+	if (!loses_reregistration(smp->lab))
+		smp->lab->ports[port].reregistrations++;
 	smp->lab->stats.reregistrations++;
 	smp->reply[PI_REREGISTER_TIMEOUT] = REREGISTER;
 }

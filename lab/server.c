@@ -24,11 +24,13 @@ enum {
 enum {
 	POLL_SIGNALS,
 	POLL_LISTENER,
+	POLL_GUEST,
 	POLL_SESSIONS
 };
 
 struct server {
 	struct lab *lab;
+	struct lab_guest *guest;
 	usec_t started_at;
 	struct lab_sessions sessions;
 	unsigned session_count;
@@ -147,6 +149,8 @@ static void flush_and_wait(struct server *server)
 	struct pollfd *poll = &server->polls[POLL_SESSIONS];
 	struct lab_session *session;
 
+	if (server->guest)
+		lab_guest_flush(server->guest);
 	TAILQ_FOREACH(session, &server->sessions, link) {
 		lab_session_flush(session);
 		*poll++ = (struct pollfd){ session->fd,
@@ -170,6 +174,8 @@ static void take_turn(struct server *server)
 	TAILQ_FOREACH(session, &server->sessions, link)
 		if ((poll++)->revents & ~POLLOUT)
 			lab_session_read(session, &server->sessions);
+	if (server->polls[POLL_GUEST].revents)
+		lab_guest_read(server->guest);
 	close_ended(server, false);
 	if (server->polls[POLL_LISTENER].revents)
 		accept_session(server);
@@ -177,11 +183,13 @@ static void take_turn(struct server *server)
 	show_violations(server);
 }
 
-bool lab_serve(struct lab *lab, const char *path, struct error *error)
+bool lab_serve(struct lab *lab, struct lab_guest *guest, const char *path, struct error *error)
 {
-	struct server server = { .lab = lab, .started_at = real_time() };
+	struct server server = { .lab = lab, .guest = guest, .started_at = real_time() };
 
 	server.polls[POLL_SIGNALS] = (struct pollfd){ catch_signals(), POLLIN, 0 };
+	server.polls[POLL_GUEST] =
+		(struct pollfd){ guest ? lab_guest_descriptor(guest) : -1, POLLIN, 0 };
 	server.polls[POLL_LISTENER].fd = listen_on(path, error);
 	if (server.polls[POLL_LISTENER].fd < 0)
 		return false;

@@ -209,15 +209,27 @@ static void attach(struct lab_session *session, struct lab_sessions *all, int de
 	}
 }
 
+/* A port with a driver has its host elsewhere, so nothing would reach a program on the soft HCA. */
+static void find_node(struct lab_session *session, const char *name)
+{
+	const struct lab *lab = session->lab;
+	uint32_t node = lab_find_node(lab, name);
+
+	if (node == NONE)
+		answer(session, ENOENT, node);
+	else if (lab->ports[fabric_port(&lab->fabric, node, 1)].driver)
+		answer(session, EBUSY, node);
+	else
+		answer(session, 0, node);
+}
+
 static void serve(struct lab_session *session, struct lab_sessions *all,
 		  const struct lab_request *request, char *text)
 {
 	if (request->kind == LAB_COMMAND) {
 		run_command(session, text, request->length);
 	} else if (request->kind == LAB_FIND_NODE) {
-		uint32_t node = lab_find_node(session->lab, text);
-
-		answer(session, node == NONE ? ENOENT : 0, node);
+		find_node(session, text);
 	} else if (request->kind == LAB_ATTACH) {
 		attach(session, all, request->number);
 	} else if (request->node >= session->lab->fabric.nodes.count || session->port != NONE ||

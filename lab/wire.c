@@ -18,8 +18,9 @@ struct journey {
 	unsigned hops;
 	uint16_t slid, dlid, pkey;
 	uint8_t sl;
-	bool is_smp;  /* it takes VL15, which works from Init on */
-	size_t words; /* of a real data packet, which is filtered and counted; 0 for any other */
+	bool is_smp;	/* it takes VL15, which works from Init on */
+	size_t words;	/* of a real data packet, which is filtered and counted; 0 for any other */
+	size_t payload; /* in bytes, which each link's MTU must allow; 0 for a MAD, which all do */
 };
 
 struct lab_packet *lab_packet_create(const uint8_t *mad, size_t length)
@@ -84,6 +85,10 @@ static bool cross(struct journey *journey, uint32_t out)
 	if (out == NONE || port_peer(lab, out) == NONE ||
 	    lab->ports[out].state < (journey->is_smp ? LAB_INIT : LAB_ACTIVE))
 		return false;
+	if (journey->payload > mtu_bytes(lab_port_mtu(lab, out))) {
+		lab_counter_add(lab, out, LAB_TRANSMIT_DISCARDS, 1);
+		return false;
+	}
 	if (journey->words &&
 	    !(lab_port_carries(lab, out, port_number(lab, journey->port), journey->sl) &&
 	      passes(journey, out, false) && passes(journey, port_peer(lab, out), true)))
@@ -198,7 +203,9 @@ static bool route_gmp(struct journey *journey, const struct mad_address *to,
 	lab->stats.gmps++;
 	journey->pkey = lab_pkey(lab, journey->port, to->pkey_index);
 	journey->words = MAX(packet->length, LAB_MAD_SIZE) / 4 + PACKET_OVERHEAD_WORDS;
+	packet->pkey = journey->pkey;
 	if (to->has_grh) {
+		memcpy(packet->dgid, to->gid, sizeof(packet->dgid));
 		put_be64(packet->from.gid, lab->ports[journey->port].set.prefix);
 		put_be64(packet->from.gid + 8, lab_port_guid(lab, journey->port));
 	}
@@ -232,7 +239,8 @@ static void arrive(struct lab_event *event)
 		free(packet);
 		return;
 	}
-	if (lab_agent_take(packet) || lab_kernel_take(packet) || lab_client_take(packet))
+	if (lab_agent_take(packet) || lab_driver_take(packet) || lab_kernel_take(packet) ||
+	    lab_client_take(packet))
 		return;
 	if (packet->qpn <= 1 && (method == METHOD_GET || method == METHOD_SET))
 		refuse_unwanted(packet);
@@ -287,4 +295,68 @@ bool lab_packet_send(struct lab *lab, uint32_t port, uint32_t qpn, const struct 
 	packet->event.subject = journey.port;
 	lab_schedule(lab, &packet->event, delay + journey.hops * lab->options.hop_time, arrive);
 	return true;
+}
+
+static void deliver_data(const struct journey *journey, const struct lab_datagram *datagram)
+{
+	const struct lab_port *port = &journey->lab->ports[journey->port];
+
+	if (port->driver && port->state >= LAB_ARMED &&
+	    match_pkey(journey, journey->port, false) != NONE)
+		port->driver->receive(port->driver, datagram);
+}
+
+/* Sends a multicast packet out of a port, and on down its tree. 'passed' has a bit for a switch. */
+static void flood(struct journey journey, uint32_t out, const struct lab_datagram *datagram,
+		  uint64_t *passed)
+{
+	struct lab *lab = journey.lab;
+
+	if (!cross(&journey, out))
+		return;
+	if (!fabric_on_switch(&lab->fabric, journey.port)) {
+		deliver_data(&journey, datagram);
+		return;
+	}
+
+	uint32_t index = lab->fabric.ports.at[journey.port].node;
+	const struct node *node = &lab->fabric.nodes.at[index];
+
+	if (bit_test(passed, node->switch_index)) {
+		struct lab_violation loop = { LAB_FORWARDING_LOOP, out, journey.dlid };
+
+		lab_violation(lab, loop, "a packet for MLID 0x%x reached a switch twice",
+			      journey.dlid);
+		return;
+	}
+	bit_set(passed, node->switch_index);
+	node_foreach_port(next, node)
+		if (next != journey.port &&
+		    lab_multicast_route(lab, index, journey.dlid, port_number(lab, next)))
+			flood(journey, next, datagram, passed);
+}
+
+void lab_data_send(struct lab *lab, uint32_t port, const struct lab_datagram *datagram)
+{
+	struct journey journey = {
+		.lab = lab,
+		.port = port,
+		.slid = datagram->slid,
+		.dlid = datagram->dlid,
+		.pkey = datagram->pkey,
+		.sl = datagram->sl & 15,
+		.words = DIV_ROUND_UP(datagram->length, 4) + PACKET_OVERHEAD_WORDS,
+		.payload = datagram->length,
+	};
+
+	if (lab->ports[port].state != LAB_ACTIVE || !(journey.pkey & ~FULL_MEMBER))
+		return;
+	if (journey.dlid > MAX_UNICAST_LID) {
+		uint64_t *passed = xcalloc(BIT_WORDS(lab->fabric.switches.count), sizeof(*passed));
+
+		flood(journey, port, datagram, passed);
+		free(passed);
+	} else if (route_by_lid(&journey)) {
+		deliver_data(&journey, datagram);
+	}
 }

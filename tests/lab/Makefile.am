@@ -7,3 +7,8 @@ tests_lab_agent_test_LDADD = $(TEST_LDADD)
 tests_lab_judge_test_SOURCES = tests/lab/judge_test.c tests/lab/ring.c tests/lab/ring.h
 tests_lab_judge_test_LDADD = $(TEST_LDADD)
 tests_lab_umad_check_LDADD = $(TEST_LDADD)
+
+check_PROGRAMS += tests/lab/driver_test
+TESTS += tests/lab/driver_test
+tests_lab_driver_test_SOURCES = tests/lab/driver_test.c tests/lab/ring.c tests/lab/ring.h
+tests_lab_driver_test_LDADD = $(TEST_LDADD)
