@@ -39,6 +39,7 @@ struct machine {
 	usec_t paused_until;
 	VEC(struct mad_packet) unread;
 	LIST_HEAD(, running_job) jobs;
+	VEC(struct job *) abandoned;
 };
 
 static struct machine *machine_of(struct env *env)
@@ -111,18 +112,48 @@ static void host_start_job(struct env *env, struct job *job)
 	env_timer_start(env, &running->timer, machine_of(env)->host.job_time);
 }
 
-static void host_cancel_job(struct env *env, struct job *job)
+/* Returns when the job would have ended, or 0 if it is not running. */
+static usec_t forget_job(struct env *env, struct job *job)
 {
 	struct running_job *running;
 
 	LIST_FOREACH(running, &machine_of(env)->jobs, link) {
 		if (running->job == job) {
+			usec_t end = running->timer.deadline;
+
 			env_timer_stop(env, &running->timer);
 			LIST_REMOVE(running, link);
 			free(running);
-			return;
+			return end;
 		}
 	}
+	return 0;
+}
+
+/* A real process has to wait for the work to end, and does nothing else meanwhile. */
+static void host_cancel_job(struct env *env, struct job *job)
+{
+	struct machine *machine = machine_of(env);
+	usec_t end = forget_job(env, job);
+
+	machine->paused_until = MAX(machine->paused_until, end);
+	schedule(machine);
+}
+
+/* The work comes late, so that a sanitizer sees it use anything that the job does not own. */
+static void host_abandon_job(struct env *env, struct job *job)
+{
+	forget_job(env, job);
+	vec_push(&machine_of(env)->abandoned, job);
+}
+
+static void end_abandoned_jobs(struct machine *machine)
+{
+	vec_foreach(job, &machine->abandoned) {
+		(*job)->work(*job);
+		(*job)->discard(*job);
+	}
+	vec_free(&machine->abandoned);
 }
 
 static struct lab_disk_file *find_file(struct lab_host *host, const char *name)
@@ -217,6 +248,7 @@ static const struct env_ops host_ops = {
 	.wake_earlier = host_wake_earlier,
 	.start_job = host_start_job,
 	.cancel_job = host_cancel_job,
+	.abandon_job = host_abandon_job,
 	.load = host_load,
 	.save = host_save,
 	.rename = host_rename,
@@ -301,6 +333,7 @@ void lab_host_destroy(struct lab_host *host)
 	struct machine *machine = machine_of(&host->env);
 
 	assert(LIST_EMPTY(&machine->jobs));
+	end_abandoned_jobs(machine);
 	lab_host_close(host);
 	lab_host_wipe_disk(host);
 	timer_cancel(&host->lab->timers, &machine->wake);

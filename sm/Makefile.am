@@ -13,6 +13,7 @@ libibsm_a_SOURCES += \
 	sm/mkey.c sm/mkey.h \
 	sm/peers.c sm/peers.h \
 	sm/pkeys.c sm/pkeys.h \
+	sm/planner.c sm/planner.h \
 	sm/port_info.c sm/port_info.h \
 	sm/ports.c sm/ports.h \
 	sm/reach.c sm/reach.h \

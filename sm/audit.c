@@ -8,6 +8,9 @@ enum {
 #define AUDIT_STEP (2 * SECOND)
 #define SWEEP_STEP MSEC
 
+/* The audit gives way to other work, but a manager that is never idle must still be audited. */
+#define LONGEST_DEFERRAL (4 * SECOND)
+
 /* On a large fabric the audit takes longer than configured, rather than go faster than this. */
 #define AUDIT_TIME_PER_SMP (20 * MSEC)
 
@@ -75,8 +78,22 @@ static void sweep_some(struct manager *m)
 		return;
 	}
 	audit->sweeping = false;
-	audit_start(m);
+	env_timer_start(m->sm.env, &audit->audit_timer, m->sm.config->audit_interval / 10);
 	converge_poke(m);
+}
+
+static bool may_audit(struct manager *m)
+{
+	struct audit *audit = &m->audit;
+
+	if (sm_is_converged(&m->sm)) {
+		audit->busy_since = 0;
+		return true;
+	}
+	if (!audit->busy_since)
+		audit->busy_since = manager_stamp(m);
+	return manager_now(m) >= audit->busy_since + LONGEST_DEFERRAL && m->sm.view.fabric &&
+	       mastership_may_write(m);
 }
 
 static void audit_some(struct timer *timer)
@@ -91,7 +108,7 @@ static void audit_some(struct timer *timer)
 	}
 	if (!m->sm.config->audit_interval)
 		return;
-	if (sm_is_converged(&m->sm)) {
+	if (may_audit(m)) {
 		usec_t share = m->sm.config->audit_interval / m->nodes.count;
 
 		/* Waking up costs more than an SMP does, so small nodes go several at a time. */
@@ -109,9 +126,18 @@ static void audit_some(struct timer *timer)
 void audit_start(struct manager *m)
 {
 	env_timer_start(m->sm.env, &m->audit.poll_timer, POLL_STEP);
-	if (!m->audit.sweeping) /* all has just been read */
-		env_timer_start(m->sm.env, &m->audit.audit_timer,
-				m->sm.config->audit_interval / 10);
+	/* All has just been read. */
+	env_timer_start(m->sm.env, &m->audit.audit_timer, m->sm.config->audit_interval / 10);
+}
+
+void audit_reloaded(struct manager *m)
+{
+	usec_t now = manager_now(m);
+
+	/* A timer only ever moves closer, or frequent reloads would put the work off for ever. */
+	env_timer_start_by(m->sm.env, &m->audit.poll_timer, now + POLL_STEP);
+	env_timer_start_by(m->sm.env, &m->audit.audit_timer,
+			   now + MAX(m->sm.config->audit_interval / 10, AUDIT_STEP));
 }
 
 void audit_sweep(struct manager *m)

@@ -15,12 +15,16 @@ struct audit {
 	uint32_t next_switch;
 	usec_t poll_credit;
 	uint32_t next_node;
+	usec_t busy_since; /* when the audit first found other work under way; or 0 */
 	bool sweeping;
 };
 
 void audit_init(struct manager *m);
 void audit_halt(struct manager *m);
 
-/* On becoming master, and after a reload. */
+/* On becoming master. */
 void audit_start(struct manager *m);
+
+/* The intervals may have changed. */
+void audit_reloaded(struct manager *m);
 void audit_sweep(struct manager *m);

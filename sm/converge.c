@@ -1,4 +1,5 @@
 #include "sm/manager.h"
+#include "sm/planner.h"
 #include "sm/snapshot.h"
 
 /* Reads that never end, as in a trap storm, delay a round for no longer than this. */
@@ -24,7 +25,6 @@ void converge_request(struct manager *m)
 		return;
 	m->round.wanted = true;
 	m->round.wanted_at = manager_now(m);
-	env_timer_stop(m->sm.env, &m->round.rebalance_timer);
 	if (m->sm.view.fabric)
 		peers_roll_call(m); /* whatever has changed may have made a standby take over */
 	summary_begin(m);
@@ -128,18 +128,13 @@ static void end_round(struct manager *m)
 	m->round.resume_at = 0;
 }
 
-static void plan_work(struct job *job)
+static void plan_done(void *context, struct plan *plan, const struct error *error)
 {
-	struct round *round = container_of(job, struct round, job);
+	struct manager *m = context;
 
-	round->plan = plan_compute(&round->request, &round->job_error);
-}
-
-static void plan_done(struct job *job)
-{
-	struct manager *m = container_of(job, struct manager, round.job);
-
-	m->round.job_running = false;
+	m->round.planner = NULL;
+	m->round.plan = plan;
+	m->round.plan_error = *error;
 	m->sm.stats.last_plan_time = manager_now(m) - m->round.plan_started_at;
 	converge_poke(m);
 }
@@ -160,24 +155,44 @@ static void clear_to_arm(struct manager *m, const struct fabric *snapshot, uint3
 		ports_clear(m, port, CLEARED_TO_ARM);
 }
 
-static void start_plan(struct manager *m)
+static void stop_rebalance_timer(struct manager *m)
+{
+	env_timer_stop(m->sm.env, &m->round.rebalance_timer);
+	m->round.rebalance_due = false;
+}
+
+/* Only a round that plans breaks the quiet, so reloads and booting hosts cannot put this off. */
+static void start_rebalance_timer(struct manager *m)
 {
 	struct round *round = &m->round;
 
+	if (round->may_rebalance && m->sm.config->rebalance && !round->rebalance_due &&
+	    !timer_is_set(&round->rebalance_timer))
+		env_timer_start(m->sm.env, &round->rebalance_timer, m->sm.config->rebalance_after);
+}
+
+void converge_restart_rebalance_timer(struct manager *m)
+{
+	stop_rebalance_timer(m);
+	start_rebalance_timer(m);
+}
+
+static void start_plan(struct manager *m)
+{
+	struct round *round = &m->round;
+	struct plan_request request = { .fabric = round->snapshot,
+					.installed = &m->lft.installed,
+					.previous = round->published_plan,
+					.options = &m->sm.config->routing,
+					.goal = round->next_goal };
+
 	lft_grow(m);
-	vec_free(&round->options.roots);
-	round->options = m->sm.config->routing;
-	vec_unshare(&round->options.roots);
-	round->request = (struct plan_request){ .fabric = round->snapshot,
-						.installed = &m->lft.installed,
-						.previous = round->published_plan,
-						.options = &round->options,
-						.goal = round->next_goal };
+	stop_rebalance_timer(m);
+	round->goal = round->next_goal;
 	round->next_goal = PLAN_REPAIR;
 	round->phase = PHASE_PLANNING;
-	round->job_running = true;
 	round->plan_started_at = manager_now(m);
-	env_job_start(m->sm.env, &round->job);
+	round->planner = planner_start(m->sm.env, &request, plan_done, m);
 }
 
 static void discard_draft(struct round *round)
@@ -218,11 +233,18 @@ static void note_plan_failure(struct manager *m)
 {
 	struct round *round = &m->round;
 
-	if (strcmp(round->failure.text, round->job_error.text) != 0)
+	if (strcmp(round->failure.text, round->plan_error.text) != 0)
 		sm_log(&m->sm, LOG_ERR, "no safe routes: %s; the installed tables stay",
-		       round->job_error.text);
-	round->failure = round->job_error;
+		       round->plan_error.text);
+	round->failure = round->plan_error;
 	m->sm.stats.plan_failures++;
+}
+
+/* New routing options have not had their effect until a plan made afresh has been written. */
+static void keep_goal(struct round *round)
+{
+	if (round->goal == PLAN_AFRESH)
+		round->next_goal = PLAN_AFRESH;
 }
 
 static void take_plan(struct manager *m)
@@ -231,13 +253,14 @@ static void take_plan(struct manager *m)
 
 	if (!round->plan) {
 		note_plan_failure(m);
+		keep_goal(round);
 		discard_draft(round);
 		end_round(m);
 		return;
 	}
 
 	round->may_rebalance |= round->published_plan && plan_count_writes(round->plan);
-	round->may_rebalance &= round->request.goal == PLAN_REPAIR;
+	round->may_rebalance &= round->goal == PLAN_REPAIR;
 	publish(m);
 	round->phase = PHASE_FIRST_WRITES;
 	round->stage = 1;
@@ -266,12 +289,17 @@ static void take_snapshot(struct manager *m)
 	}
 	for (uint32_t port = 0; port < round->snapshot->ports.count; port++)
 		clear_to_arm(m, round->snapshot, port);
-	if (!round->plan_is_installed || round->next_goal != PLAN_REPAIR ||
-	    !snapshot_is_covered(round->snapshot, round->planned_fabric)) {
+
+	bool covered = round->plan_is_installed &&
+		       snapshot_is_covered(round->snapshot, round->planned_fabric);
+
+	if (covered && round->rebalance_due)
+		round->next_goal = MAX(round->next_goal, PLAN_REBALANCE);
+	if (!covered || round->next_goal != PLAN_REPAIR) {
 		start_plan(m);
 		return;
 	}
-	round->request.goal = PLAN_REPAIR;
+	round->goal = PLAN_REPAIR;
 	round->stage = 0;
 	publish(m);
 	configure_switches(m);
@@ -304,6 +332,7 @@ static void finish_round(struct manager *m)
 	if (m->round.postponed)
 		converge_request(m);
 	m->round.harried = m->round.postponed = false;
+	start_rebalance_timer(m);
 	NOTIFY(m, routed);
 	activate_ports(m, false);
 }
@@ -338,13 +367,13 @@ static bool phase_is_over(struct manager *m)
 		wake_at(m, lids_usable_at(m));
 		return false;
 	}
-	return lft_is_idle(m) && !round->job_running && !round->awaited;
+	return lft_is_idle(m) && !round->planner && !round->awaited;
 }
 
 static void abandon_round(struct manager *m)
 {
-	if (m->round.phase >= PHASE_PLANNING && m->round.request.goal == PLAN_AFRESH)
-		m->round.next_goal = PLAN_AFRESH;
+	if (m->round.phase >= PHASE_PLANNING)
+		keep_goal(&m->round);
 	m->round.may_rebalance = m->round.harried = true;
 	discard_draft(&m->round);
 	end_round(m);
@@ -405,9 +434,6 @@ static void poked(struct timer *timer)
 		;
 	if (!m->summary.busy || !mastership_may_write(m) || !converge_is_quiet(m))
 		return;
-	if (m->round.may_rebalance && m->sm.config->rebalance)
-		env_timer_start(m->sm.env, &m->round.rebalance_timer,
-				m->sm.config->rebalance_after);
 	mkey_store(m);
 	summary_end(m);
 	manager_shed_history(m);
@@ -415,15 +441,16 @@ static void poked(struct timer *timer)
 
 static void rebalance_due(struct timer *timer)
 {
-	converge_request_goal(container_of(timer, struct manager, round.rebalance_timer),
-			      PLAN_REBALANCE);
+	struct manager *m = container_of(timer, struct manager, round.rebalance_timer);
+
+	m->round.rebalance_due = true;
+	converge_request(m);
 }
 
 void converge_init(struct manager *m)
 {
 	m->round = (struct round){ .timer.fire = poked,
 				   .rebalance_timer.fire = rebalance_due,
-				   .job = { .work = plan_work, .done = plan_done },
 				   .thorough = true };
 }
 
@@ -431,8 +458,12 @@ void converge_halt(struct manager *m)
 {
 	struct round *round = &m->round;
 
-	if (round->job_running)
-		env_job_cancel(m->sm.env, &round->job);
+	if (round->planner) {
+		planner_abandon(round->planner, round->snapshot, &m->lft.installed,
+				round->published_plan);
+		round->snapshot = NULL;
+		round->published_plan = NULL;
+	}
 	env_timer_stop(m->sm.env, &round->timer);
 	env_timer_stop(m->sm.env, &round->rebalance_timer);
 	m->sm.view = (struct view){ 0 };
@@ -441,6 +472,5 @@ void converge_halt(struct manager *m)
 		snapshot_free(round->published_fabric);
 	snapshot_free(round->planned_fabric);
 	plan_free(round->published_plan);
-	vec_free(&round->options.roots);
 	converge_init(m);
 }

@@ -24,10 +24,11 @@ struct round {
 	enum round_phase phase;
 	bool wanted;
 	bool abandoned;
-	bool thorough;	/* wait for every read, however slow */
-	bool harried;	/* the last round was abandoned */
-	bool postponed; /* so this one has left flapping links to the next */
-	bool may_rebalance;
+	bool thorough;	    /* wait for every read, however slow */
+	bool harried;	    /* the last round was abandoned */
+	bool postponed;	    /* so this one has left flapping links to the next */
+	bool may_rebalance; /* routes have been repaired since the last rebalance */
+	bool rebalance_due;
 	enum plan_goal next_goal;
 	usec_t wanted_at;
 	usec_t answered_at; /* the last reply to a read */
@@ -37,14 +38,11 @@ struct round {
 	struct timer timer;
 	struct timer rebalance_timer;
 
-	/* The job has these to itself while it runs. */
-	struct job job;
-	bool job_running;
-	struct plan_request request;
-	struct routing_options options;
+	enum plan_goal goal;
+	struct planner *planner; /* NULL unless a plan is being made */
 	struct fabric *snapshot;
 	struct plan *plan;
-	struct error job_error;
+	struct error plan_error;
 
 	usec_t plan_started_at;
 	struct error failure; /* why the last plan failed; "" if it did not */
@@ -62,6 +60,9 @@ void converge_halt(struct manager *m);
 /* Asks for a round. */
 void converge_request(struct manager *m);
 void converge_request_goal(struct manager *m, enum plan_goal goal);
+
+/* After a reload that has changed 'rebalance' or 'rebalance_after'. */
+void converge_restart_rebalance_timer(struct manager *m);
 
 /* Stops the round under way as soon as that is safe, and asks for another. */
 void converge_abandon(struct manager *m);

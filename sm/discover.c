@@ -178,6 +178,11 @@ static bool link_has_broken(struct manager *m, uint32_t port, const uint8_t *inf
 				      port_link_state(m, port) > LINK_INIT);
 }
 
+static bool is_unicast(uint32_t lid)
+{
+	return lid && lid <= MAX_UNICAST_LID;
+}
+
 /* Notices what a new reading of an end port says has happened behind our back. */
 static void compare_end_port(struct manager *m, uint32_t port, const uint8_t *info)
 {
@@ -189,8 +194,36 @@ static void compare_end_port(struct manager *m, uint32_t port, const uint8_t *in
 	if (port_at(m, port)->number == 0 && lid && port_field(m, port, IB_PORT_LID_F) == lid &&
 	    wire_get(info, IB_PORT_LID_F) != lid)
 		switch_rebooted(m, port_at(m, port)->node);
-	if (sm_lid != port_field(m, port, IB_PORT_SMLID_F))
-		peers_hint(m, subnet_port_by_lid(&m->sm.subnet, sm_lid));
+	if (sm_lid == port_field(m, port, IB_PORT_SMLID_F))
+		return;
+	peers_hint(m, subnet_port_by_lid(&m->sm.subnet, sm_lid));
+
+	/* A host could make this up. A switch shows that another has been master meanwhile. */
+	uint16_t own_lid = port_at(m, m->sm.subnet.local_port)->lid;
+
+	if (port_at(m, port)->number == 0 && is_unicast(sm_lid) && sm_lid != own_lid)
+		mastership_doubt_all(m, "another manager has configured a switch");
+}
+
+/*
+ * A port that shows a LID which we did not give it may be another port: if a cable has moved, a
+ * directed route ends at another node. We would then give that node the wrong LID.
+ */
+static bool must_identify(struct manager *m, uint32_t port, const uint8_t *info)
+{
+	uint32_t shown = wire_get(info, IB_PORT_LID_F);
+
+	return port != m->sm.subnet.local_port && port_state(m, port)->known && is_unicast(shown) &&
+	       shown != port_at(m, port)->lid && shown != port_field(m, port, IB_PORT_LID_F);
+}
+
+static void ask_identity(struct manager *m, uint32_t port)
+{
+	submit(m,
+	       &(struct mad_request){ .port = port,
+				      .attribute = UMAD_SM_ATTR_NODE_INFO,
+				      .tag = port_work(m, port)->epoch },
+	       PROMPTLY);
 }
 
 static void store_port_info(struct manager *m, uint32_t port, const uint8_t *info)
@@ -226,6 +259,11 @@ bool discover_note_port(struct manager *m, const struct mad_request *request, co
 
 	if (!port_info_is_valid(info))
 		return false;
+	if (is_end && !port_work(m, port)->reading.identified && must_identify(m, port, info)) {
+		ask_identity(m, port);
+		return true;
+	}
+	port_work(m, port)->reading.identified = false;
 	if (link_has_broken(m, port, info)) {
 		store_port_info(m, port, info);
 		links_lost(m, port);
@@ -257,10 +295,8 @@ bool discover_note_port(struct manager *m, const struct mad_request *request, co
 
 void discover_suspect_path(struct manager *m, uint32_t port)
 {
-	uint32_t way_in = reach_way_in(m, port);
-
-	if (way_in != NONE)
-		discover_port(m, way_in, PROMPTLY);
+	for (uint32_t out = reach_way_in(m, port); out != NONE; out = reach_way_in(m, out))
+		discover_port(m, out, PROMPTLY);
 	reach_detour(m, port);
 }
 
@@ -334,6 +370,33 @@ static void probed(struct manager *m, const struct mad_request *request,
 		probe_failed(m, port, reply->outcome);
 }
 
+/* Reads and probes each link of the directed route to a port, to find the one that has moved. */
+static void check_route(struct manager *m, uint32_t port)
+{
+	for (uint32_t out = reach_way_in(m, port); out != NONE; out = reach_way_in(m, out)) {
+		discover_port(m, out, PROMPTLY);
+		discover_probe(m, out, PROMPTLY);
+	}
+}
+
+static void identity_read(struct manager *m, const struct mad_request *request,
+			  const struct mad_reply *reply)
+{
+	uint32_t port = request->port;
+
+	if (!reach_possible(m, port) || request->tag != port_work(m, port)->epoch)
+		return;
+	if (reply->outcome != MAD_OK) {
+		port_read_failed(m, port, reply->outcome);
+	} else if (wire_get64(reply->data, IB_NODE_PORT_GUID_F) == port_at(m, port)->guid) {
+		port_work(m, port)->reading.identified = true;
+		discover_port(m, port, PROMPTLY);
+	} else {
+		check_route(m, port);
+		mastership_doubt_all(m, "a directed route has led to the wrong node");
+	}
+}
+
 static void local_node_read(struct manager *m, const struct mad_reply *reply)
 {
 	if (reply->outcome == MAD_OK && identify_is_valid(reply->data, true))
@@ -376,6 +439,8 @@ static void replied(struct manager *m, const struct mad_request *request,
 		description_read(m, request, reply);
 	else if (request->beyond)
 		probed(m, request, reply);
+	else if (request->port != NONE)
+		identity_read(m, request, reply);
 	else
 		local_node_read(m, reply);
 }

@@ -20,6 +20,8 @@ struct port_reading {
 	bool fresh;	   /* its PortInfo has been read since its link last changed */
 	bool armed_lately; /* since its switch last showed that no link had changed */
 	bool contradicted; /* the last probe did not find the known peer */
+	bool lost_unseen;  /* its last link had come up again before we saw that it went down */
+	bool identified;   /* NodeInfo has just shown that SMPs for it do reach it */
 	bool in_flight[URGENCY_COUNT];
 	bool again[URGENCY_COUNT]; /* the read in flight may be out of date */
 	bool probing[URGENCY_COUNT];

@@ -190,8 +190,10 @@ static void check_link(struct manager *m, uint32_t near, uint32_t node, const ui
 		discover_probe(m, near, PROMPTLY);
 	} else if (node_work(m, believed)->entry == near) {
 		/* All that we have read of the switch came this way, so all is suspect. */
+		links_note_unseen_loss(m, near);
 		links_drop_switch(m, believed);
 	} else {
+		links_note_unseen_loss(m, near);
 		links_drop(m, near);
 		if (node_work(m, believed)->entry != NONE)
 			discover_probe(m, node_work(m, believed)->entry, PROMPTLY);

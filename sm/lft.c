@@ -258,7 +258,10 @@ static void block_audited(struct mad_client *client, const struct mad_request *r
 	    memcmp(reply->data, tables_block(&m->lft.installed, row, block), LIDS_PER_BLOCK) != 0) {
 		summary_event(m, LOG_WARNING, "drift: the forwarding table of %s has changed",
 			      node_name(m, node).text);
-		lft_distrust(m, node);
+		/* What changed one table may have changed others, and the order of writes needs
+		 * all. */
+		vec_foreach(each, &live_fabric(m)->switches)
+			lft_distrust(m, *each);
 		converge_abandon(m);
 	} else if (reply->outcome != MAD_LOST) {
 		audit_block(m, node, block + 1);

@@ -287,6 +287,15 @@ bool lids_would_move(struct manager *m, const struct config *config, uint32_t po
 	return false;
 }
 
+/* The round under way would leave the port out, since it has already given out its LIDs. */
+static void unsettle(struct manager *m, uint32_t port)
+{
+	if (!port_work(m, port)->lid_settled)
+		return;
+	port_work(m, port)->lid_settled = false;
+	converge_abandon(m);
+}
+
 void lids_configure(struct manager *m)
 {
 	struct lids *lids = &m->lids;
@@ -303,7 +312,7 @@ void lids_configure(struct manager *m)
 
 		if (p->lmc != lids_lmc(m, m->sm.config, port) ||
 		    map_get(&pinned_before, p->guid) != map_get(&lids->pinned, p->guid))
-			port_work(m, port)->lid_settled = false;
+			unsettle(m, port);
 	}
 	map_free(&pinned_before);
 }

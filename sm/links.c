@@ -164,6 +164,12 @@ void links_review_hold(struct manager *m, uint32_t port)
 	}
 }
 
+void links_note_unseen_loss(struct manager *m, uint32_t port)
+{
+	port_work(m, port)->reading.lost_unseen = true;
+	port_work(m, port_at(m, port)->peer)->reading.lost_unseen = true;
+}
+
 void links_lost(struct manager *m, uint32_t port)
 {
 	uint32_t peer = port_at(m, port)->peer;
@@ -176,6 +182,8 @@ void links_lost(struct manager *m, uint32_t port)
 	if (fabric_is_trunk(live_fabric(m), port) &&
 	    (port_work(m, port)->writing.clearance || port_state(m, port)->held_until))
 		damp(m, port, peer);
+	if (port_link_state(m, port) != LINK_DOWN)
+		links_note_unseen_loss(m, port);
 	links_drop(m, port);
 }
 
@@ -227,11 +235,26 @@ void links_give_up(struct manager *m, uint32_t port, const char *reason)
 	}
 }
 
+/* Then SMPs that we sent down the old cable may have gone to the nodes behind the new one. */
+static bool has_moved_unseen(struct manager *m, uint32_t port, uint32_t new_peer)
+{
+	uint32_t old_peer = port_at(m, port)->last_peer;
+
+	if (!port_work(m, port)->reading.lost_unseen || old_peer == new_peer)
+		return false;
+	/* One adapter in another's place is read in full, and leads nowhere. */
+	return fabric_on_switch(live_fabric(m), old_peer) ||
+	       fabric_on_switch(live_fabric(m), new_peer);
+}
+
 void links_join(struct manager *m, uint32_t near, uint32_t far)
 {
 	uint32_t node = port_at(m, far)->node;
 	bool arrives = !node_at(m, node)->present;
 
+	if (has_moved_unseen(m, near, far) || has_moved_unseen(m, far, near))
+		mastership_doubt_all(m, "a cable was moved while no news of it could arrive");
+	port_work(m, near)->reading.lost_unseen = port_work(m, far)->reading.lost_unseen = false;
 	fabric_link(live_fabric(m), near, far);
 	port_at(m, far)->rate = port_at(m, near)->rate;
 	node_at(m, node)->present = true;

@@ -21,6 +21,9 @@ void links_drop_switch(struct manager *m, uint32_t node);
 /* Drops a link that has been seen to go down, which is logged and counted as a flap. */
 void links_lost(struct manager *m, uint32_t port);
 
+/* The link that is about to be dropped may have led elsewhere for some time. */
+void links_note_unseen_loss(struct manager *m, uint32_t port);
+
 /* Carries on without a switch (by its port 0) or a link that cannot be managed. */
 void links_give_up(struct manager *m, uint32_t port, const char *reason);
 

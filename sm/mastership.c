@@ -3,7 +3,9 @@
 enum {
 	TICKS_PER_SLOW_POLL = 4,
 	HANDOVER_ATTEMPTS = 3,
-	MAX_STALL_DOUBLINGS = 4
+	MAX_STALL_DOUBLINGS = 4,
+	MAX_DOUBT_DOUBLINGS = 10,
+	DOUBTS_WITHOUT_DELAY = 2,
 };
 
 #define TICK (250 * MSEC)
@@ -12,6 +14,7 @@ enum {
 #define STANDBY_GRACE (3 * SECOND) /* for a better standby to notice that there is none */
 #define HANDOVER_BACK_OFF MINUTE
 #define SHORTEST_STALL (3 * SECOND)
+#define DOUBT_MEMORY HOUR
 
 static usec_t since(struct manager *m, usec_t time)
 {
@@ -31,10 +34,33 @@ static bool has_stalled(struct manager *m)
 	       MAX(limit, SHORTEST_STALL << m->mastership.stalls);
 }
 
+/* Twin switches can raise doubts without end, and the subnet must be managed between them. */
+static bool doubt_is_due(struct manager *m)
+{
+	const struct mastership *ms = &m->mastership;
+
+	if (!ms->doubt)
+		return false;
+	return ms->doubts < DOUBTS_WITHOUT_DELAY ||
+	       since(m, ms->doubted_at) >= SECOND << ms->doubts;
+}
+
+void mastership_doubt_all(struct manager *m, const char *reason)
+{
+	struct mastership *ms = &m->mastership;
+
+	if (m->sm.state != SM_MASTER && m->sm.state != SM_DISCOVERING)
+		return;
+	if (since(m, ms->doubted_at) > DOUBT_MEMORY)
+		ms->doubts = 0;
+	ms->doubt = reason;
+	converge_poke(m);
+}
+
 bool mastership_may_write(struct manager *m)
 {
 	return m->sm.state == SM_MASTER && !m->mastership.suspended_since &&
-	       !m->mastership.restarting && !has_stalled(m);
+	       !m->mastership.restarting && !has_stalled(m) && !doubt_is_due(m);
 }
 
 static void leave_state(struct manager *m, enum sm_state next)
@@ -48,6 +74,7 @@ static void leave_state(struct manager *m, enum sm_state next)
 	m->sm.state = next;
 	m->mastership.suspended_since = 0;
 	m->mastership.restarting = false;
+	m->mastership.doubt = NULL;
 	manager_halt(m);
 }
 
@@ -80,15 +107,37 @@ void mastership_start_afresh(struct manager *m)
 	take_office(m);
 }
 
+static void act_on_doubt(struct manager *m)
+{
+	struct mastership *ms = &m->mastership;
+
+	ms->doubted_at = manager_now(m);
+	if (ms->doubts < MAX_DOUBT_DOUBLINGS)
+		ms->doubts++;
+	if (m->sm.state != SM_MASTER) {
+		rediscover(m);
+		return;
+	}
+	sm_log(&m->sm, LOG_WARNING, "%s; reading the whole subnet again", ms->doubt);
+	mastership_start_afresh(m);
+}
+
 static void win_election(struct manager *m)
 {
 	sm_log(&m->sm, LOG_NOTICE, "now master at %s, priority %u",
 	       port_name(m, m->sm.subnet.local_port).text, m->sm.config->priority);
 	take_office(m);
-	/* Change bits that were not ours to clear may stand for changes since we read the ports. */
-	vec_foreach(node, &live_fabric(m)->switches)
-		if (subnet_switch_field(&m->sm.subnet, *node, IB_SW_STATE_CHANGE_F))
+	/*
+	 * Links may have changed since we read the ports. A change bit that was not ours to clear
+	 * says so. But on a switch that has never been programmed, any manager that was discovering
+	 * beside us may have cleared the bit, and taken the news with it.
+	 */
+	vec_foreach(node, &live_fabric(m)->switches) {
+		if (m->peers.others_discovered && !switch_top(m, *node))
+			switch_scan(m, *node);
+		else if (subnet_switch_field(&m->sm.subnet, *node, IB_SW_STATE_CHANGE_F))
 			switch_refresh(m, *node);
+	}
 }
 
 static void stand_by(struct manager *m, const struct sm_peer *leader)
@@ -181,6 +230,8 @@ static void elect(struct manager *m)
 	}
 	if (leader)
 		stand_by(m, leader);
+	else if (m->peers.master_left)
+		rediscover(m); /* while it ruled, it cleared the change bits that we rely on */
 	else if (!m->mastership.roll_called)
 		call_the_roll(m);
 	else
@@ -360,6 +411,8 @@ void mastership_review(struct manager *m)
 	} else if (ms->restarting) {
 		leave_state(m, SM_DISCOVERING);
 		ms->restarting = true;
+	} else if (doubt_is_due(m)) {
+		act_on_doubt(m);
 	} else if (m->sm.state == SM_DISCOVERING) {
 		elect(m);
 	} else if (m->sm.state == SM_STANDBY) {

@@ -25,6 +25,11 @@ struct mastership {
 	bool roll_called;
 	bool succeeding; /* we have seen the master die, so the election need not be cautious */
 
+	/* See mastership_doubt_all(). */
+	const char *doubt; /* NULL if there is none */
+	usec_t doubted_at; /* when one was last acted on */
+	unsigned doubts;   /* close together */
+
 	uint64_t followed;	 /* as standby */
 	usec_t followed_since;	 /* when it last gave us reason to */
 	usec_t leaderless_since; /* 0 while there is a master */
@@ -54,6 +59,12 @@ void mastership_halt(struct manager *m);
 
 /* As master, forgets the subnet and reads it again. */
 void mastership_start_afresh(struct manager *m);
+
+/*
+ * SMPs may have reached the wrong nodes, or another manager has written here. There is no telling
+ * what else is not as we believe, so the subnet will be read afresh. 'reason' must last.
+ */
+void mastership_doubt_all(struct manager *m, const char *reason);
 
 /* Acts on what has been learnt. Only ever called straight from a timer. */
 void mastership_review(struct manager *m);

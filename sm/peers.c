@@ -41,11 +41,17 @@ bool peer_outranks(const struct sm *sm, const struct sm_peer *peer, const struct
 	return priority != to_beat ? priority > to_beat : ports[peer->port].guid < rival;
 }
 
+/* As the port of a master does. */
+static bool names_itself(struct manager *m, uint32_t port)
+{
+	uint32_t lid = port_field(m, port, IB_PORT_LID_F);
+
+	return lid && port_field(m, port, IB_PORT_SMLID_F) == lid;
+}
+
 bool peer_is_busy_master(struct manager *m, const struct sm_peer *peer)
 {
-	uint32_t lid = port_field(m, peer->port, IB_PORT_LID_F);
-
-	return peer->silent_since && lid && port_field(m, peer->port, IB_PORT_SMLID_F) == lid;
+	return peer->silent_since && names_itself(m, peer->port);
 }
 
 bool peers_describe_stranger(struct manager *m, struct error *alarm)
@@ -91,6 +97,8 @@ static void forget_peer(struct manager *m, struct sm_peer *peer)
 		       port_name(m, peer->port).text);
 	if (!peer->trusted && peer->answered)
 		summary_begin(m);
+	if (peer_state(peer) == SM_MASTER || (!peer->answered && names_itself(m, peer->port)))
+		m->peers.master_left = true;
 	vec_remove(&m->sm.peers, peer - m->sm.peers.at);
 	converge_poke(m);
 }
@@ -108,6 +116,7 @@ void peers_note_port(struct manager *m, uint32_t port)
 	peer = vec_add(&m->sm.peers);
 	peer->port = port;
 	m->peers.any_met = true;
+	m->peers.others_discovered = true;
 	ask(m, peer, &m->peers.prompt_asker);
 	if (port_field(m, port, IB_PORT_SMLID_F) == port_field(m, port, IB_PORT_LID_F))
 		converge_be_thorough(m);
@@ -148,6 +157,8 @@ static void note_answer(struct manager *m, struct sm_peer *peer, const uint8_t *
 	if ((!trusted || was_stranger) &&
 	    (is_news || wire_get(info, IB_SMINFO_STATE_F) != peer_state(peer)))
 		summary_begin(m); /* the alarm may change */
+	if (peer_state(peer) == SM_MASTER && wire_get(info, IB_SMINFO_STATE_F) != SM_MASTER)
+		m->peers.master_left = true;
 	memcpy(peer->info, info, sizeof(peer->info));
 	wire_set64(peer->info, IB_SMINFO_KEY_F, 0);
 	peer->answered = true;
@@ -233,4 +244,5 @@ void peers_halt(struct manager *m)
 	mad_engine_cancel(m->sm.engine, &m->peers.asker);
 	vec_foreach(peer, &m->sm.peers)
 		peer->asking = false;
+	m->peers.master_left = m->peers.others_discovered = false;
 }

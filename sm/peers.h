@@ -9,6 +9,10 @@ struct peers {
 	struct mad_client prompt_asker; /* counts as discovery */
 	struct mad_client asker;
 	bool any_met; /* ever */
+
+	/* Since discovery began. */
+	bool master_left; /* one that was master has gone, or is master no more */
+	bool others_discovered;
 };
 
 void peers_init(struct manager *m);

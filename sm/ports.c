@@ -43,6 +43,16 @@ static bool must_announce(struct manager *m, uint32_t port)
 	       subnet_capabilities(&m->sm.subnet, port) & CAP_CLIENT_REREGISTER;
 }
 
+/* A host reads these when it is told to register again, and otherwise goes on with the old ones. */
+static bool changes_what_host_caches(struct manager *m, uint32_t port, const uint8_t *wanted)
+{
+	const uint8_t *shown = port_state(m, port)->info;
+
+	return wire_get64(wanted, IB_PORT_GID_PREFIX_F) !=
+		       wire_get64(shown, IB_PORT_GID_PREFIX_F) ||
+	       wire_get(wanted, IB_PORT_SMSL_F) != wire_get(shown, IB_PORT_SMSL_F);
+}
+
 static void set_port_info(struct manager *m, uint32_t port, enum link_state state)
 {
 	struct port_work *work = port_work(m, port);
@@ -50,6 +60,8 @@ static void set_port_info(struct manager *m, uint32_t port, enum link_state stat
 
 	port_info_current(m, port, info);
 	port_info_apply(m, m->sm.config, port, info);
+	if (changes_what_host_caches(m, port, info))
+		work->writing.announced = false;
 
 	struct mad_request request = port_info_set_request(m, port, info);
 	bool in_service = state == LINK_ACTIVE || port_link_state(m, port) == LINK_ACTIVE ||

@@ -121,7 +121,12 @@ void reach_detour(struct manager *m, uint32_t port)
 	struct search search = { .rotation = hash_mix(++m->detours) % MAX_PORTS };
 	struct dr_path path;
 
-	if (!reach_possible(m, port) || !fabric_on_switch(live_fabric(m), port))
+	if (!reach_possible(m, port))
+		return;
+	/* An adapter has only one cable, but there may be other ways to its switch. */
+	if (!fabric_on_switch(live_fabric(m), port))
+		port = reach_way_in(m, port);
+	if (port == NONE || !fabric_on_switch(live_fabric(m), port))
 		return;
 	for (uint32_t out = reach_way_in(m, port); out != NONE; out = reach_way_in(m, out))
 		map_put(&search.avoid, out, true);

@@ -230,10 +230,15 @@ static void converge_on_reload(struct manager *m, const struct config *old)
 			subnet_agree_link(&m->sm.subnet, port, config->max_mtu, config->max_lanes);
 	m->summary.config_checked = false;
 	ports_unsettle_all(m);
-	converge_abandon(m);
+	/* The round under way was safe when it began, and a repair must not wait for reloads to
+	 * end. */
+	converge_request(m);
+	converge_poke(m);
+	if (config->rebalance != old->rebalance || config->rebalance_after != old->rebalance_after)
+		converge_restart_rebalance_timer(m);
 	if (!routing_options_alike(&old->routing, &config->routing))
 		converge_request_goal(m, PLAN_AFRESH);
-	audit_start(m);
+	audit_reloaded(m);
 }
 
 void sm_reload(struct sm *sm, struct config *config)

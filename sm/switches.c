@@ -113,6 +113,13 @@ static bool scan_is_due(struct manager *m, uint32_t node)
 	return false;
 }
 
+bool switch_will_settle(struct manager *m, uint32_t node)
+{
+	const struct switch_reading *reading = reading_of(m, node);
+
+	return reading->scan_wanted && reading->haste < MAX_HASTE;
+}
+
 void switch_scan(struct manager *m, uint32_t node)
 {
 	reading_of(m, node)->scan_wanted = true;
@@ -300,6 +307,9 @@ static void info_read(struct manager *m, uint32_t node, const uint8_t *info)
 	uint8_t wanted[SMP_DATA_SIZE];
 
 	if (top_is_foreign(m, node, info)) {
+		/* A reboot leaves none at all. */
+		if (top_in(info))
+			mastership_doubt_all(m, "a switch has a LinearFDBTop that we did not set");
 		switch_rebooted(m, node);
 		return;
 	}

@@ -46,6 +46,12 @@ void switch_refresh(struct manager *m, uint32_t node);
 /* A refresh that scans the ports whatever the change bit says. */
 void switch_scan(struct manager *m, uint32_t node);
 
+/*
+ * Whether a scan has been put off, and is worth waiting for. It is not once the switch has been
+ * reporting changes for seconds on end, as one does whose trap cannot be repressed.
+ */
+bool switch_will_settle(struct manager *m, uint32_t node);
+
 /* A look in the background, and a refresh if it shows anything. */
 void switch_poll(struct manager *m, uint32_t node);
 

@@ -149,7 +149,7 @@ bool trouble_undecided(struct manager *m)
 	vec_foreach(port, &m->troubles.list) {
 		const struct port_trouble *trouble = &port_work(m, *port)->trouble;
 		bool scan_deferred = port_at(m, *port)->number == 0 &&
-				     node_work(m, port_at(m, *port)->node)->reading.scan_wanted;
+				     switch_will_settle(m, port_at(m, *port)->node);
 
 		if (!trouble->kind && (trouble->failures || scan_deferred) &&
 		    reach_possible(m, *port))

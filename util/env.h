@@ -15,6 +15,8 @@
 struct job {
 	void (*work)(struct job *job);
 	void (*done)(struct job *job);
+	/* Only for a job that may be abandoned: frees it and all that it owns, on any thread. */
+	void (*discard)(struct job *job);
 };
 
 struct env;
@@ -30,6 +32,8 @@ struct env_ops {
 	void (*start_job)(struct env *env, struct job *job);
 	/* On return, 'work' is not running and neither callback will be called. */
 	void (*cancel_job)(struct env *env, struct job *job);
+	/* Returns at once. 'work' may run on, and 'discard' then takes the place of 'done'. */
+	void (*abandon_job)(struct env *env, struct job *job);
 
 	/* Stored files, by plain name. Each returns 0 or an errno, and a job may call it. */
 	int (*load)(struct env *env, const char *name, struct buffer *content);
@@ -80,4 +84,9 @@ static inline void env_job_start(struct env *env, struct job *job)
 static inline void env_job_cancel(struct env *env, struct job *job)
 {
 	env->ops->cancel_job(env, job);
+}
+
+static inline void env_job_abandon(struct env *env, struct job *job)
+{
+	env->ops->abandon_job(env, job);
 }

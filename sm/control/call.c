@@ -108,7 +108,7 @@ struct call *call_create(struct console *console, struct caller *caller, step_fn
 	call->file = caller->file;
 	caller->file = (struct buffer){ 0 };
 	call->timer.fire = on_timer;
-	call->job = (struct job){ run_work, on_work_done };
+	call->job = (struct job){ .work = run_work, .done = on_work_done };
 	call->waiting_since = NEVER;
 	report_start(&call->report, caller->json);
 	TAILQ_INSERT_TAIL(&console->calls, call, link);

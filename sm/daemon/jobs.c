@@ -1,16 +1,24 @@
 #include "sm/daemon/jobs.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 
 #include "util/doorbell.h"
+
+enum worker_state {
+	WORKING,
+	FINISHED,  /* the loop will call 'done' */
+	ABANDONED, /* the thread will discard the job, and free its worker */
+};
+
+/* Guards each worker's state. It is not in struct jobs, which an abandoned worker may outlive. */
+static pthread_mutex_t state_lock = PTHREAD_MUTEX_INITIALIZER;
 
 struct worker {
 	struct job *job;
 	int doorbell;
 	pthread_t thread;
 	bool threaded;
-	atomic_bool finished;
+	enum worker_state state;
 };
 
 struct jobs {
@@ -24,9 +32,30 @@ static void *work(void *context)
 	struct worker *worker = context;
 
 	worker->job->work(worker->job);
-	worker->finished = true;
-	doorbell_ring(worker->doorbell);
+	pthread_mutex_lock(&state_lock);
+
+	bool abandoned = worker->state == ABANDONED;
+
+	if (!abandoned) {
+		worker->state = FINISHED;
+		doorbell_ring(worker->doorbell);
+	}
+	pthread_mutex_unlock(&state_lock);
+	if (abandoned) {
+		worker->job->discard(worker->job);
+		free(worker);
+	}
 	return NULL;
+}
+
+static bool has_finished(const struct worker *worker)
+{
+	pthread_mutex_lock(&state_lock);
+
+	bool finished = worker->state == FINISHED;
+
+	pthread_mutex_unlock(&state_lock);
+	return finished;
 }
 
 /* Waits for a worker, forgets it, and returns its job. */
@@ -49,7 +78,7 @@ static void finish_one(UNUSED evutil_socket_t fd, UNUSED short what, void *conte
 
 	doorbell_answer(jobs->doorbell);
 	for (uint32_t i = 0; i < jobs->workers.count; i++) {
-		if (!jobs->workers.at[i]->finished)
+		if (!has_finished(jobs->workers.at[i]))
 			continue;
 
 		struct job *job = dismiss(jobs, i);
@@ -92,12 +121,37 @@ void jobs_start(struct jobs *jobs, struct job *job)
 		work(worker);
 }
 
+static uint32_t find_worker(const struct jobs *jobs, const struct job *job)
+{
+	for (uint32_t i = 0; i < jobs->workers.count; i++)
+		if (jobs->workers.at[i]->job == job)
+			return i;
+	return NONE;
+}
+
 void jobs_cancel(struct jobs *jobs, struct job *job)
 {
-	for (uint32_t i = 0; i < jobs->workers.count; i++) {
-		if (jobs->workers.at[i]->job == job) {
-			dismiss(jobs, i);
-			return;
-		}
+	uint32_t index = find_worker(jobs, job);
+
+	if (index != NONE)
+		dismiss(jobs, index);
+}
+
+void jobs_abandon(struct jobs *jobs, struct job *job)
+{
+	uint32_t index = find_worker(jobs, job);
+	struct worker *worker = jobs->workers.at[index];
+
+	pthread_mutex_lock(&state_lock);
+
+	bool working = worker->state == WORKING;
+
+	if (working) {
+		worker->state = ABANDONED;
+		pthread_detach(worker->thread);
+		vec_remove(&jobs->workers, index);
 	}
+	pthread_mutex_unlock(&state_lock);
+	if (!working)
+		job->discard(dismiss(jobs, index));
 }

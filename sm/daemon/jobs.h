@@ -7,10 +7,13 @@
 
 struct jobs *jobs_create(struct event_base *base);
 
-/* Every job must be done or cancelled. */
+/* Every job must be done, cancelled or abandoned. */
 void jobs_destroy(struct jobs *jobs);
 
 void jobs_start(struct jobs *jobs, struct job *job);
 
 /* Waits for the work to end, and drops the rest. A job that is not running is left alone. */
 void jobs_cancel(struct jobs *jobs, struct job *job);
+
+/* Leaves a job that has been started to end by itself, even after jobs_destroy(). */
+void jobs_abandon(struct jobs *jobs, struct job *job);

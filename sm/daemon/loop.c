@@ -55,6 +55,11 @@ static void start_job(struct env *env, struct job *job)
 	jobs_start(loop_of(env)->jobs, job);
 }
 
+static void abandon_job(struct env *env, struct job *job)
+{
+	jobs_abandon(loop_of(env)->jobs, job);
+}
+
 static void cancel_job(struct env *env, struct job *job)
 {
 	jobs_cancel(loop_of(env)->jobs, job);
@@ -112,6 +117,7 @@ static const struct env_ops real_ops = {
 	.wake_earlier = set_alarm_clock,
 	.start_job = start_job,
 	.cancel_job = cancel_job,
+	.abandon_job = abandon_job,
 	.load = load,
 	.save = save,
 	.rename = rename_file,

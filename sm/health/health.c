@@ -60,7 +60,7 @@ static void load_expected(struct health *health)
 		return;
 	}
 	health->loading.path = xstrdup(path);
-	health->loading.job = (struct job){ load_work, load_done };
+	health->loading.job = (struct job){ .work = load_work, .done = load_done };
 	env_job_start(health->sm->env, &health->loading.job);
 }
 

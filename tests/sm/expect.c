@@ -29,6 +29,7 @@ bool scenario_mark(struct scenario *scenario)
 
 	lab->stats = (struct lab_stats){ 0 };
 	scenario->marked_at = lab->now;
+	scenario->excused = 0;
 	vec_foreach(each, &scenario->bed->managers)
 		buffer_free(&(*each)->host->log);
 	scenario->lids = xreallocarray(scenario->lids, fabric->ports.count, sizeof(uint16_t));
@@ -284,12 +285,10 @@ static bool vlarb_high(struct scenario *scenario, struct buffer *value)
 	return vlarb(scenario, value, 3);
 }
 
-/* Asking for them takes them off the record. */
-static bool violations(struct scenario *scenario, struct buffer *value)
+static bool excused(struct scenario *scenario, struct buffer *value)
 {
-	say(value, lab_violations(scenario->bed->lab));
-	lab_forget_violations(scenario->bed->lab);
-	return true;
+	lab_violations(scenario->bed->lab); /* finishes the search for loops */
+	return say(value, scenario->excused);
 }
 
 static bool statistic(struct scenario *scenario, const char *name, struct buffer *value)
@@ -328,7 +327,7 @@ static bool measure(struct scenario *scenario, const char *name, struct buffer *
 		{ "sl2vl", sl2vl },
 		{ "vlarb-low", vlarb_low },
 		{ "vlarb-high", vlarb_high },
-		{ "violations", violations },
+		{ "excused", excused },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(quantities); i++)
@@ -374,6 +373,8 @@ bool scenario_expect(struct scenario *scenario)
 		    (!*scenario->words ||
 		     (scenario_word(scenario, &relation) && scenario_word(scenario, &wanted)));
 
+	if (good && !strcmp(relation, ">=") && !strcmp(wanted, "0"))
+		good = error_set(&scenario->error, "\">= 0\" cannot fail, so it tests nothing");
 	if (good && !holds(scenario, buffer_text(&value), relation, wanted))
 		good = error_set(&scenario->error, "expected %s %s %s, but it is \"%s\"", name,
 				 relation, wanted, buffer_text(&value));

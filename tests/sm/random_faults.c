@@ -352,6 +352,7 @@ static void heal(struct run *run)
 		if (!(*each)->sm)
 			manager_start(*each, pick_config(run));
 	lab_run(run->lab, 30 * SECOND); /* for flaps, reboots and pauses to end */
+	lab_plug(run->lab, run->bed->managers.at[0]->host->port);
 }
 
 static void start_managers(struct run *run)

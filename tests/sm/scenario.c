@@ -256,6 +256,56 @@ static bool do_allow(struct scenario *scenario)
 	return true;
 }
 
+static bool is_excused(struct lab_watcher *watcher, const struct lab_violation *violation)
+{
+	struct scenario *scenario = container_of(watcher, struct scenario, watcher);
+	uint32_t node = scenario->bed->lab->fabric.ports.at[violation->port].node;
+
+	if (violation->kind != scenario->excused_kind)
+		return false;
+	vec_foreach(excused, &scenario->excused_nodes) {
+		if (*excused == node) {
+			scenario->excused++;
+			return true;
+		}
+	}
+	return false;
+}
+
+static void overlook_mad(UNUSED struct lab_watcher *watcher, UNUSED uint32_t from,
+			 UNUSED uint32_t to, UNUSED const uint8_t *mad)
+{
+}
+
+static bool take_violation_kind(struct scenario *scenario, enum lab_violation_kind *kind)
+{
+	for (*kind = 0; *kind < LAB_VIOLATION_KINDS; ++*kind)
+		if (take_if(scenario, lab_violation_name(*kind)))
+			return true;
+	return error_set(&scenario->error, "excuse needs a kind of violation");
+}
+
+static bool do_excuse(struct scenario *scenario)
+{
+	struct lab *lab = scenario->bed->lab;
+	uint32_t port;
+
+	lab_violations(lab); /* what has happened so far is judged by the old terms */
+	vec_free(&scenario->excused_nodes);
+	scenario->watcher = (struct lab_watcher){ .sent = overlook_mad, .excuses = is_excused };
+	lab->watcher = &scenario->watcher;
+	if (take_if(scenario, "nothing"))
+		return true;
+	if (!take_violation_kind(scenario, &scenario->excused_kind))
+		return false;
+	do {
+		if (!scenario_port(scenario, &port))
+			return false;
+		vec_push(&scenario->excused_nodes, lab->fabric.ports.at[port].node);
+	} while (*scenario->words);
+	return true;
+}
+
 static bool do_agents(struct scenario *scenario)
 {
 	struct lab_options *options = &scenario->bed->lab->options;
@@ -316,11 +366,14 @@ static bool obey(struct scenario *scenario)
 		const char *name;
 		bool (*run)(struct scenario *scenario);
 	} verbs[] = {
-		{ "agents", do_agents }, { "start", do_start },	      { "reload", do_reload },
-		{ "kill", do_kill },	 { "stop", do_stop },	      { "sweep", do_sweep },
-		{ "pause", do_pause },	 { "job-time", do_job_time }, { "handover", do_handover },
-		{ "disk", do_disk },	 { "run", do_run },	      { "settle", do_settle },
-		{ "allow", do_allow },	 { "mark", scenario_mark },   { "expect", scenario_expect },
+		{ "agents", do_agents },     { "start", do_start },
+		{ "reload", do_reload },     { "kill", do_kill },
+		{ "stop", do_stop },	     { "sweep", do_sweep },
+		{ "pause", do_pause },	     { "job-time", do_job_time },
+		{ "handover", do_handover }, { "disk", do_disk },
+		{ "run", do_run },	     { "settle", do_settle },
+		{ "allow", do_allow },	     { "excuse", do_excuse },
+		{ "mark", scenario_mark },   { "expect", scenario_expect },
 	};
 
 	if (take_if(scenario, "fabric"))
@@ -395,6 +448,7 @@ static bool run_file(const char *path)
 	}
 	if (!good)
 		fprintf(stderr, "%s:%u: %s\n", path, number, scenario.error.text);
+	vec_free(&scenario.excused_nodes);
 	free(scenario.lids);
 	free(scenario.routes);
 	vec_free(&lines);

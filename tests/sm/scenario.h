@@ -9,6 +9,12 @@ struct scenario {
 	char **words;	     /* what is left of the line; NULL ends them */
 	struct error error;
 
+	/* What "excuse" has named, and how often that has happened since the last "mark". */
+	struct lab_watcher watcher;
+	enum lab_violation_kind excused_kind;
+	index_vec excused_nodes;
+	uint64_t excused;
+
 	/* As they were at the last "mark". */
 	usec_t marked_at;
 	uint16_t *lids;	 /* by port */

@@ -175,7 +175,7 @@ struct manager *testbed_master(struct testbed *bed)
 	return NULL;
 }
 
-static bool is_cut_off(const struct manager *manager)
+bool manager_is_cut_off(const struct manager *manager)
 {
 	const struct lab *lab = manager->bed->lab;
 	const struct port *port = &lab->fabric.ports.at[manager->host->port];
@@ -208,9 +208,17 @@ static bool has_settled(const struct manager *manager, struct error *error)
 
 bool testbed_is_settled(struct testbed *bed, struct error *error)
 {
-	vec_foreach(each, &bed->managers)
-		if ((*each)->sm && !is_cut_off(*each) && !has_settled(*each, error))
+	unsigned judged = 0;
+
+	vec_foreach(each, &bed->managers) {
+		if (!(*each)->sm || manager_is_cut_off(*each))
+			continue;
+		if (!has_settled(*each, error))
 			return error_prefix(error, "the manager at %s: ", name_of(*each).text);
+		judged++;
+	}
+	if (!judged)
+		return error_set(error, "no manager is running on a port that works");
 	return !lab_violations(bed->lab) ||
 	       error_set(error, "violation %s", bed->lab->violations.at[0]);
 }

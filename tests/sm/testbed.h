@@ -55,7 +55,7 @@ struct manager *testbed_master(struct testbed *bed);
 
 /*
  * Whether all is well: no violation, every manager either a converged master whose fabric passes
- * lab_judge() or the standby of one. A manager whose own port is down or silent is left out.
+ * lab_judge() or the standby of one. A manager that is cut off is left out, but one must be left.
  */
 bool testbed_is_settled(struct testbed *bed, struct error *error);
 
@@ -70,6 +70,9 @@ void testbed_explain(struct testbed *bed);
 struct manager *manager_at(struct testbed *bed, uint32_t port);
 void manager_start(struct manager *manager, struct config *config);
 void manager_kill(struct manager *manager);
+
+/* Whether its own port is down or silent, or the node at the far end is silent. */
+bool manager_is_cut_off(const struct manager *manager);
 
 /* A clean stop, which runs the lab until the manager has retired. */
 void manager_stop(struct manager *manager);

@@ -93,7 +93,8 @@ static void finish(struct job *job)
 static void start_pair(struct meeting *pair)
 {
 	for (int i = 0; i < 2; i++) {
-		pair[i] = (struct meeting){ .job = { meet, finish }, .partner = &pair[!i] };
+		pair[i] = (struct meeting){ .job = { .work = meet, .done = finish },
+					    .partner = &pair[!i] };
 		sem_init(&pair[i].arrived, 0, 0);
 	}
 	env_job_start(env, &pair[0].job);
@@ -113,6 +114,39 @@ static void jobs_run_side_by_side_and_can_be_cancelled(UNUSED void **state)
 	assert_true(kept[0].done && kept[1].done);
 	assert_false(cancelled[0].done || cancelled[1].done);
 	env_job_cancel(env, &kept[0].job);
+}
+
+struct straggler {
+	struct job job;
+	sem_t released, discarded;
+};
+
+static void wait_for_release(struct job *job)
+{
+	sem_wait(&container_of(job, struct straggler, job)->released);
+}
+
+static void note_discarded(struct job *job)
+{
+	sem_post(&container_of(job, struct straggler, job)->discarded);
+}
+
+/* The work cannot end before it is released, so a loop that waited for it would hang here. */
+static void an_abandoned_job_holds_nothing_up(UNUSED void **state)
+{
+	static struct straggler straggler = {
+		.job = { .work = wait_for_release, .discard = note_discarded },
+	};
+	struct loop *brief = loop_create(state_dir, &error);
+
+	sem_init(&straggler.released, 0, 0);
+	sem_init(&straggler.discarded, 0, 0);
+	env_job_start(&brief->env, &straggler.job);
+	env_job_abandon(&brief->env, &straggler.job);
+	loop_destroy(brief);
+	assert_int_equal(sem_trywait(&straggler.discarded), -1);
+	sem_post(&straggler.released);
+	assert_int_equal(sem_wait(&straggler.discarded), 0);
 }
 
 static void state_has_one_writer(UNUSED void **state)
@@ -147,6 +181,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(timers_fire_in_order_and_never_early, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(jobs_run_side_by_side_and_can_be_cancelled, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(an_abandoned_job_holds_nothing_up, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(state_has_one_writer, set_up, tear_down),
 	};
