@@ -2,7 +2,7 @@
 /* The device: its coming and going, what it says of its port, and the port's events. */
 #include <linux/module.h>
 
-#include "module.h"
+#include "lab/guest/module/module.h"
 
 enum {
 	FIRST_QPN = 0x48,

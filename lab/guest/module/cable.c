@@ -4,7 +4,7 @@
 #include <linux/module.h>
 #include <linux/poll.h>
 
-#include "module.h"
+#include "lab/guest/module/module.h"
 
 #define CALL_TIMEOUT (10 * HZ)
 

@@ -2,7 +2,7 @@
 /* Completion queues. A tasklet stands for the adapter's interrupt. */
 #include <linux/interrupt.h>
 
-#include "module.h"
+#include "lab/guest/module/module.h"
 
 enum {
 	/* IPoIB asks for 33,000 entries, nearly all for connected mode, which is not offered. */

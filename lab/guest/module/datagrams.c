@@ -2,7 +2,7 @@
 /* Sending and receiving, with the checks of keys that belong to a queue pair. */
 #include <rdma/ib_pack.h>
 
-#include "module.h"
+#include "lab/guest/module/module.h"
 
 #define USE_OWN_QKEY 0x80000000u /* in a send's Q_Key */
 

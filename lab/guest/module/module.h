@@ -12,7 +12,7 @@
 #include <rdma/ib_smi.h>
 #include <rdma/ib_verbs.h>
 
-#include "frame.h"
+#include "lab/guest/module/frame.h"
 
 enum {
 	MAX_SEGMENTS = 4, /* in a work request */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* Queue pairs: their states and keys, their posted receives, and their multicast groups. */
-#include "module.h"
+#include "lab/guest/module/module.h"
 
 struct attachment {
 	struct list_head link;
