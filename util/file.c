@@ -2,11 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "util/text.h"
 
 static int read_all(int fd, size_t limit, struct buffer *content)
 {
@@ -42,50 +43,16 @@ int file_read(const char *path, size_t limit, struct buffer *content)
 	return failure;
 }
 
-static bool starts_with(const struct buffer *content, const char *mark)
-{
-	return !strncmp(buffer_text(content), mark, strlen(mark));
-}
-
-static bool convert_utf16(struct buffer *content)
-{
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-
-	if ((intptr_t)converter == -1)
-		return false;
-
-	size_t left = content->length, room = 2 * left;
-	char *in = content->data, *utf8 = xmalloc(room), *out = utf8;
-	bool whole = iconv(converter, &in, &left, &out, &room) != (size_t)-1;
-
-	buffer_truncate(content, 0);
-	buffer_add(content, utf8, out - utf8);
-	free(utf8);
-	iconv_close(converter);
-	return whole;
-}
-
-/* Returns false if the content is not text. */
-static bool decode(struct buffer *content)
-{
-	if ((starts_with(content, "\xff\xfe") || starts_with(content, "\xfe\xff")) &&
-	    !convert_utf16(content))
-		return false;
-	if (starts_with(content, "\xef\xbb\xbf")) {
-		memmove(content->data, content->data + 3, content->length - 3);
-		buffer_truncate(content, content->length - 3);
-	}
-	return strlen(buffer_text(content)) == content->length;
-}
-
-bool file_read_text(const char *path, size_t limit, struct buffer *content, struct error *error)
+bool file_read_as_saved(const char *path, size_t limit, struct buffer *content, struct error *error)
 {
 	int failure = file_read(path, limit, content);
 
-	if (!failure && decode(content))
+	if (!failure && !memchr(content->data, '\0', content->length))
 		return true;
 	if (!failure)
-		error_set(error, "%s: not a text file", path);
+		error_set(error,
+			  "%s: has NUL bytes, so it is UTF-16 or not a text file; save it as UTF-8",
+			  path);
 	else if (failure == EFBIG)
 		error_set(error, "%s: longer than the limit of %zu bytes", path, limit);
 	else
@@ -93,6 +60,18 @@ bool file_read_text(const char *path, size_t limit, struct buffer *content, stru
 	buffer_free(content);
 	errno = failure ? failure : EILSEQ;
 	return false;
+}
+
+bool file_read_text(const char *path, size_t limit, struct buffer *content, struct error *error)
+{
+	if (!file_read_as_saved(path, limit, content, error))
+		return false;
+
+	size_t mark = text_mark_length(content->data);
+
+	memmove(content->data, content->data + mark, content->length - mark);
+	buffer_truncate(content, content->length - mark);
+	return true;
 }
 
 static int write_and_sync(int fd, const char *data, size_t length)

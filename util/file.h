@@ -7,10 +7,14 @@
 int file_read(const char *path, size_t limit, struct buffer *content);
 
 /*
- * Reads a file that a person saved into an empty buffer, as UTF-8 with no byte order mark and no
- * NUL. The error names the file; errno is ENOENT if it does not exist.
+ * Reads a UTF-8 file that a person saved into an empty buffer, without its byte order mark. One
+ * with a NUL is refused. The error names the file; errno is ENOENT if it does not exist.
  */
 bool file_read_text(const char *path, size_t limit, struct buffer *content, struct error *error);
+
+/* The same, but the mark stays. */
+bool file_read_as_saved(const char *path, size_t limit, struct buffer *content,
+			struct error *error);
 
 /* Replaces a file atomically and durably, readable by its owner alone. Returns 0 or an errno. */
 int file_replace(const char *path, const void *data, size_t length);

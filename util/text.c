@@ -8,6 +8,8 @@
 
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdefABCDEF"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define HARD_SPACE "\xc2\xa0"
 
 struct label text_label(const char *format, ...)
 {
@@ -46,6 +48,26 @@ char *text_trim(char *text)
 	for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);)
 		*--end = '\0';
 	return text;
+}
+
+bool text_blank_hard_spaces(char *text)
+{
+	bool quoted = false, found = false;
+
+	for (char *c = text; *c; c++) {
+		quoted ^= *c == '"';
+		if (!quoted && c[0] == HARD_SPACE[0] && c[1] == HARD_SPACE[1]) {
+			c[0] = c[1] = ' ';
+			found = true;
+		}
+	}
+	return found;
+}
+
+size_t text_mark_length(const char *text)
+{
+	return strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? 0
+								       : strlen(BYTE_ORDER_MARK);
 }
 
 static bool parse_digits(const char *text, int base, uint64_t *value)

@@ -20,6 +20,12 @@ char *text_next_word(char **cursor, const char *separators);
 char *text_trim(char *text);
 size_t text_trimmed_length(const char *text); /* without the spaces at its end */
 
+/* Makes plain the no-break spaces that come with text from a web page. Says if there were any. */
+bool text_blank_hard_spaces(char *text);
+
+/* The length of the UTF-8 byte order mark that the text begins with, or 0. */
+size_t text_mark_length(const char *text);
+
 /* Each parser takes the whole string or fails. Letter case never matters. */
 bool text_parse_number(const char *text, uint64_t *value); /* decimal, or hexadecimal after 0x */
 bool text_parse_guid(const char *text, uint64_t *guid);	   /* 0x..., 16 digits, or with colons */

@@ -1,28 +1,28 @@
 /*
- * inih splits keys from values. It reports neither line numbers nor empty sections, cuts long
- * section names short and takes an indented key for more of the value above, so the reader that
- * feeds it deals with those.
+ * inih finds the key of each setting. Its limit on the length of a line, and what it does with
+ * comments, indented lines and errors, are fixed when it is compiled and differ between systems.
+ * So it sees one line at a time, and only the start of that; the rest is done here.
  */
 #include "sm/config/document.h"
 
 #include <ctype.h>
 #include <ini.h>
-#include <stdio.h>
 
 #include "util/text.h"
 
 #define BLANKS " \t"
 #define SEPARATORS ",;" BLANKS
 #define JOINERS "-:/"
-#define HARD_SPACE "\xc2\xa0"
+
+enum {
+	LONGEST_KEY = 120 /* with the blanks after it; inih's lines hold 200 bytes */
+};
 
 struct reader {
 	struct document *document;
-	char *cursor;
 	unsigned line;
 	bool list_is_open;    /* the line before ended in a comma or a backslash */
 	bool key_is_disabled; /* the latest key is in a comment, so nothing may continue it */
-	bool failed;
 	struct error *error;
 };
 
@@ -43,17 +43,6 @@ char *strip_quotes(char *text)
 		return text;
 	text[length - 1] = '\0';
 	return text + 1;
-}
-
-void blank_hard_spaces(char *text)
-{
-	bool quoted = false;
-
-	for (char *c = text; *c; c++) {
-		quoted ^= *c == '"';
-		if (!quoted && c[0] == HARD_SPACE[0] && c[1] == HARD_SPACE[1])
-			c[0] = c[1] = ' ';
-	}
 }
 
 /* Whether a line is a setting that has been commented out, such as "#limited = 0x11,". */
@@ -137,10 +126,39 @@ static bool take_continuation(struct reader *reader, const char *text)
 	return true;
 }
 
-/* Returns the part of a line that is for inih, which may be nothing, or NULL on an error. */
-static const char *screen_line(struct reader *reader, char *line)
+static int take_key(void *context, UNUSED const char *section, const char *key, const char *value)
 {
-	blank_hard_spaces(line);
+	struct label *found = context;
+
+	if (value)
+		*found = text_label("%s", key);
+	return true;
+}
+
+static bool take_setting(struct reader *reader, char *line)
+{
+	struct section *section = last_section(reader->document);
+	struct label key = { "" };
+
+	/* The empty line keeps inih from looking for a byte order mark. */
+	ini_parse_string(text_label("\n%.*s", LONGEST_KEY, line).text, take_key, &key);
+	if (!*key.text)
+		return error_set(reader->error, "expected key = value, or [section]");
+	if (!section) {
+		section = add_section(reader->document, "", "");
+		section->line = reader->line;
+	}
+
+	char *value = text_trim(line + strcspn(line, "=:") + 1);
+
+	add_entry(section, key.text, strip_quotes(value))->line = reader->line;
+	reader->key_is_disabled = false;
+	return true;
+}
+
+static bool take_line(struct reader *reader, char *line)
+{
+	text_blank_hard_spaces(line);
 
 	bool continues = reader->list_is_open || (*line && strchr(BLANKS, *line));
 
@@ -150,7 +168,7 @@ static const char *screen_line(struct reader *reader, char *line)
 	cut_comment(line);
 	line = text_trim(line);
 	if (!*line)
-		return "";
+		return true;
 
 	char *last = line + strlen(line) - 1;
 
@@ -158,68 +176,25 @@ static const char *screen_line(struct reader *reader, char *line)
 	if (*last == '\\')
 		*last = '\0';
 	if (*line == '[')
-		return take_header(reader, line) ? "" : NULL;
+		return take_header(reader, line);
 	if (continues && line[strcspn(line, "=\"")] != '=')
-		return take_continuation(reader, line) ? "" : NULL;
-	reader->key_is_disabled = false;
-	return line;
-}
-
-static char *feed_line(char *buffer, int size, void *context)
-{
-	struct reader *reader = context;
-	char *line = reader->failed ? NULL : text_next_line(&reader->cursor);
-
-	if (!line)
-		return NULL;
-	reader->line++;
-
-	const char *rest = screen_line(reader, line);
-
-	reader->failed = !rest;
-	if (!rest)
-		return NULL;
-	snprintf(buffer, size, "%s\n", rest);
-	return buffer;
-}
-
-static int take_entry(void *context, UNUSED const char *inih_section, const char *key,
-		      const char *value)
-{
-	struct reader *reader = context;
-	struct section *section = last_section(reader->document);
-
-	if (!section) {
-		section = add_section(reader->document, "", "");
-		section->line = reader->line;
-	}
-
-	char *copy = xstrdup(value);
-
-	add_entry(section, key, strip_quotes(copy))->line = reader->line;
-	free(copy);
-	return true;
+		return take_continuation(reader, line);
+	return take_setting(reader, line);
 }
 
 bool document_parse(struct document *document, const char *text, const char *name,
 		    struct error *error)
 {
-	char *copy = xstrdup(text);
-	struct reader reader = { document, copy, .error = error };
+	struct reader reader = { document, .error = error };
+	char *copy = xstrdup(text), *cursor = copy;
+	bool good = true;
 
-	/* Room for any line that the text can hold. */
-	ini_use_stack = false;
-	ini_allow_realloc = false;
-	ini_max_line = ini_initial_alloc = strlen(text) + sizeof("\r\n");
-	ini_allow_multiline = ini_allow_inline_comments = false;
-	ini_stop_on_first_error = true;
-
-	int bad_line = ini_parse_stream(feed_line, &reader, take_entry, &reader);
-
+	for (char *line; good && (line = text_next_line(&cursor));) {
+		reader.line++;
+		good = take_line(&reader, line);
+	}
 	free(copy);
-	if (bad_line)
-		error_set(error, "expected key = value, or [section]");
-	return (!bad_line && !reader.failed) || error_prefix(error, "%s:%u: ", name, reader.line);
+	return good || error_prefix(error, "%s:%u: ", name, reader.line);
 }
 
 static void free_entry(struct entry *entry)

@@ -40,6 +40,3 @@ char *list_next_item(char **cursor);
 
 /* Takes off the quotes round a whole value, in place. */
 char *strip_quotes(char *text);
-
-/* Turns no-break spaces, which come with text pasted from a web page, into plain ones. */
-void blank_hard_spaces(char *text);

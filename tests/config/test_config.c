@@ -71,6 +71,19 @@ static void a_line_may_list_a_whole_subnet(UNUSED void **state)
 	buffer_free(&text);
 }
 
+/* inih may be compiled to take these for comments, or to stop at 200 bytes. */
+static void values_are_read_whole_whatever_inih_does(UNUSED void **state)
+{
+	char *path = xasprintf("/maps ;old #1/a=b:%0300d", 7);
+	char *text = xasprintf("[manager]\npriority = 1\n\tnode_name_map = \"%s\" ; ours\n", path);
+	struct config *config = parsed(text);
+
+	assert_string_equal(config->node_name_map, path);
+	config_free(config);
+	free(text);
+	free(path);
+}
+
 #define P "[partition a]\npkey = 0x1\n"
 #define C "[class a]\nsl = 1\n"
 
@@ -248,6 +261,7 @@ int main(void)
 		cmocka_unit_test(an_empty_file_gives_the_defaults),
 		cmocka_unit_test(files_are_read_as_people_write_them),
 		cmocka_unit_test(a_line_may_list_a_whole_subnet),
+		cmocka_unit_test(values_are_read_whole_whatever_inih_does),
 		cmocka_unit_test(errors_say_where_and_what_to_do),
 		cmocka_unit_test(the_command_line_wins),
 		cmocka_unit_test(only_an_optional_file_may_be_absent),

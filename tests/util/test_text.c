@@ -82,7 +82,8 @@ static void files_are_read_as_people_save_them(UNUSED void **state)
 	struct error error;
 
 	assert_true(reads_as_text("\xef\xbb\xbfok", 5, 10, &error));
-	assert_true(reads_as_text("\xff\xfeo\0k\0", 6, 10, &error));
+	assert_false(reads_as_text("\xff\xfeo\0k\0", 6, 10, &error));
+	assert_non_null(strstr(error.text, "UTF-16"));
 	assert_false(reads_as_text("o\0k", 3, 10, &error));
 	assert_non_null(strstr(error.text, "not a text file"));
 	assert_false(reads_as_text("ok", 2, 1, &error));
