@@ -9,70 +9,103 @@
 enum {
 	MAX_MAP_SIZE = 16 << 20,
 	MAX_NAME_LENGTH = 100,
+	MAX_WARNINGS = 20,
 };
 
-/* Cuts the name out of what follows the GUID. */
-static char *take_name(char *rest, struct error *error)
+struct map_reader {
+	struct names *names;
+	const char *path;
+	unsigned line, odd_lines;
+};
+
+static void warn(struct map_reader *reader, const char *text)
+{
+	if (++reader->odd_lines <= MAX_WARNINGS)
+		vec_push(&reader->names->warnings,
+			 xasprintf("%s:%u: %s", reader->path, reader->line, text));
+}
+
+/* ibnetdiscover reads a number as C does. People also write 16 bare hexadecimal digits. */
+static bool parse_guid(const char *word, uint64_t *guid)
+{
+	char *end;
+
+	if (*word != '0' && text_parse_number(word, guid))
+		return true;
+	if (text_parse_guid(word, guid))
+		return true;
+	*guid = strtoull(word, &end, 0);
+	return end != word && !*end;
+}
+
+/* Cuts the name out of what follows the GUID. It may be empty. */
+static char *take_name(struct map_reader *reader, char *rest)
 {
 	char *name = text_trim(rest);
 
 	if (*name == '"' || *name == '\'') {
-		char *end = strchr(name + 1, *name);
-		const char *after = end ? text_trim(end + 1) : "";
+		char *end = strchrnul(name + 1, *name);
+		const char *after = *end ? text_trim(end + 1) : "";
 
-		if (!end || (*after && *after != '#')) {
-			error_set(error, end ? "text follows the name's closing quote"
-					     : "the name lacks its closing quote");
-			return NULL;
-		}
+		if (!*end)
+			warn(reader, "the name lacks its closing quote");
+		else if (*after && *after != '#')
+			warn(reader, "the text after the name's closing quote is ignored");
 		*end = '\0';
 		name++;
 	} else {
-		name[strcspn(name, "#")] = '\0';
+		name[strcspn(name, "#\"")] = '\0';
 	}
 	name = text_trim(name);
-	if (!*name || strlen(name) > MAX_NAME_LENGTH) {
-		error_set(error, "a name of 1 to %d bytes must follow the GUID", MAX_NAME_LENGTH);
-		return NULL;
-	}
-	text_sanitize(name, name, strlen(name));
+	if (strlen(name) > MAX_NAME_LENGTH)
+		warn(reader, text_label("the name is cut to %d bytes", MAX_NAME_LENGTH).text);
+	text_sanitize(name, name, MIN(strlen(name), MAX_NAME_LENGTH));
 	return name;
 }
 
-static bool parse_line(struct names *names, char *line, struct error *error)
+static bool parse_line(struct map_reader *reader, char *line, struct error *error)
 {
-	const char *word = text_next_word(&line, BLANKS);
+	struct names *names = reader->names;
+	size_t length = strcspn(line, "#\"" BLANKS);
+	struct label word = text_label("%.*s", (int)length, line);
 	uint64_t guid;
 
-	if (!word || *word == '#')
+	if (!*line || *line == '#')
 		return true;
-	if (!text_parse_guid(word, &guid))
-		return error_set(error, "\"%.40s\" is not a GUID; write 0xGUID \"name\"", word);
+	if (!parse_guid(word.text, &guid)) {
+		text_sanitize(line, line, strcspn(line, BLANKS));
+		return error_set(error, "\"%.40s\" is not a GUID; write 0xGUID \"name\"", line);
+	}
 
-	const char *name = take_name(line, error);
+	const char *name = take_name(reader, line + length);
+	const char *earlier = names_lookup(names, guid, NULL);
 
-	if (!name)
-		return false;
-
-	const char *earlier = names_lookup(names, guid, name);
-
-	if (strcmp(earlier, name) != 0)
-		return error_set(error, "%s is named \"%s\" already", word, earlier);
-	map_put(&names->by_guid, guid, names->texts.count);
-	vec_push(&names->texts, xstrdup(name));
+	if (!*name) {
+		warn(reader, "no name follows the GUID, so the line is ignored");
+	} else if (!earlier) {
+		map_put(&names->by_guid, guid, names->texts.count);
+		vec_push(&names->texts, xstrdup(name));
+	} else if (strcmp(earlier, name) != 0) {
+		warn(reader, "an earlier line names this GUID, so this one is ignored");
+	}
 	return true;
 }
 
 bool names_parse(struct names *names, char *text, const char *path, struct error *error)
 {
-	char *line;
+	struct map_reader reader = { .names = names, .path = path };
 
-	for (unsigned number = 1; (line = text_next_line(&text)); number++) {
-		if (!parse_line(names, line, error)) {
+	for (char *line; (line = text_next_line(&text));) {
+		reader.line++;
+		text_blank_hard_spaces(line);
+		if (!parse_line(&reader, text_trim(line), error)) {
 			names_free(names);
-			return error_prefix(error, "%s:%u: ", path, number);
+			return error_prefix(error, "%s:%u: ", path, reader.line);
 		}
 	}
+	if (reader.odd_lines > MAX_WARNINGS)
+		vec_push(&names->warnings, xasprintf("%s: %u more warnings are not shown", path,
+						     reader.odd_lines - MAX_WARNINGS));
 	return true;
 }
 
@@ -91,6 +124,9 @@ void names_free(struct names *names)
 	vec_foreach(text, &names->texts)
 		free(*text);
 	vec_free(&names->texts);
+	vec_foreach(warning, &names->warnings)
+		free(*warning);
+	vec_free(&names->warnings);
 	map_free(&names->by_guid);
 }
 

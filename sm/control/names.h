@@ -12,9 +12,13 @@
 struct names {
 	struct map by_guid;
 	VEC(char *) texts;
+	VEC(char *) warnings; /* about odd lines, for whoever loaded the map to show */
 };
 
-/* Each fills an empty map, or leaves it empty and fails. 'text' is modified. */
+/*
+ * Each fills an empty map, or leaves it empty and fails. As for ibnetdiscover, only a line that
+ * does not begin with a GUID is an error. 'text' is modified.
+ */
 bool names_load(struct names *names, const char *path, struct error *error);
 bool names_parse(struct names *names, char *text, const char *path, struct error *error);
 void names_free(struct names *names);

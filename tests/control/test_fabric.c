@@ -59,24 +59,38 @@ static void maps_are_read_as_people_write_them(UNUSED void **state)
 	names_free(&names);
 }
 
-static void faulty_maps_are_refused(UNUSED void **state)
+static void odd_lines_of_a_map_get_a_warning(UNUSED void **state)
 {
-	static const char *const cases[][2] = {
-		{ "\nleaf \"a\"", "map:2: \"leaf\" is not a GUID" },
-		{ "0x1", "map:1: a name" },
-		{ "0x1 \"a", "closing quote" },
-		{ "0x1 \"a\" 0x2 \"b\"", "text follows" },
-		{ "0x1 a\n0x1 b", "map:2: 0x1 is named \"a\" already" },
+	static const char *const cases[][3] = {
+		{ "0x1", "own", "map:1: no name" },
+		{ "0x1# spare", "own", "map:1: no name" },
+		{ "0x1 \"\"", "own", "map:1: no name" },
+		{ "0x1 \"a", "a", "map:1: the name lacks its closing quote" },
+		{ "01 \"a\" rack 4", "a", "map:1: the text after" },
+		{ "0x1 a\n1 b", "a", "map:2: an earlier line" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct names names = { 0 };
 		struct error error;
 
-		assert_false(parse_map(&names, cases[i][0], &error));
-		assert_has(error.text, cases[i][1]);
-		assert_int_equal(names.texts.count, 0);
+		assert_true(parse_map(&names, text_label("%s\n18 z", cases[i][0]).text, &error));
+		assert_string_equal(names_lookup(&names, 1, "own"), cases[i][1]);
+		assert_string_equal(names_lookup(&names, 0x12, "own"), "z");
+		assert_int_equal(names.warnings.count, 1);
+		assert_has(names.warnings.at[0], cases[i][2]);
+		names_free(&names);
 	}
+}
+
+static void faulty_maps_are_refused(UNUSED void **state)
+{
+	struct names names = { 0 };
+	struct error error;
+
+	assert_false(parse_map(&names, "0x1 a\nleaf \"b\"", &error));
+	assert_has(error.text, "map:2: \"leaf\" is not a GUID");
+	assert_int_equal(names.texts.count, 0);
 }
 
 /* "description", "description:port", or why not. */
@@ -266,6 +280,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(maps_are_read_as_people_write_them),
+		cmocka_unit_test(odd_lines_of_a_map_get_a_warning),
 		cmocka_unit_test(faulty_maps_are_refused),
 		cmocka_unit_test(nodes_are_found_by_any_name),
 		cmocka_unit_test(cabling_differences_are_named),
