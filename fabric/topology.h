@@ -14,7 +14,8 @@ enum {
 /*
  * Fills an empty fabric from a topology file or, if there is no such file, from a generator's
  * description such as "fat3,radix=12,cut=0.02". Every end port gets a GUID, and every link a rate.
- * LIDs are those of the file, unchecked, or 0. No link is active. On failure the fabric is empty.
+ * LIDs are those of the file, unchecked, or 0. No link is active. A file with no links is an error.
+ * On failure the fabric is empty.
  */
 bool topology_load(const char *source, struct fabric *fabric, struct error *error);
 

@@ -1,44 +1,12 @@
-/*
- * Reads ibnetdiscover's two formats, the node records and the -p listing of ports. A line may name
- * a node that comes later, so both are first collected as records and cable ends, then built.
- */
-#include "fabric/topology.h"
-
+/* Reads ibnetdiscover's two formats, the node records and the -p listing, and ibsim's options. */
 #include <ctype.h>
 #include <strings.h>
 
+#include "fabric/capture.h"
+#include "fabric/topology_reader.h"
 #include "util/hash.h"
 
 #define BLANKS " \t"
-#define INVENTED_GUIDS UINT64_C(0x0200000000000000) /* locally administered */
-
-enum {
-	SMALLEST_REAL_GUID = 0x100, /* some tools write a port's number where its GUID belongs */
-};
-
-struct record {
-	struct node node;
-	struct port port0;
-	unsigned line;
-};
-
-/* One port's view of its cable. */
-struct cable_end {
-	struct port port; /* its 'node' is a record */
-	uint64_t peer_key;
-	const char *peer_name;
-	unsigned peer_number;
-	unsigned line;
-};
-
-struct reader {
-	VEC(struct record) records;
-	VEC(struct cable_end) ends;
-	struct map record_by_key;
-	struct record next; /* what the key=value lines have said of the coming node */
-	unsigned line;
-	struct error *error;
-};
 
 static char *skip_blanks(char *at)
 {
@@ -95,7 +63,7 @@ static void take_lid(char *at, struct port *port)
 		port->lmc = lmc;
 }
 
-static bool add_record(struct reader *reader, uint64_t key, const struct record *record)
+static bool add_record(struct topology_reader *reader, uint64_t key, const struct record *record)
 {
 	if (reader->records.count == MAX_TOPOLOGY_NODES)
 		return error_set(reader->error, "more than %u nodes", MAX_TOPOLOGY_NODES);
@@ -106,7 +74,7 @@ static bool add_record(struct reader *reader, uint64_t key, const struct record 
 }
 
 /* vendid=0x2c9, or switchguid=0xb8599f0300fc6de4(b8599f0300fc6de4) */
-static bool read_property(struct reader *reader, char *at)
+static bool read_property(struct topology_reader *reader, char *at)
 {
 	struct record *next = &reader->next;
 	char *key = at;
@@ -131,12 +99,27 @@ static bool read_property(struct reader *reader, char *at)
 	return true;
 }
 
+/* ibnetdiscover calls a node by a letter and its GUID. */
+static bool parse_dumped_name(const char *name, uint64_t *guid)
+{
+	return name[0] && name[1] == '-' && text_parse_guid(name + 2, guid);
+}
+
+/* Whether the description in the comment of a dump's line is left open. */
+static bool is_cut_short(const char *name, const char *comment)
+{
+	const char *open = strchr(comment, '"');
+	uint64_t guid;
+
+	return parse_dumped_name(name, &guid) && open && !strchr(open + 1, '"');
+}
+
 /* The name is trusted first: some directors repeat the chassis GUID in every switchguid line. */
 static void take_guid_from_name(struct record *record, const char *name)
 {
 	uint64_t guid;
 
-	if (!name[0] || name[1] != '-' || !text_parse_guid(name + 2, &guid))
+	if (!parse_dumped_name(name, &guid))
 		return;
 	if (guid != record->node.guid)
 		record->port0.guid = 0;
@@ -160,7 +143,7 @@ static void read_node_comment(struct record *record, char *at)
 }
 
 /* Switch 41 "S-b8599f0300fc6de4" # ... */
-static bool read_node(struct reader *reader, enum node_type type, char *at)
+static bool read_node(struct topology_reader *reader, enum node_type type, char *at)
 {
 	struct record record = reader->next;
 	uint64_t ports;
@@ -169,6 +152,8 @@ static bool read_node(struct reader *reader, enum node_type type, char *at)
 	reader->next = (struct record){ 0 };
 	if (!take_number(&at, 10, &ports) || !(name = take_quoted(&at)))
 		return error_set(reader->error, "expected a port count and a quoted node name");
+	if (is_cut_short(name, at))
+		return error_set(reader->error, "the line is cut short");
 	if (ports < 1 || ports > MAX_PORTS)
 		return error_set(reader->error, "a node has 1 to %u ports, not %" PRIu64, MAX_PORTS,
 				 ports);
@@ -199,30 +184,103 @@ static bool take_port(char **at, unsigned *number, uint64_t *guid)
 	return !take_text(at, "(") || (take_number(at, 16, guid) && take_text(at, ")"));
 }
 
-/* # lid 28 lmc 0 "leaf07" lid 13 4xEDR */
-static bool read_link_comment(struct reader *reader, struct port *port, char *at)
+/* The highest bit of a mask, counted from 0. */
+static unsigned top_bit(uint64_t mask)
 {
-	char *close = strrchr(at, '"'), *comment = strchr(at, '#');
+	return 63 - __builtin_clzll(mask);
+}
 
+/* ibsim's manual gives 1, 4 and 12 as numbers of lanes. Any other value is PortInfo's mask. */
+static uint8_t width_of_option(uint64_t value)
+{
+	if (value == 4)
+		return 4;
+	if (value & 8)
+		return 12;
+	if (value & 4)
+		return 8;
+	if (value & 2)
+		return 4;
+	return value & 16 ? 2 : 1;
+}
+
+/* What follows ibsim's w, s or e: the widths, speeds or extended speeds that a port may use. */
+static bool read_option(struct topology_reader *reader, char letter, char **at,
+			struct link_rate *limit)
+{
+	uint64_t value;
+
+	if (!take_text(at, "=") || !take_number(at, 0, &value))
+		return error_set(reader->error, "expected an option of ibsim, such as w=4");
+	letter = tolower((unsigned char)letter);
+	if (letter == 'w' && value >= 1 && value <= 31) {
+		limit->width = width_of_option(value);
+	} else if (letter == 's' && value <= 7) {
+		/* An extended speed overrides this one. */
+		if (limit->speed < SPEED_FDR)
+			limit->speed = value ? SPEED_SDR + top_bit(value) : SPEED_QDR;
+	} else if (letter == 'e' && value <= 15) {
+		if (value)
+			limit->speed = SPEED_FDR + top_bit(value);
+	} else {
+		return error_set(reader->error, "expected a width of 1 to 31, a speed of up to 7 "
+						"or an extended speed of up to 15");
+	}
+	return true;
+}
+
+/* w=4 s=2. ibsim also finds them in a comment. */
+static bool read_link_options(struct topology_reader *reader, struct cable_end *end, char *at)
+{
+	for (char *c = at; *c; c++) {
+		char *rest = c + 1;
+
+		if (!strchr("wseWSE", *c) || (c > at && !strchr(BLANKS "#,", c[-1])))
+			continue;
+		if (*skip_blanks(rest) == '=' && !read_option(reader, *c, &rest, &end->limit))
+			return false;
+	}
+	return true;
+}
+
+/* # lid 28 lmc 0 "leaf07" lid 13 4xEDR */
+static bool read_link_comment(struct topology_reader *reader, struct cable_end *end, char *at)
+{
+	char *open = strchr(at, '"'), *close = strrchr(at, '"'), *comment = strchr(at, '#');
+	uint64_t guid;
+
+	if (is_cut_short(end->peer_name, at))
+		return error_set(reader->error, "the line is cut short");
 	if (comment)
-		take_lid(comment + 1, port);
-	at = close ? close + 1 : at;
+		take_lid(comment + 1, &end->port);
+	if (close) {
+		*open = '\0';
+		if (!read_link_options(reader, end, at))
+			return false;
+		at = close + 1;
+	}
+	if (!read_link_options(reader, end, at))
+		return false;
+
+	bool in_dump_style =
+		close && parse_dumped_name(end->peer_name, &guid) && take_text(&at, "lid");
+
 	for (char *word; (word = text_next_word(&at, BLANKS "#"));) {
 		const char *speed = word + strspn(word, "0123456789");
 
-		if (*word == '0' || speed == word || tolower((unsigned char)*speed) != 'x' ||
-		    strchr(speed, '?'))
+		if (*word == '0' || speed == word || tolower((unsigned char)*speed) != 'x')
 			continue;
-		if (!link_rate_parse(word, &port->rate))
+		end->is_dumped = in_dump_style;
+		if (!strchr(speed, '?') && !link_rate_parse(word, &end->port.rate))
 			return error_set(reader->error, "unknown link rate; write one like 4xHDR");
 	}
 	return true;
 }
 
 /* [23] "H-ec0d9a03007d7d0a"[1](ec0d9a03007d7d0a) # ... */
-static bool read_link(struct reader *reader, char *at)
+static bool read_link(struct topology_reader *reader, char *at)
 {
-	struct cable_end end = { .line = reader->line };
+	struct cable_end end = { .limit = reader->limit, .line = reader->line };
 	uint64_t peer_guid;
 	unsigned number;
 
@@ -234,7 +292,7 @@ static bool read_link(struct reader *reader, char *at)
 	end.port.node = reader->records.count - 1;
 	end.port.number = number;
 	end.peer_key = hash_name(0, end.peer_name);
-	if (!read_link_comment(reader, &end.port, at))
+	if (!read_link_comment(reader, &end, at))
 		return false;
 	vec_push(&reader->ends, end);
 	return true;
@@ -263,7 +321,7 @@ static enum node_type take_listed_port(char **at, struct port *port)
 }
 
 /* A listing has no node GUIDs, so each adapter port stands for an adapter of its own. */
-static bool list_node(struct reader *reader, enum node_type type, struct port *port,
+static bool list_node(struct topology_reader *reader, enum node_type type, struct port *port,
 		      const char *description)
 {
 	struct record record = {
@@ -283,7 +341,7 @@ static bool list_node(struct reader *reader, enum node_type type, struct port *p
 }
 
 /* ... 4x QDR - CA 12 1 0x0002c9030006db4d ( 'leaf07' - 'host12' ); with no link: 4x ??? 'leaf07' */
-static bool read_listed_port(struct reader *reader, enum node_type type, struct port *port,
+static bool read_listed_port(struct topology_reader *reader, enum node_type type, struct port *port,
 			     char *at)
 {
 	char *open = strchr(at, '\''), *close = strrchr(at, '\'');
@@ -307,23 +365,23 @@ static bool read_listed_port(struct reader *reader, enum node_type type, struct 
 	if (!list_node(reader, type, port, open + 1) ||
 	    !list_node(reader, far_type, &far, between + strlen("' - '")))
 		return false;
-	*vec_add(&reader->ends) =
-		(struct cable_end){ *port, far.guid, "", far.number, reader->line };
-	*vec_add(&reader->ends) =
-		(struct cable_end){ far, port->guid, "", port->number, reader->line };
+	reader->is_listing = true;
+	*vec_add(&reader->ends) = (struct cable_end){
+		.port = *port,
+		.peer_key = far.guid,
+		.peer_number = far.number,
+		.line = reader->line,
+		.is_dumped = true,
+	};
+	/* The far end is only implied, but its GUID and LID count if the adapters' lines were left
+	 * out. */
+	*vec_add(&reader->ends) = (struct cable_end){
+		.port = far,
+		.peer_key = port->guid,
+		.peer_number = port->number,
+		.line = reader->line,
+	};
 	return true;
-}
-
-/* Progress, warnings and chassis headings, which come out among the records. */
-static bool is_noise(char *at)
-{
-	static const char *const starts[] = { "#",	 "DR path",	"ibwarn",   "src/",
-					      "Chassis", "Non-Chassis", "Hostname:" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (take_text(&at, starts[i]))
-			return true;
-	return !*at;
 }
 
 static enum node_type take_node_keyword(char **at)
@@ -336,174 +394,59 @@ static enum node_type take_node_keyword(char **at)
 	return isblank((unsigned char)**at) && isdigit((unsigned char)*skip_blanks(*at)) ? type : 0;
 }
 
-static bool read_line(struct reader *reader, char *line)
+static bool refuse_line(struct topology_reader *reader)
+{
+	return error_set(reader->error, "not a line that ibnetdiscover writes");
+}
+
+static bool read_line(struct topology_reader *reader, char *line)
 {
 	struct port port = { 0 };
 	enum node_type type;
 	char *at = line;
 
-	if (is_noise(line) || read_property(reader, line))
+	if (read_property(reader, line))
 		return true;
-	if (line[0] == '[' && isdigit((unsigned char)line[1]))
+	if (line[0] == '[')
 		return read_link(reader, line);
+	if (take_text(&at, "width") || take_text(&at, "speed") || take_text(&at, "extspeed"))
+		return read_option(reader, *line, &at, &reader->limit);
 	if ((type = take_listed_port(&at, &port)))
 		return read_listed_port(reader, type, &port, at);
 	at = line;
 	if ((type = take_node_keyword(&at)))
 		return read_node(reader, type, at);
-	/* Before the first node it is a title or a prompt, unless it looks like a listed port. */
-	return (!reader->records.count && !(strstr(line, "0x") && strchr(line, '\''))) ||
-	       error_set(reader->error, "not a line that ibnetdiscover writes");
+	return refuse_line(reader);
 }
 
-static bool build_node(struct reader *reader, struct record *record, struct fabric *fabric)
+static bool read_all(struct topology_reader *reader, char *text)
 {
-	struct node *from = &record->node;
+	capture_line_vec lines = { 0 };
+	bool good = true;
 
-	reader->line = record->line;
-	if (!from->guid)
-		from->guid = INVENTED_GUIDS + ((uint64_t)(fabric->nodes.count + 1) << 8);
-
-	uint32_t twin = map_get(&fabric->node_by_guid, from->guid);
-
-	if (twin != NONE)
-		return error_set(reader->error, "the node at line %u has the same GUID, 0x%" PRIx64,
-				 reader->records.at[twin].line, from->guid);
-
-	uint32_t index = fabric_add_node(fabric, from->type, from->guid, from->port_count);
-	struct node *node = &fabric->nodes.at[index];
-
-	node->system_guid = from->system_guid ? from->system_guid : from->guid;
-	node->vendor_id = from->vendor_id;
-	node->device_id = from->device_id;
-	node->enhanced_port0 = from->enhanced_port0;
-	memcpy(node->description, from->description, sizeof(node->description));
-	if (node->type == NODE_SWITCH) {
-		uint64_t guid = record->port0.guid;
-
-		fabric_set_port_guid(fabric, node->first_port, guid ? guid : node->guid);
-		fabric->ports.at[node->first_port].lid = record->port0.lid;
-		fabric->ports.at[node->first_port].lmc = record->port0.lmc;
+	capture_read(text, &lines);
+	for (uint32_t i = 0; good && i < lines.count; i++) {
+		reader->line = lines.at[i].number;
+		good = lines.at[i].is_stray ? refuse_line(reader)
+					    : read_line(reader, lines.at[i].text);
 	}
-	return true;
-}
-
-static bool find_port(struct reader *reader, const struct fabric *fabric, uint32_t node,
-		      unsigned number, uint32_t *port)
-{
-	*port = fabric_port(fabric, node, number);
-	if (number >= 1 && number <= fabric->nodes.at[node].port_count)
-		return true;
-	return error_set(reader->error, "%s has only ports 1 to %u",
-			 fabric_node_name(fabric, node).text, fabric->nodes.at[node].port_count);
-}
-
-static bool is_free_for(struct reader *reader, const struct fabric *fabric, uint32_t port,
-			uint32_t wanted)
-{
-	uint32_t peer = fabric->ports.at[port].peer;
-
-	return peer == NONE || peer == wanted ||
-	       error_set(reader->error, "%s is already linked to %s",
-			 fabric_port_name(fabric, port).text, fabric_port_name(fabric, peer).text);
-}
-
-static bool build_end_port(struct reader *reader, const struct port *from, struct fabric *fabric,
-			   uint32_t port)
-{
-	uint32_t twin = map_get(&fabric->port_by_guid, from->guid);
-
-	if (twin != NONE && twin != port)
-		return error_set(reader->error, "%s has the same GUID, 0x%" PRIx64,
-				 fabric_port_name(fabric, twin).text, from->guid);
-	if (from->guid >= SMALLEST_REAL_GUID)
-		fabric_set_port_guid(fabric, port, from->guid);
-	fabric->ports.at[port].lid = from->lid;
-	fabric->ports.at[port].lmc = from->lmc;
-	return true;
-}
-
-static bool build_link(struct reader *reader, const struct cable_end *end, struct fabric *fabric)
-{
-	uint32_t peer = map_get(&reader->record_by_key, end->peer_key), near, far;
-	struct port *ports = fabric->ports.at;
-	char name[DESCRIPTION_LENGTH + 1];
-
-	reader->line = end->line;
-	if (peer == NONE) {
-		text_sanitize(name, end->peer_name, DESCRIPTION_LENGTH);
-		return error_set(reader->error, "there is no node \"%s\"; is the file whole?",
-				 name);
-	}
-	if (!find_port(reader, fabric, end->port.node, end->port.number, &near) ||
-	    !find_port(reader, fabric, peer, end->peer_number, &far) ||
-	    !is_free_for(reader, fabric, near, far) || !is_free_for(reader, fabric, far, near))
-		return false;
-	if (near == far)
-		return error_set(reader->error, "a port cannot be linked to itself");
-	fabric_link(fabric, near, far);
-	if (end->port.rate.width || !ports[near].rate.width)
-		ports[near].rate = ports[far].rate =
-			end->port.rate.width ? end->port.rate : DEFAULT_LINK_RATE;
-	return fabric_on_switch(fabric, near) || build_end_port(reader, &end->port, fabric, near);
-}
-
-/* Follows the vendors' habit, the node GUID plus the port number, where that GUID is free. */
-static void invent_port_guids(struct fabric *fabric)
-{
-	for (uint32_t port = 0; port < fabric->ports.count; port++) {
-		if (fabric->ports.at[port].guid || !fabric_is_end_port(fabric, port))
-			continue;
-
-		uint64_t guid = fabric_node_of(fabric, port)->guid + fabric->ports.at[port].number;
-
-		while (!guid || map_get(&fabric->port_by_guid, guid) != NONE)
-			guid = INVENTED_GUIDS | hash_mix(guid + port) >> 8;
-		fabric_set_port_guid(fabric, port, guid);
-	}
-}
-
-/* Text that was pasted from a web page or a mail has no-break spaces. */
-static char *with_plain_spaces(char *line)
-{
-	char *to = line;
-
-	for (const char *from = line; *from; from++) {
-		bool no_break = from[0] == '\xc2' && from[1] == '\xa0';
-
-		from += no_break;
-		*to++ = no_break ? ' ' : *from;
-	}
-	*to = '\0';
-	return line;
-}
-
-static bool read_all(struct reader *reader, char *text, struct fabric *fabric)
-{
-	for (char *line; (line = text_next_line(&text));) {
-		reader->line++;
-		if (!read_line(reader, text_trim(with_plain_spaces(line))))
-			return false;
-	}
-	vec_foreach(record, &reader->records)
-		if (!build_node(reader, record, fabric))
-			return false;
-	vec_foreach(end, &reader->ends)
-		if (!build_link(reader, end, fabric))
-			return false;
-	invent_port_guids(fabric);
-	return true;
+	vec_free(&lines);
+	return good;
 }
 
 bool topology_parse(char *text, const char *name, struct fabric *fabric, struct error *error)
 {
-	struct reader reader = { .error = error };
-	bool good = read_all(&reader, text, fabric);
+	struct topology_reader reader = { .error = error };
+	bool good = read_all(&reader, text) && topology_build(&reader, fabric);
 
 	if (!good)
 		error_prefix(error, "%s:%u: ", name, reader.line);
 	else if (!fabric->nodes.count)
 		good = error_set(error, "%s: no nodes; expected the output of ibnetdiscover", name);
+	else if (!reader.ends.count)
+		good = error_set(error,
+				 "%s: the file has no links; was the port down when it was made?",
+				 name);
 	if (!good)
 		fabric_free(fabric);
 	vec_free(&reader.records);

@@ -20,8 +20,9 @@ static const char records[] =
 	"[3][ext 7]\t\"H-00000000000b0000\"[2](b0009) \t\t# \"node 4xSDR\" lid 9 2xNDR s=1 w=2\r\n"
 	"[4]\t\"R-00000000000c0000\"[1](1)\r\n"
 	"[5]\t\"S-00000000000a0000\"[6]\t# \"\" lid 13 4xFDR10\r\n"
+	"[6]\t\"S-00000000000a0000\"[5]\t# \"\" lid 13 4xFDR10\r\n"
 	"\r\n"
-	"  ca 2 \"h-00000000000B0000\" # \"node \x1b\xff\"\r\n"
+	"  ca 2 \"h-00000000000B0000\" # \"node \x7f\xff\"\r\n"
 	"[2](b0009) \t\"S-00000000000a0000\"[3]\t\t# lid 8 lmc 2 \"a\" lid 13 2xNDR\r\n"
 	"Rt 1 \"R-00000000000c0000\"\r\n"
 	"[1](1) \"S-00000000000a0000\"[4] # lid 0 lmc 0 \"a\" lid 13 4x???\r\n";
@@ -102,10 +103,45 @@ static void reads_a_port_listing(UNUSED void **state)
 	fabric_free(&fabric);
 }
 
+static void honours_the_options_of_ibsim(UNUSED void **state)
+{
+	/* A line before the nodes, the options of each end, and the rate. */
+	static const char *const cases[][4] = {
+		{ "", "w=1", "w=1", "1xHDR" },
+		{ "", "w=4", "", "4xHDR" },
+		{ "", "", "w=12", "12xHDR" },
+		{ "", "w=12 s=7", "w=3 s=2", "4xDDR" },
+		{ "", "e=3 s=7", "# w=0x10", "2xEDR" },
+		{ "width=1\nspeed=4\n", "", "", "1xQDR" },
+		{ "extspeed=1\nwidth=1\n", "w=12", "w=12", "12xFDR" },
+		{ "", "# \"w=1\" lid 2 4xEDR s=4 w=2 v=4", "", "4xEDR" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		char *text =
+			xasprintf("%sHca 1 \"a\"\n[1] \"b\"[1] %s\nHca 1 \"b\"\n[1] \"a\"[1] %s\n",
+				  cases[i][0], cases[i][1], cases[i][2]);
+		struct fabric fabric = { 0 };
+		struct error error;
+
+		assert_true(parse(text, &fabric, &error));
+		for (uint32_t node = 0; node < 2; node++)
+			assert_string_equal(link_rate_name(port_of(&fabric, node, 1)->rate).text,
+					    cases[i][3]);
+		fabric_free(&fabric);
+		free(text);
+	}
+}
+
 static void names_the_line_that_is_wrong(UNUSED void **state)
 {
 	static const char *const cases[][2] = {
 		{ "hello\n", "f: no nodes" },
+		{ "caguid=0x5\nCa 1 \"a\"\n", "f: the file has no links" },
+		{ "Hca 2 \"a\"\n[1] \"a\"[2] w=0\n", "f:2: expected a width" },
+		{ "Hca 2 \"a\"\n[1] \"a\"[2] w=wide\n", "f:2: expected an option" },
+		{ "Hca 2 \"a\"\n[1] \"a\"[2]\ninclude \"more\"\n", "f:3: not a line" },
+		{ "Hca 2 \"a\"\nwhat?\n[1] \"a\"[2]\n", "f:2: not a line" },
 		{ "Switch 255 \"a\"\n", "f:1: a node has 1 to 254 ports" },
 		{ "Hca 1 \"a\"\nSwich 8 \"b\"\n", "f:2: not a line" },
 		{ "Hca 1 \"a\"\n\nHca 1 \"a\"\n", "f:3: this node was described at line 1" },
@@ -198,6 +234,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(reads_and_writes_node_records),
 		cmocka_unit_test(reads_a_port_listing),
+		cmocka_unit_test(honours_the_options_of_ibsim),
 		cmocka_unit_test(names_the_line_that_is_wrong),
 		cmocka_unit_test(generates_connected_shapes),
 		cmocka_unit_test(refuses_bad_shapes),

@@ -18,3 +18,8 @@ check_PROGRAMS += tests/fuzz/partitions
 TESTS += tests/fuzz/partitions
 tests_fuzz_partitions_LDADD = $(FUZZ_LIBS)
 tests_fuzz_partitions_DEPENDENCIES = $(noinst_LIBRARIES)
+
+check_PROGRAMS += tests/fuzz/topology
+TESTS += tests/fuzz/topology
+tests_fuzz_topology_LDADD = $(FUZZ_LIBS)
+tests_fuzz_topology_DEPENDENCIES = $(noinst_LIBRARIES)
