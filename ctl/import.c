@@ -46,6 +46,8 @@ static const struct {
 struct request {
 	const char *settings; /* NULL if the argument is one of the other files */
 	char *paths[COMPANION_COUNT];
+	const char *argument;
+	struct buffer argument_text; /* it may be a pipe, which can be read only once */
 	const char *m_key_file;
 	bool json;
 };
@@ -75,6 +77,71 @@ static char *in_usual_place(const char *settings, enum companion which)
 }
 
 /* A file that is named but absent may have been copied here with opensm.conf. */
+static char *find_named(const char *settings, const char *name)
+{
+	char *path = if_present(config_path_beside(settings, name));
+
+	return path ? path : if_present(config_path_beside(settings, basename(name)));
+}
+
+static bool is_at_default(const struct opensm_setting *setting)
+{
+	return opensm_same_value(setting->value, opensm_default(setting->key, false));
+}
+
+/* Whether OpenSM leaves its policy unread. 'path' is the one that was found, or NULL. */
+static bool skips_policy(struct importer *importer, const char *path)
+{
+	const struct opensm_setting *line = importer_last_line(importer, "qos_policy_file");
+	bool is_null = line && !*line->value;
+
+	if (importer->qos && !is_null)
+		return false;
+	if (line)
+		importer->line = line->line;
+	if (path && is_null)
+		importer_note(importer,
+			      "%s is not carried over: qos_policy_file is (null); if OpenSM runs "
+			      "with -Y, import with --qos-policy",
+			      path);
+	else if (path || (line && !is_null && !is_at_default(line)))
+		importer_note(importer,
+			      "qos_policy_file %s is not carried over: OpenSM ignores it without "
+			      "\"qos TRUE\"; if it runs with -Q, import with --qos",
+			      path ? path : line->value);
+	return true;
+}
+
+static bool engine_takes_roots(const struct importer *importer)
+{
+	const struct opensm_setting *engine = importer_setting(importer, "routing_engine");
+
+	if (!engine)
+		return importer->is_nvidia;
+	return strstr(engine->value, "updn") || strstr(engine->value, "ftree") ||
+	       strstr(engine->value, "dfp2");
+}
+
+/* Says so if the file that was found is not one that OpenSM goes by. */
+static void note_if_unheeded(struct importer *importer, const char *settings, enum companion which,
+			     const char *path)
+{
+	const struct opensm_setting *named = importer_setting(importer, companions[which].setting);
+	char *exact = named ? config_path_beside(settings, named->value) : NULL;
+
+	if (exact && strcmp(exact, path) != 0)
+		importer_note(importer, "%s: found no %s, so %s is used", named->key, named->value,
+			      path);
+	if (which == ROOTS && !engine_takes_roots(importer))
+		importer_note(importer, "OpenSM ignores root_guid_file with this routing_engine; "
+					"ibsmd will follow it");
+	if (which == GUID2LID && importer_is_true(importer, "reassign_lids"))
+		importer_note(importer,
+			      "OpenSM ignores %s with \"reassign_lids TRUE\"; ibsmd will follow it",
+			      path);
+	free(exact);
+}
+
 static char *locate(struct importer *importer, const char *settings, enum companion which)
 {
 	const struct opensm_setting *named = importer_setting(importer, companions[which].setting);
@@ -83,33 +150,29 @@ static char *locate(struct importer *importer, const char *settings, enum compan
 	if (!name)
 		return NULL;
 
-	char *path = named ? if_present(config_path_beside(settings, name))
-			   : in_usual_place(settings, which);
+	char *path = named ? find_named(settings, name) : in_usual_place(settings, which);
 
-	if (!path && named)
-		path = if_present(config_path_beside(settings, basename(name)));
 	importer->line = named ? named->line : 0;
-	if (which == QOS_POLICY && !importer->qos) {
-		if (path)
-			importer_note(
-				importer,
-				"%s is not carried over: OpenSM ignores it without \"qos TRUE\"; "
-				"if it runs with -Q, import with --qos",
-				path);
+	if (which == QOS_POLICY && skips_policy(importer, path)) {
 		free(path);
 		return NULL;
 	}
-	if (!path && companions[which].if_missing)
-		importer_note(importer, "found no %s, so %s", name, companions[which].if_missing);
+	if (path)
+		note_if_unheeded(importer, settings, which, path);
+	else if (companions[which].if_missing)
+		importer_note(importer, "%s: found no %s, so %s", companions[which].setting, name,
+			      companions[which].if_missing);
 	return path;
 }
 
-static bool convert_file(struct importer *importer, const char *path, converter_fn *convert,
-			 struct error *error)
+static bool convert_file(struct importer *importer, const struct request *request, const char *path,
+			 converter_fn *convert, struct error *error)
 {
 	struct buffer text = { 0 };
 
-	if (!file_read_text(path, MAX_FILE_SIZE, &text, error))
+	if (!strcmp(path, request->argument))
+		buffer_puts(&text, request->argument_text.data);
+	else if (!file_read_as_saved(path, MAX_FILE_SIZE, &text, error))
 		return false;
 	importer_begin(importer, path);
 
@@ -123,9 +186,13 @@ static bool convert_file(struct importer *importer, const char *path, converter_
 /* Which file the text is, going by its first line. COMPANION_COUNT stands for opensm.conf. */
 static enum companion recognise(char *text)
 {
-	struct importer scratch = { 0 };
+	struct importer scratch = { .path = "" };
 	char *line = importer_next_line(&scratch, &text);
+	bool has_semicolon = false; /* on any later line */
 
+	for (const char *later; (later = importer_next_line(&scratch, &text));)
+		has_semicolon |= strchr(later, ';') != NULL;
+	importer_free(&scratch);
 	if (!line)
 		return COMPANION_COUNT;
 	if (!strncasecmp(line, "qos-", 4) || !strncasecmp(line, "port-group", 10))
@@ -137,21 +204,21 @@ static enum companion recognise(char *text)
 	if (strchr(line, ';') || (has_pkey && (has_list || strchr(line, ','))))
 		return PARTITIONS;
 	*rest = '\0';
-	return has_list && strncasecmp(line, "qos_", 4) != 0 && !opensm_has_option(line)
-		       ? PARTITIONS
-		       : COMPANION_COUNT;
+	if (!strncasecmp(line, "qos_", 4) || opensm_default(line, true))
+		return COMPANION_COUNT;
+	return has_list || (has_pkey && has_semicolon) ? PARTITIONS : COMPANION_COUNT;
 }
 
 static bool take_argument(struct request *request, const char *path, struct error *error)
 {
-	struct buffer text = { 0 };
-
-	if (!file_read_text(path, MAX_FILE_SIZE, &text, error))
+	request->argument = path;
+	if (!file_read_as_saved(path, MAX_FILE_SIZE, &request->argument_text, error))
 		return false;
 
-	enum companion which = recognise(text.data);
+	char *copy = xstrdup(request->argument_text.data);
+	enum companion which = recognise(copy);
 
-	buffer_free(&text);
+	free(copy);
 	if (which == COMPANION_COUNT)
 		request->settings = path;
 	else if (request->paths[which])
@@ -206,7 +273,8 @@ static bool convert_m_key(struct importer *importer, const char *path, struct er
 	return true;
 }
 
-/* Every opensm.conf names these files, so they count as set only if they exist. */
+/* Every opensm.conf names these files, so they count as set only if they exist or have been moved.
+ */
 static void note_unused_files(struct importer *importer)
 {
 	static const char *const keys[] = { "prefix_routes_file", "torus_config",
@@ -214,14 +282,14 @@ static void note_unused_files(struct importer *importer)
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
 		const struct opensm_setting *setting = importer_setting(importer, keys[i]);
-		char *path =
-			setting ? if_present(config_path_beside(importer->path, setting->value))
-				: NULL;
 
-		if (!path)
+		if (!setting)
 			continue;
-		importer->line = setting->line;
-		importer_note(importer, "%s %s is not carried over", keys[i], path);
+
+		char *path = if_present(config_path_beside(importer->path, setting->value));
+
+		if (path || !is_at_default(setting))
+			importer_note_dropped(importer, setting, NULL);
 		free(path);
 	}
 }
@@ -230,14 +298,14 @@ static bool convert_all(struct importer *importer, struct request *request, stru
 {
 	importer->qos |= request->paths[QOS_POLICY] != NULL;
 	if (request->settings &&
-	    !convert_file(importer, request->settings, convert_settings, error))
+	    !convert_file(importer, request, request->settings, convert_settings, error))
 		return false;
 	for (enum companion which = 0; request->settings && which < COMPANION_COUNT; which++)
 		if (!request->paths[which])
 			request->paths[which] = locate(importer, request->settings, which);
 	importer->has_qos_policy = request->paths[QOS_POLICY];
 	for (enum companion which = 0; which < COMPANION_COUNT; which++)
-		if (request->paths[which] && !convert_file(importer, request->paths[which],
+		if (request->paths[which] && !convert_file(importer, request, request->paths[which],
 							   companions[which].convert, error))
 			return false;
 	importer->path = request->settings;
@@ -336,6 +404,7 @@ int import_main(int argc, char **argv, bool json)
 		status = run(&importer, &request, argv[optind]);
 	for (enum companion which = 0; which < COMPANION_COUNT; which++)
 		free(request.paths[which]);
+	buffer_free(&request.argument_text);
 	importer_free(&importer);
 	return status;
 }

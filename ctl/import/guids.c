@@ -1,17 +1,26 @@
 /* The files that have a GUID on each line: the roots, and guid2lid. */
 #include "ctl/import/importer.h"
 
+/* A line that is no GUID may be the name of a port group, which NVIDIA's version allows. */
 bool convert_roots(struct importer *importer, char *text, struct error *error)
 {
 	for (char *line; (line = importer_next_line(importer, &text));) {
+		struct label word = text_label("%.*s", (int)strcspn(line, " \t,"), line);
+		const char *rest = line + strlen(word.text);
 		uint64_t guid;
 
-		line[strcspn(line, " \t,")] = '\0';
-		if (!opensm_number(line, UINT64_MAX, &guid, error))
-			return false;
-		if (guid)
-			importer_list(importer, SECTION_ROUTING, "roots",
-				      text_label("0x%016" PRIx64, guid).text);
+		if (!opensm_number(word.text, UINT64_MAX, &guid, error) || !guid) {
+			importer_note(importer,
+				      "the root \"%.60s\" is not carried over: it is not a GUID; "
+				      "if it is a port group, add its switches to [routing] roots",
+				      line);
+			continue;
+		}
+		importer_list(importer, SECTION_ROUTING, "roots",
+			      text_label("0x%016" PRIx64, guid).text);
+		if (*rest == ',' || strstr(rest, " 0x"))
+			importer_note(importer, "only the first GUID of this line is carried over: "
+						"OpenSM expects one alone");
 	}
 	return true;
 }

@@ -51,13 +51,34 @@ void importer_note_rejection(struct importer *importer, const char *cause)
 	importer->rejection_noted = true;
 }
 
+void importer_check_saved_form(struct importer *importer, const char *text)
+{
+	size_t mark = text_mark_length(text);
+
+	if (strchr(text, '\r'))
+		importer_note_rejection(importer, "CRLF line ends");
+	/* On a line that says anything, importer_next_line() notes the mark. */
+	if (mark && strchr("#\n", text[mark + strspn(text + mark, " \t")]))
+		importer_note_rejection(importer, "a byte order mark");
+}
+
 char *importer_next_line(struct importer *importer, char **cursor)
 {
 	for (char *line; (line = text_next_line(cursor));) {
+		size_t mark = text_mark_length(line);
+
 		importer->line++;
+		line += mark;
 		*strchrnul(line, '#') = '\0';
-		blank_hard_spaces(line);
+
+		bool had_hard_spaces = text_blank_hard_spaces(line);
+
 		line = text_trim(line);
+		if (had_hard_spaces || (mark && *line))
+			importer_note(importer,
+				      "OpenSM takes the %s here for text, so it may be ignoring "
+				      "this line or this file; ibsmd will follow both",
+				      had_hard_spaces ? "no-break space" : "byte order mark");
 		if (*line)
 			return line;
 	}
@@ -138,15 +159,19 @@ char *opensm_cut(char *text, char separator)
 	return text_trim(rest + 1);
 }
 
+const struct opensm_setting *importer_last_line(const struct importer *importer, const char *key)
+{
+	for (uint32_t i = importer->settings.count; i--;)
+		if (!strcmp(importer->settings.at[i].key, key))
+			return &importer->settings.at[i];
+	return NULL;
+}
+
 const struct opensm_setting *importer_setting(const struct importer *importer, const char *key)
 {
-	for (uint32_t i = importer->settings.count; i--;) {
-		const struct opensm_setting *setting = &importer->settings.at[i];
+	const struct opensm_setting *setting = importer_last_line(importer, key);
 
-		if (!strcmp(setting->key, key))
-			return *setting->value ? setting : NULL;
-	}
-	return NULL;
+	return setting && *setting->value ? setting : NULL;
 }
 
 bool importer_is_true(const struct importer *importer, const char *key)

@@ -9,6 +9,8 @@
 #include "sm/config/options.h"
 #include "util/buffer.h"
 
+#define NO_ADAPTIVE "adaptive routing is not supported; ibsmd installs static, balanced routes"
+
 /* A line of opensm.conf. */
 struct opensm_setting {
 	char *key, *value;
@@ -43,6 +45,7 @@ struct importer {
 
 	VEC(struct opensm_setting) settings;
 	VEC(struct opensm_partition) partitions; /* the default one first; none without a file */
+	bool is_nvidia;				 /* so NVIDIA's defaults apply */
 	bool qos;				 /* OpenSM has QoS on */
 	bool has_qos_policy;			 /* set it before the partitions are converted */
 };
@@ -64,17 +67,35 @@ void importer_free(struct importer *importer);
 const struct opensm_setting *importer_setting(const struct importer *importer, const char *key);
 bool importer_is_true(const struct importer *importer, const char *key);
 
-/* Whether OpenSM, or a vendor's version of it, is known to have this option. */
-bool opensm_has_option(const char *key);
+/* The same, whatever the line says. */
+const struct opensm_setting *importer_last_line(const struct importer *importer, const char *key);
+
+/* NULL if no version of OpenSM is known to have this option. */
+const char *opensm_default(const char *key, bool is_nvidia);
+bool opensm_same_value(const char *value, const char *initial);
+
+/* The advice may be NULL. */
+void importer_note_dropped(struct importer *importer, const struct opensm_setting *setting,
+			   const char *advice);
 
 /* The rest is for the converters. */
 
+/* Whether the settings look more like those of NVIDIA's version. */
+bool opensm_is_nvidia(const struct importer *importer);
+
+/* Why an option is not carried over, or what to use instead. NULL if there is nothing to add. */
+const char *opensm_advice(const char *key);
+
+bool opensm_is_qos_table(const char *key);
 bool convert_qos_tables(struct importer *importer, struct error *error);
 
 PRINTF_LIKE(2, 3) void importer_note(struct importer *importer, const char *format, ...);
 
 /* For a file whose meaning is clear, but which OpenSM cannot read. It is said once. */
 void importer_note_rejection(struct importer *importer, const char *cause);
+
+/* Notes what an editor has left in a partitions or policy file that makes OpenSM reject it. */
+void importer_check_saved_form(struct importer *importer, const char *text);
 
 /* Cuts off the next line that is not empty once its comment is gone, and counts lines. */
 char *importer_next_line(struct importer *importer, char **cursor);

@@ -102,6 +102,28 @@ static bool parse_membership(struct parser *parser, const char *word, enum membe
 	return true;
 }
 
+static bool is_flag(struct parser *parser, const char *flag, const char *name)
+{
+	if (strcasecmp(flag, name) != 0)
+		return false;
+	if (strcmp(flag, name) != 0)
+		importer_note(
+			parser->importer,
+			"OpenSM ignores the flag %s, which it spells %s; ibsmd will follow it",
+			flag, name);
+	return true;
+}
+
+static bool is_keyword(struct parser *parser, const char *word, const char *keyword)
+{
+	if (strcasecmp(word, keyword) != 0)
+		return false;
+	if (strcmp(word, keyword) != 0)
+		importer_note_rejection(parser->importer,
+					text_label("\"%s\" for \"%s\"", word, keyword).text);
+	return true;
+}
+
 static bool parse_group_flag(struct parser *parser, struct opensm_group *group, const char *flag,
 			     const char *value, struct error *error)
 {
@@ -120,7 +142,7 @@ static bool parse_group_flag(struct parser *parser, struct opensm_group *group, 
 	};
 	size_t i = 0;
 
-	while (i < ARRAY_SIZE(flags) && strcasecmp(flag, flags[i].name) != 0)
+	while (i < ARRAY_SIZE(flags) && !is_flag(parser, flag, flags[i].name))
 		i++;
 	if (i == ARRAY_SIZE(flags)) {
 		importer_note(parser->importer,
@@ -203,12 +225,20 @@ static bool parse_mgid(struct parser *parser, const char *mgid, char *flags, str
 
 	unsigned pkey = ipoib_pkey_of_mgid(group.mgid) & PKEY_BASE_MASK;
 
-	if (ipoib_owns_mgid(group.mgid) && pkey && pkey != current(parser)->partition.pkey)
+	bool is_ip = ipoib_owns_mgid(group.mgid);
+
+	if (is_ip && pkey && pkey != current(parser)->partition.pkey) {
 		importer_note(parser->importer,
 			      "the group %s is not carried over: its P_Key is not the partition's",
 			      mgid);
-	else
-		add_group_in_each_scope(parser, &group);
+		return true;
+	}
+	if (is_ip && (group.mtu != parser->flags.mtu || group.rate != parser->flags.rate))
+		importer_note(parser->importer,
+			      "OpenSM does not create the group %s, whose mtu or rate is not the "
+			      "partition's; ibsmd will",
+			      mgid);
+	add_group_in_each_scope(parser, &group);
 	return true;
 }
 
@@ -225,11 +255,11 @@ static bool parse_flags(struct parser *parser, char *flags, struct error *error)
 
 		const char *value = opensm_cut(flag, '=');
 
-		if (!strcasecmp(flag, "ipoib"))
+		if (is_flag(parser, flag, "ipoib"))
 			ipoib = true;
-		else if (!strcasecmp(flag, "indx0"))
+		else if (is_flag(parser, flag, "indx0"))
 			index0 = true;
-		else if (!strcasecmp(flag, "defmember"))
+		else if (is_flag(parser, flag, "defmember"))
 			good = parse_membership(parser, value ? value : "", &parser->usual, error);
 		else if (*flag)
 			good = parse_group_flag(parser, &parser->flags, flag, value, error);
@@ -333,7 +363,7 @@ static bool parse_member(struct parser *parser, const char *name, const char *wo
 	struct selector selector = { .kind = SELECT_GUID };
 	enum membership membership = parser->usual;
 
-	if (!strcasecmp(name, "NONE"))
+	if (is_keyword(parser, name, "NONE"))
 		return true;
 	if (!strcasecmp(name, "ALL_VCAS")) {
 		importer_note(parser->importer,
@@ -365,7 +395,7 @@ static bool parse_members(struct parser *parser, char *members, struct error *er
 
 		const char *value = opensm_cut(name, '=');
 
-		if (!strcasecmp(name, "mgid"))
+		if (is_keyword(parser, name, "mgid"))
 			return parse_mgid(parser, value, members, error);
 		if ((*name || value) && !parse_member(parser, name, value, error))
 			return false;
@@ -409,8 +439,7 @@ static bool end_definition(struct parser *parser, struct error *error)
 
 static bool parse_file(struct parser *parser, char *text, struct error *error)
 {
-	if (strchr(text, '\r'))
-		importer_note_rejection(parser->importer, "CRLF line ends");
+	importer_check_saved_form(parser->importer, text);
 	for (char *line; (line = importer_next_line(parser->importer, &text));) {
 		if (strlen(line) > LONGEST_OPENSM_LINE)
 			importer_note_rejection(parser->importer, "so long a line");

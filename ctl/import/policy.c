@@ -1,120 +1,16 @@
-/*
- * qos-policy.conf, in both syntaxes: blocks of "field: value" lines for port groups, levels and
- * match rules, and the one-line rules of qos-ulps, which come after all the others.
- */
+/* Converts the blocks of qos-policy.conf. The one-line rules of qos-ulps come after all others. */
 #include <strings.h>
 
-#include "ctl/import/importer.h"
+#include "ctl/import/policy.h"
 #include "sm/config/values.h"
 
 #define SDP_SERVICES UINT64_C(0x00010000)
 #define TCP_SERVICES UINT64_C(0x01060000)
 
 enum {
-	MAX_BLOCKS = 8192,
 	MAX_QOS_CLASS = 0xfff,
 	MAX_LIFETIME = 63,
 };
-
-/* In the order in which they are converted. */
-enum block_kind {
-	PORT_GROUP,
-	LEVEL,
-	MATCH_RULE,
-	ULPS,
-	SETUP,
-	BLOCK_KINDS
-};
-
-static const char *const block_names[BLOCK_KINDS] = {
-	"port-group", "qos-level", "qos-match-rule", "qos-ulps", "qos-setup",
-};
-
-struct field {
-	char *key;
-	struct buffer value;
-	unsigned line;
-};
-
-struct block {
-	enum block_kind kind;
-	unsigned line;
-	VEC(struct field) fields;
-	struct label new_name;
-};
-
-struct policy {
-	struct importer *importer;
-	VEC(struct block) blocks;
-	struct block *open;
-	bool has_default;
-};
-
-/* The lines that only gather blocks of one kind, such as "port-groups" and "end-port-groups". */
-static bool is_wrapper(const char *word)
-{
-	for (enum block_kind kind = 0; kind < ULPS; kind++)
-		if (!strcasecmp(word, text_label("%ss", block_names[kind]).text))
-			return true;
-	return false;
-}
-
-static bool read_outside(struct policy *policy, const char *line, struct error *error)
-{
-	if (is_wrapper(strncasecmp(line, "end-", 4) ? line : line + 4))
-		return true;
-	if (policy->blocks.count == MAX_BLOCKS)
-		return error_set(error, "more than %d groups, levels and rules", MAX_BLOCKS);
-	for (enum block_kind kind = 0; kind < BLOCK_KINDS; kind++) {
-		if (!strcasecmp(line, block_names[kind])) {
-			policy->open = vec_add(&policy->blocks);
-			policy->open->kind = kind;
-			policy->open->line = policy->importer->line;
-			return true;
-		}
-	}
-	return error_set(error, "\"%.40s\" does not begin a part of a QoS policy", line);
-}
-
-static bool read_inside(struct policy *policy, char *line, struct error *error)
-{
-	struct block *block = policy->open;
-	struct label end = text_label("end-%s", block_names[block->kind]);
-	struct buffer *last =
-		block->fields.count ? &block->fields.at[block->fields.count - 1].value : NULL;
-
-	if (!strcasecmp(line, end.text))
-		policy->open = NULL;
-	if (!policy->open || block->kind == SETUP)
-		return true;
-
-	const char *value = opensm_cut(line, ':');
-
-	if (value) {
-		struct field *field = vec_add(&block->fields);
-
-		*field = (struct field){ .key = line, .line = policy->importer->line };
-		buffer_puts(&field->value, value);
-	} else if (last &&
-		   (!last->length || *line == ',' || strchr(",-", last->data[last->length - 1]))) {
-		buffer_puts(last, line);
-	} else {
-		return error_set(error, "expected \"field: value\" or %s", end.text);
-	}
-	return true;
-}
-
-static bool read_blocks(struct policy *policy, char *text, struct error *error)
-{
-	for (char *line; (line = importer_next_line(policy->importer, &text));)
-		if (policy->open ? !read_inside(policy, line, error)
-				 : !read_outside(policy, line, error))
-			return false;
-	if (!policy->open)
-		return true;
-	policy->importer->line = policy->open->line;
-	return error_set(error, "this %s has no end", block_names[policy->open->kind]);
-}
 
 static char *bare(char *text)
 {
@@ -144,21 +40,18 @@ static const char *value_of(const struct block *block, const char *key)
 	return NULL;
 }
 
-/* Names differ by letter case if they must. */
+/* As in OpenSM, letter case does not count, and the first block of a name is the one meant. */
 static const char *new_name_of(const struct policy *policy, enum block_kind kind, const char *name,
 			       struct error *error)
 {
-	const char *found = NULL;
-
 	vec_foreach(block, &policy->blocks) {
 		const char *own = block->kind == kind ? value_of(block, "name") : NULL;
 
-		if (own && (found ? !strcmp(own, name) : !strcasecmp(own, name)))
-			found = block->new_name.text;
+		if (own && !strcasecmp(own, name))
+			return block->new_name.text;
 	}
-	if (!found)
-		error_set(error, "no %s is named \"%.60s\"", block_names[kind], name);
-	return found;
+	error_set(error, "no %s is named \"%.60s\"", block_names[kind], name);
+	return NULL;
 }
 
 static bool parse_range(char *item, uint64_t max, struct range *range, struct error *error)
@@ -394,6 +287,75 @@ static bool convert_rule_field(struct policy *policy, struct field *field, struc
 	return unknown_field(field, error);
 }
 
+/* Whether OpenSM has a rule of this form. 'match' is "" if nothing follows the protocol. */
+static void check_ulp_form(struct importer *importer, const char *ulp, const char *match)
+{
+	static const char *const forms[][2] = {
+		{ "ipoib", "" },
+		{ "ipoib", "pkey" },
+		{ "sdp", "" },
+		{ "sdp", "port-num" },
+		{ "rds", "" },
+		{ "rds", "port-num" },
+		{ "iser", "" },
+		{ "iser", "port-num" },
+		{ "srp", "target-port-guid" },
+		{ "any", "pkey" },
+		{ "any", "service-id" },
+		{ "any", "target-port-guid" },
+		{ "any", "source-port-guid" },
+		{ "any", "source-target-port-guid" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
+		if (!strcmp(ulp, forms[i][0]) && !strcmp(match, forms[i][1]))
+			return;
+	importer_note_rejection(importer, text_label("a rule of the form \"%s%s%.40s\"", ulp,
+						     *match ? ", " : "", match)
+						  .text);
+}
+
+static bool has_two_full_members(const struct importer *importer, unsigned pkey)
+{
+	/* The manager is a full member of the default partition, and with no file so is every port.
+	 */
+	unsigned full = pkey == PKEY_DEFAULT;
+
+	if (!importer->partitions.count)
+		return pkey == PKEY_DEFAULT;
+	vec_foreach(source, &importer->partitions) {
+		if (source->partition.pkey != pkey)
+			continue;
+		vec_foreach(member, &source->partition.members) {
+			enum selector_kind kind = member->selector.kind;
+
+			if (member->membership < MEMBER_FULL)
+				continue;
+			if (kind != SELECT_GUID && kind != SELECT_MANAGER)
+				return true;
+			if (kind == SELECT_GUID || pkey != PKEY_DEFAULT)
+				full++;
+		}
+	}
+	return full >= 2;
+}
+
+/* 'list' is the P_Keys of an ipoib rule. What is wrong with it is reported when it is written. */
+static void check_ipoib_partitions(struct importer *importer, const char *list)
+{
+	char *copy = xstrdup(list), *cursor = copy;
+	struct error ignored;
+	struct range keys;
+
+	for (char *item; (item = next_item(&cursor)) && parse_pkeys(item, &keys, &ignored);)
+		for (uint64_t pkey = keys.first; pkey <= keys.last && !importer->rejection_noted;
+		     pkey++)
+			if (!has_two_full_members(importer, pkey))
+				importer_note_rejection(importer, "an ipoib rule for a partition "
+								  "that lacks two full members");
+	free(copy);
+}
+
 static bool convert_ulp_match(struct importer *importer, const char *ulp, char *match,
 			      struct error *error)
 {
@@ -412,6 +374,10 @@ static bool convert_ulp_match(struct importer *importer, const char *ulp, char *
 	};
 	const char *name = text_next_word(&match, " \t");
 
+	if (name)
+		check_ulp_form(importer, ulp, name);
+	if (name && !strcmp(ulp, "ipoib"))
+		check_ipoib_partitions(importer, match);
 	if (name && !strcasecmp(name, "source-target-port-guid"))
 		importer_note(
 			importer,
@@ -440,10 +406,7 @@ static bool convert_ulp(struct policy *policy, struct field *field, struct error
 	if (!opensm_number(field->value.data, SL_COUNT - 1, &sl, error))
 		return error_prefix(error, "SL: ");
 	if (is_key(field, "default") && !match) {
-		if (!policy->has_default)
-			buffer_printf(&importer->sections[SECTION_CLASS],
-				      "\n[class default]\nsl = %" PRIu64 "\n", sl);
-		policy->has_default = true;
+		policy->default_sl = sl;
 		return true;
 	}
 	while (i < ARRAY_SIZE(ulps) && !is_key(field, ulps[i][0]))
@@ -458,6 +421,9 @@ static bool convert_ulp(struct policy *policy, struct field *field, struct error
 	buffer_printf(&importer->sections[SECTION_RULE], "class = %s\n", class.text);
 	if (match)
 		return convert_ulp_match(importer, ulps[i][0], match, error);
+	check_ulp_form(importer, ulps[i][0], "");
+	if (is_key(field, "ipoib"))
+		check_ipoib_partitions(importer, "0x7fff");
 	buffer_printf(&importer->sections[SECTION_RULE], "%s\n", ulps[i][1]);
 	return true;
 }
@@ -491,8 +457,10 @@ static bool start_section(struct policy *policy, struct block *block, struct err
 		policy->has_default |= !strcasecmp(name, "default");
 		block->new_name = importer_section(importer, SECTION_CLASS,
 						   strcasecmp(name, "default") ? name : "default");
-		if (!value_of(block, "sl"))
+		if (!value_of(block, "sl")) {
+			importer_note_rejection(importer, "a qos-level that has no sl");
 			buffer_puts(&importer->sections[SECTION_CLASS], "sl = 0\n");
+		}
 	}
 	return true;
 }
@@ -520,20 +488,32 @@ static bool convert_block(struct policy *policy, struct block *block, struct err
 	return true;
 }
 
+/* A level named "default" wins over the default of qos-ulps. */
+static void convert_default(struct policy *policy)
+{
+	struct importer *importer = policy->importer;
+
+	if (policy->has_default)
+		return;
+	importer->line = 0;
+	if (policy->default_sl == NONE)
+		importer_note_rejection(importer, "no default qos-level");
+	else
+		buffer_printf(&importer->sections[SECTION_CLASS], "\n[class default]\nsl = %u\n",
+			      policy->default_sl);
+}
+
 bool convert_qos_policy(struct importer *importer, char *text, struct error *error)
 {
-	struct policy policy = { .importer = importer };
+	struct policy policy = { .importer = importer, .default_sl = NONE };
+	bool good = policy_read_blocks(&policy, text, error);
 
-	if (strchr(text, '\r'))
-		importer_note_rejection(importer, "CRLF line ends");
-
-	bool good = read_blocks(&policy, text, error);
-
-	/* OpenSM, too, ignores qos-setup. */
 	for (enum block_kind kind = 0; kind < SETUP; kind++)
 		vec_foreach(block, &policy.blocks)
 			good = good &&
 			       (block->kind != kind || convert_block(&policy, block, error));
+	if (good)
+		convert_default(&policy);
 	vec_foreach(block, &policy.blocks) {
 		vec_foreach(field, &block->fields)
 			buffer_free(&field->value);

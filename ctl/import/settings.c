@@ -7,20 +7,6 @@
 #include "sm/config/config.h"
 #include "sm/config/values.h"
 
-#define TO_THE_JOURNAL "ibsmd logs to standard error, for the journal; see [manager] log_level"
-#define NO_TUNING "ibsmd's engines balance and order routes by themselves"
-#define OWN_TIMING "a standby finds a dead master in seconds; see [manager] busy_master_timeout"
-#define OWN_PACING "ibsmd paces SMPs for each device; see [smp] window"
-#define SEE_HEALTH "ibsmd always polls counters; see [health] and ibsmctl health"
-#define LINKS_UNTOUCHED "ibsmd leaves link speeds and widths as the devices have them"
-#define ALWAYS_DONE "ibsmd always does this"
-#define NO_ADAPTIVE "adaptive routing is not supported; ibsmd installs static, balanced routes"
-#define NO_SHARP \
-	"SHARP is not supported; aggregation nodes get routes, and collectives run on the hosts"
-#define NO_VIRTUAL_PORTS \
-	"virtual ports are not supported; only physical ports and alias GUIDs are managed"
-#define NO_CONGESTION "congestion control is not supported; the devices keep their own settings"
-
 enum {
 	MAX_SETTINGS = 4096
 };
@@ -34,143 +20,65 @@ enum form {
 	AS_LANES,
 	AS_TIMEOUT,
 	AS_LIFETIME,
+	AS_MTU,
+	AS_RATE,
 	AS_TEXT,
 };
 
 static const struct carried {
-	const char *key, *initial;
+	const char *key;
 	enum form form;
 	enum section_id section;
 	const char *new_key;
+	const char *needs; /* the option without which OpenSM ignores this one */
 } carried[] = {
-	{ "guid", "0", AS_HEXADECIMAL, SECTION_MANAGER, "port" },
-	{ "sm_priority", "0", AS_NUMBER, SECTION_MANAGER, "priority" },
-	{ "node_name_map_name", "", AS_TEXT, SECTION_MANAGER, "node_name_map" },
-	{ "sweep_interval", "10", AS_SECONDS, SECTION_MANAGER, "sweep_interval" },
-	{ "subnet_prefix", "0xfe80000000000000", AS_HEXADECIMAL, SECTION_SUBNET, "prefix" },
-	{ "lmc", "0", AS_NUMBER, SECTION_SUBNET, "lmc" },
-	{ "sm_sl", "0", AS_NUMBER, SECTION_SUBNET, "sm_sl" },
-	{ "max_op_vls", "5", AS_LANES, SECTION_SUBNET, "lanes" },
-	{ "subnet_timeout", "18", AS_TIMEOUT, SECTION_SUBNET, "subnet_timeout" },
-	{ "packet_life_time", "18", AS_LIFETIME, SECTION_SUBNET, "switch_lifetime" },
-	{ "head_of_queue_lifetime", "18", AS_LIFETIME, SECTION_SUBNET, "head_of_queue_lifetime" },
-	{ "leaf_head_of_queue_lifetime", "16", AS_LIFETIME, SECTION_SUBNET,
-	  "host_head_of_queue_lifetime" },
-	{ "transaction_timeout", "200", AS_MILLISECONDS, SECTION_SMP, "timeout" },
-	{ "transaction_retries", "3", AS_NUMBER, SECTION_SMP, "retries" },
-	{ "sm_key", "1", AS_HEXADECIMAL, SECTION_SECURITY, "sm_key" },
-	{ "sa_key", "1", AS_HEXADECIMAL, SECTION_SECURITY, "sa_key" },
-	{ "m_key_lease_period", "0", AS_SECONDS, SECTION_SECURITY, "m_key_lease" },
-	{ "perfmgr_sweep_time_s", "180", AS_SECONDS, SECTION_HEALTH, "counter_interval" },
+	{ "guid", AS_HEXADECIMAL, SECTION_MANAGER, "port", NULL },
+	{ "sm_priority", AS_NUMBER, SECTION_MANAGER, "priority", NULL },
+	{ "node_name_map_name", AS_TEXT, SECTION_MANAGER, "node_name_map", NULL },
+	{ "sweep_interval", AS_SECONDS, SECTION_MANAGER, "sweep_interval", NULL },
+	{ "subnet_prefix", AS_HEXADECIMAL, SECTION_SUBNET, "prefix", NULL },
+	{ "lmc", AS_NUMBER, SECTION_SUBNET, "lmc", NULL },
+	{ "sm_sl", AS_NUMBER, SECTION_SUBNET, "sm_sl", NULL },
+	{ "max_neighbor_mtu", AS_MTU, SECTION_SUBNET, "mtu", NULL },
+	{ "max_op_vls", AS_LANES, SECTION_SUBNET, "lanes", NULL },
+	{ "subnet_timeout", AS_TIMEOUT, SECTION_SUBNET, "subnet_timeout", NULL },
+	{ "packet_life_time", AS_LIFETIME, SECTION_SUBNET, "switch_lifetime", NULL },
+	{ "head_of_queue_lifetime", AS_LIFETIME, SECTION_SUBNET, "head_of_queue_lifetime", NULL },
+	{ "leaf_head_of_queue_lifetime", AS_LIFETIME, SECTION_SUBNET, "host_head_of_queue_lifetime",
+	  NULL },
+	{ "max_wire_smps", AS_NUMBER, SECTION_SMP, "window", NULL },
+	{ "max_wire_smps_per_device", AS_NUMBER, SECTION_SMP, "device_window", NULL },
+	{ "transaction_timeout", AS_MILLISECONDS, SECTION_SMP, "timeout", NULL },
+	{ "transaction_retries", AS_NUMBER, SECTION_SMP, "retries", NULL },
+	{ "routing_threads_num", AS_NUMBER, SECTION_ROUTING, "threads", NULL },
+	{ "offsweep_balancing_window", AS_SECONDS, SECTION_ROUTING, "rebalance_after",
+	  "offsweep_balancing_enabled" },
+	{ "sm_key", AS_HEXADECIMAL, SECTION_SECURITY, "sm_key", NULL },
+	{ "sa_key", AS_HEXADECIMAL, SECTION_SECURITY, "sa_key", NULL },
+	{ "m_key_lease_period", AS_SECONDS, SECTION_SECURITY, "m_key_lease", NULL },
+	{ "max_rate_enum", AS_RATE, SECTION_SA, "max_rate", NULL },
+	{ "sa_etm_max_num_mcgs", AS_NUMBER, SECTION_SA, "max_groups_per_port",
+	  "sa_enhanced_trust_model" },
+	{ "sa_etm_max_num_srvcs", AS_NUMBER, SECTION_SA, "max_services_per_port",
+	  "sa_enhanced_trust_model" },
+	{ "sa_etm_max_num_event_subs", AS_NUMBER, SECTION_SA, "max_subscriptions_per_port",
+	  "sa_enhanced_trust_model" },
+	{ "perfmgr_sweep_time_s", AS_SECONDS, SECTION_HEALTH, "counter_interval", "perfmgr" },
 };
 
-/* Those that other code deals with, or that only say where a file would be if it were wanted. */
-static const char *const handled[] = {
-	"routing_engine",
+/* Those that are TRUE or FALSE, and that the conversion reads. */
+static const char *const switches[] = {
+	"qos",
+	"allow_both_pkeys",
 	"no_partition_enforcement",
 	"use_original_extended_sa_rates_only",
-	"m_key",
-	"allow_both_pkeys",
-	"partition_config_file",
-	"root_guid_file",
-	"qos",
-	"qos_policy_file",
-	"qos_*high_limit",
-	"qos_*vlarb_high",
-	"qos_*vlarb_low",
-	"qos_*sl2vl",
-	"torus_config",
-	"per_module_logging_file",
-	"prefix_routes_file",
+	"offsweep_balancing_enabled",
 };
 
-/* The first pattern that matches counts. Each value between bars needs no note. */
-static const struct dropped {
-	const char *pattern, *harmless, *advice;
-} dropped[] = {
-	{ "m_key_protection_level", "0", "ibsmd chooses the protection level" },
-	{ "m_key_lookup", "TRUE", NULL },
-	{ "lmc_esp0", "FALSE", "each switch has one LID" },
-	{ "*vl_stall_count", "7", NULL },
-	{ "force_link_speed", "15|0", LINKS_UNTOUCHED },
-	{ "force_link_speed_ext", "31|0", LINKS_UNTOUCHED },
-	{ "force_link_width", "255|0", LINKS_UNTOUCHED },
-	{ "fdr10", "1|0", LINKS_UNTOUCHED },
-	{ "*_errors_threshold", "8", NULL },
-	{ "use_mfttop", "TRUE", NULL },
-	{ "part_enforce", "both|off", "partitions are enforced in both directions" },
-	{ "keep_pkey_indexes", "TRUE", "keys always keep their index" },
-	{ "sm_assigned_guid", "0", NULL },
-	{ "reassign_lids", "FALSE", "ports always keep their LIDs" },
-	{ "force_heavy_sweep", "FALSE", "see [manager] audit_interval" },
-	{ "sweep_on_trap", "TRUE", "ibsmd always acts on traps" },
-	{ "use_ucast_cache", "FALSE", ALWAYS_DONE },
-	{ "connect_roots", "FALSE", ALWAYS_DONE },
-	{ "honor_guid2lid_file", "FALSE", "the LIDs of guid2lid go to [lids]" },
-	{ "use_optimized_slvl", "FALSE", ALWAYS_DONE },
-	{ "consolidate_ipv6_snm_req", "FALSE",
-	  "solicited-node groups share multicast LIDs anyway" },
-	{ "port_prof*", "FALSE", NO_TUNING },
-	{ "*_guid_file", "", NO_TUNING },
-	{ "guid_routing_order*", "FALSE", NO_TUNING },
-	{ "hop_weights_file", "", NO_TUNING },
-	{ "port_search_ordering_file", "", NO_TUNING },
-	{ "port_shifting", "FALSE", NO_TUNING },
-	{ "scatter_ports", "0", NO_TUNING },
-	{ "max_reverse_hops", "0", NO_TUNING },
-	{ "quasi_ftree_indexing", "FALSE", NO_TUNING },
-	{ "do_mesh_analysis", "FALSE", NO_TUNING },
-	{ "lash_start_vl", "0", NO_TUNING },
-	{ "nue_max_num_vls", "1", NO_TUNING },
-	{ "nue_include_switches", "FALSE", NO_TUNING },
-	{ "avoid_throttled_links", "FALSE", "see ibsmctl health and ibsmctl drain" },
-	{ "lid_matrix_dump_file", "", NULL },
-	{ "lfts_file", "", "ibsmd adopts the tables that it finds on the switches" },
-	{ "sa_db_*", "FALSE", "hosts are asked to register again" },
-	{ "ignore_other_sm", "FALSE", "a subnet never has two masters" },
-	{ "sm_inactive", "FALSE", NULL },
-	{ "sminfo_polling_timeout", "10000", OWN_TIMING },
-	{ "polling_retry_number", "4", OWN_TIMING },
-	{ "max_wire_smps*", "4", OWN_PACING },
-	{ "max_smps_timeout", "600000", OWN_PACING },
-	{ "long_transaction_timeout", "500", OWN_PACING },
-	{ "max_msg_fifo_timeout", "10000", NULL },
-	{ "single_thread", "FALSE", "see [routing] threads" },
-	{ "daemon", "FALSE", "ibsmd stays in the foreground, under systemd" },
-	{ "babbling_port_policy", "FALSE", "see [subnet] flap_hold" },
-	{ "drop_event_subscriptions", "FALSE", NULL },
-	{ "*mcgroup_*_validation", "TRUE", "every join is validated" },
-	{ "fsync_high_avail_files", "TRUE", "state is always stored durably" },
-	{ "perfmgr", "FALSE|TRUE", NULL },
-	{ "perfmgr_max_outstanding_queries", "500", SEE_HEALTH },
-	{ "perfmgr_xmit_wait_threshold", "65535", SEE_HEALTH },
-	{ "perfmgr_xmit_wait_log", "FALSE", SEE_HEALTH },
-	{ "perfmgr_ignore_cas", "FALSE", SEE_HEALTH },
-	{ "perfmgr_*", "TRUE", SEE_HEALTH },
-	{ "event_*", "", "see ibsmctl events" },
-	{ "log_flags", "3", TO_THE_JOURNAL },
-	{ "log_file", "/var/log/opensm.log", TO_THE_JOURNAL },
-	{ "log_*", "0", TO_THE_JOURNAL },
-	{ "force_log_flush", "FALSE", TO_THE_JOURNAL },
-	{ "accum_log_file", "TRUE", TO_THE_JOURNAL },
-	{ "dump_files_dir", "/var/log/|/var/log", "see ibsmctl topology" },
-	{ "enable_quirks", "FALSE", NULL },
-	{ "no_clients_rereg", "FALSE", NULL },
-	{ "disable_multicast", "FALSE", "multicast is always on" },
-	{ "exit_on_fatal", "TRUE", NULL },
-	{ "console", "off", "see ibsmctl(8)" },
-	{ "console_port", "10000", "see ibsmctl(8)" },
-	{ "suppress_sl2vl_mad_status_errors", "FALSE", NULL },
-	{ "qos_*max_vls", "0|15", "see [subnet] lanes" },
-	{ "*congestion_control", "FALSE|0", NO_CONGESTION },
-	{ "cc_max_outstanding_mads", "500", NO_CONGESTION },
-	{ "cc_*", "0", NO_CONGESTION },
-	{ "virt_enabled", "0|1|FALSE", NO_VIRTUAL_PORTS },
-	{ "virt_*", "0", NO_VIRTUAL_PORTS },
-	{ "sharp_enabled", "0|1|FALSE", NO_SHARP },
-	{ "sharp_*", "0", NO_SHARP },
-	{ "ar_*", "0|FALSE", NO_ADAPTIVE },
-	{ "*adaptive*", "0|FALSE", NO_ADAPTIVE },
+/* Others that code of their own deals with. */
+static const char *const handled[] = {
+	"routing_engine",  "m_key",	   "partition_config_file",   "root_guid_file",
+	"qos_policy_file", "torus_config", "per_module_logging_file", "prefix_routes_file",
 };
 
 static const struct carried *find_carried(const char *key)
@@ -181,64 +89,25 @@ static const struct carried *find_carried(const char *key)
 	return NULL;
 }
 
-static bool is_handled(const char *key)
+static bool is_among(const char *key, const char *const *keys, size_t count)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(handled); i++)
-		if (!fnmatch(handled[i], key, 0))
-			return true;
-	return false;
-}
-
-static const struct dropped *find_dropped(const char *key)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(dropped); i++)
-		if (!fnmatch(dropped[i].pattern, key, 0))
-			return &dropped[i];
-	return NULL;
-}
-
-bool opensm_has_option(const char *key)
-{
-	return find_carried(key) || is_handled(key) || find_dropped(key);
-}
-
-static bool is_same_value(const char *value, const char *other)
-{
-	struct error ignored;
-	uint64_t a, b;
-	bool yes, no;
-
-	if (!strcmp(other, "0") && !value[strspn(value, "0x: \t")])
-		return true;
-	if (opensm_number(value, UINT64_MAX, &a, &ignored) &&
-	    opensm_number(other, UINT64_MAX, &b, &ignored))
-		return a == b;
-	if (text_parse_bool(value, &yes) && text_parse_bool(other, &no))
-		return yes == no;
-	return !strcasecmp(value, other);
-}
-
-static bool is_harmless(const char *value, const char *harmless)
-{
-	struct label choices = text_label("%s", harmless);
-	char *cursor = choices.text;
-
-	for (const char *choice; (choice = text_next_word(&cursor, "|"));)
-		if (is_same_value(value, choice))
+	for (size_t i = 0; i < count; i++)
+		if (!strcmp(keys[i], key))
 			return true;
 	return false;
 }
 
 static bool is_secret(const char *key)
 {
-	return !fnmatch("*_key", key, 0) || strstr(key, "seed") || strstr(key, "secret");
+	return !fnmatch("*key", key, 0) || strstr(key, "seed") || strstr(key, "secret");
 }
 
-static void note_dropped(struct importer *importer, const struct opensm_setting *setting,
-			 const char *advice)
+void importer_note_dropped(struct importer *importer, const struct opensm_setting *setting,
+			   const char *advice)
 {
-	bool shown = !is_secret(setting->key);
+	bool shown = !is_secret(setting->key) && *setting->value;
 
+	importer->line = setting->line;
 	importer_note(importer, "%.60s%s%.60s is not carried over%s%s", setting->key,
 		      shown ? " " : "", shown ? setting->value : "", advice ? ": " : "",
 		      advice ? advice : "");
@@ -260,22 +129,44 @@ static struct label number_in_form(enum form form, uint64_t number)
 		if (form == AS_LIFETIME && number > LONGEST_LIFETIME)
 			return text_label("never");
 		return text_duration(lifetime_of_code(MIN(number, UINT8_MAX)));
+	case AS_MTU:
+		return text_label("%u", mtu_bytes(MIN(number, UINT8_MAX)));
+	case AS_RATE:
+		if (!rate_code_rank(MIN(number, UINT8_MAX)))
+			return text_label("unknown");
+		return value_rate_name(number);
 	default:
 		return text_label("%" PRIu64, number);
 	}
+}
+
+/* NVIDIA's version takes a list of ports. */
+static struct label first_port(struct importer *importer, const char *list)
+{
+	struct label first = text_label("%s", list);
+
+	if (opensm_cut(first.text, ','))
+		importer_note(importer,
+			      "only the first guid is carried over: ibsmd runs on one port");
+	return first;
 }
 
 /* The parser of ibsmd.conf judges the new value. */
 static bool carry(struct importer *importer, const struct opensm_setting *setting,
 		  const struct carried *option, struct error *error)
 {
+	struct label value = strcmp(setting->key, "guid") ? text_label("%s", setting->value)
+							  : first_port(importer, setting->value);
+	/* NVIDIA's default holds the links to fewer lanes than ibsmd's, and they should not change.
+	 */
+	bool is_nvidia = importer->is_nvidia && option->form != AS_LANES;
 	uint64_t number = 0;
 
-	if (option->form != AS_TEXT && !opensm_number(setting->value, UINT64_MAX, &number, error))
+	if (option->form != AS_TEXT && !opensm_number(value.text, UINT64_MAX, &number, error))
 		return is_secret(setting->key)
 			       ? error_set(error, "%s is not a number", setting->key)
 			       : error_prefix(error, "%s: ", setting->key);
-	if (is_same_value(setting->value, option->initial))
+	if (opensm_same_value(value.text, opensm_default(setting->key, is_nvidia)))
 		return true;
 
 	struct label converted = number_in_form(option->form, number);
@@ -287,32 +178,61 @@ static bool carry(struct importer *importer, const struct opensm_setting *settin
 	if (config)
 		buffer_puts(&importer->sections[option->section], strchr(trial, '\n') + 1);
 	else
-		note_dropped(importer, setting, strchr(error->text, ' ') + 1);
+		importer_note_dropped(importer, setting, strchr(error->text, ' ') + 1);
+	if (config && option->needs && !importer_is_true(importer, option->needs))
+		importer_note(importer,
+			      "OpenSM ignores %s without \"%s TRUE\"; ibsmd will follow it, as %s",
+			      setting->key, option->needs, option->new_key);
 	config_free(config);
 	free(trial);
 	return true;
 }
 
+/* Defaults need no note, but for the features of NVIDIA's that jobs would miss. */
+static bool needs_note(const struct importer *importer, const struct opensm_setting *setting)
+{
+	const char *initial = opensm_default(setting->key, importer->is_nvidia);
+
+	if (!strcmp(setting->key, "sharp_enabled") || !strcmp(setting->key, "virt_enabled"))
+		return true;
+	return !opensm_same_value(setting->value, initial ? initial : "");
+}
+
+/* OpenSM takes every word but TRUE for FALSE. */
+static void check_switch(struct importer *importer, const struct opensm_setting *setting)
+{
+	bool on;
+
+	if (!text_parse_bool(setting->value, &on))
+		importer_note(importer, "%s %.60s counts as FALSE, as in OpenSM", setting->key,
+			      setting->value);
+	else if (on && !setting->misspelt && strcmp(setting->value, "TRUE") != 0)
+		importer_note(importer, "OpenSM takes %s %s for FALSE; ibsmd will take it for TRUE",
+			      setting->key, setting->value);
+}
+
 static bool convert_setting(struct importer *importer, const struct opensm_setting *setting,
 			    struct error *error)
 {
-	const struct carried *option = find_carried(setting->key);
-	const struct dropped *drop = find_dropped(setting->key);
+	const char *key = setting->key;
+	const struct carried *option = find_carried(key);
+	bool is_switch = is_among(key, switches, ARRAY_SIZE(switches));
+	bool lifts_enforcement = !strcmp(key, "part_enforce") && !strcasecmp(setting->value, "off");
+	bool is_used = option || is_switch || lifts_enforcement || opensm_is_qos_table(key) ||
+		       is_among(key, handled, ARRAY_SIZE(handled));
 
+	/* Every line gets its note: some of these options have a line for each SL. */
+	if (!is_used && needs_note(importer, setting))
+		importer_note_dropped(importer, setting, opensm_advice(key));
+	if (!is_used || importer_setting(importer, key) != setting)
+		return true;
 	importer->line = setting->line;
-	if (setting->misspelt &&
-	    (option || is_handled(setting->key) || !strcmp(setting->key, "part_enforce")))
+	if (setting->misspelt)
 		importer_note(importer, "OpenSM 3.3 ignores this line, for its letter case or its "
 					"equals sign; ibsmd will follow it");
-	if (option)
-		return carry(importer, setting, option, error);
-	if (is_handled(setting->key))
-		return true;
-	if (!drop)
-		note_dropped(importer, setting, "it is not an option of OpenSM 3.3");
-	else if (!is_harmless(setting->value, drop->harmless))
-		note_dropped(importer, setting, drop->advice);
-	return true;
+	if (is_switch)
+		check_switch(importer, setting);
+	return !option || carry(importer, setting, option, error);
 }
 
 /* OpenSM tries each engine of a list in turn, so the first is the one that is meant. */
@@ -340,6 +260,18 @@ static void convert_engine(struct importer *importer)
 			      setting->value, engine, adaptive ? ": " NO_ADAPTIVE : "");
 }
 
+static void limit_rates(struct importer *importer)
+{
+	struct buffer *sa = &importer->sections[SECTION_SA];
+
+	if (strstr(buffer_text(sa), "max_rate ="))
+		importer_note_dropped(
+			importer, importer_setting(importer, "use_original_extended_sa_rates_only"),
+			"max_rate_enum takes its place");
+	else
+		buffer_puts(sa, "max_rate = 300G\n");
+}
+
 static void convert_switches(struct importer *importer)
 {
 	const struct opensm_setting *enforce = importer_setting(importer, "part_enforce");
@@ -348,7 +280,14 @@ static void convert_switches(struct importer *importer)
 	    (enforce && !strcasecmp(enforce->value, "off")))
 		buffer_puts(&importer->sections[SECTION_SECURITY], "enforce_partitions = no\n");
 	if (importer_is_true(importer, "use_original_extended_sa_rates_only"))
-		buffer_puts(&importer->sections[SECTION_SA], "max_rate = 300G\n");
+		limit_rates(importer);
+	if (importer_is_true(importer, "offsweep_balancing_enabled"))
+		buffer_puts(&importer->sections[SECTION_ROUTING], "rebalance = yes\n");
+	if (importer_is_true(importer, "allow_both_pkeys")) {
+		importer->line = importer_setting(importer, "allow_both_pkeys")->line;
+		importer_note(importer, "allow_both_pkeys needs no setting: the members that are "
+					"listed as both get both keys");
+	}
 	importer->qos |= importer_is_true(importer, "qos");
 }
 
@@ -392,9 +331,9 @@ bool convert_settings(struct importer *importer, char *text, struct error *error
 	for (char *line; (line = importer_next_line(importer, &text));)
 		if (!read_setting(importer, line, error))
 			return false;
+	importer->is_nvidia = opensm_is_nvidia(importer);
 	vec_foreach(setting, &importer->settings)
-		if (importer_setting(importer, setting->key) == setting &&
-		    !convert_setting(importer, setting, error))
+		if (!convert_setting(importer, setting, error))
 			return false;
 	convert_engine(importer);
 	convert_switches(importer);

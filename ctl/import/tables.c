@@ -23,6 +23,20 @@ static const char *const role_prefixes[ROLE_COUNT] = {
 	[ROLE_ROUTER] = "rtr_",
 };
 
+bool opensm_is_qos_table(const char *key)
+{
+	for (enum table table = 0; table < TABLE_COUNT; table++) {
+		if (!strcmp(key, text_label("qos_%s", table_keys[table]).text))
+			return true;
+		for (size_t role = 0; role < ARRAY_SIZE(role_prefixes); role++)
+			if (!strcmp(key,
+				    text_label("qos_%s%s", role_prefixes[role], table_keys[table])
+					    .text))
+				return true;
+	}
+	return false;
+}
+
 /* With QoS on, OpenSM writes every table: lane 0 has priority, and each SL has a lane. */
 static void write_default(struct buffer *out, enum table table)
 {
@@ -90,7 +104,8 @@ static bool write_table(struct importer *importer, struct buffer *out, enum tabl
 static bool convert_role(struct importer *importer, const char *prefix, const char *role,
 			 struct error *error)
 {
-	struct buffer lines = { 0 };
+	struct buffer lines = { 0 }, defaults = { 0 };
+	struct buffer *out = &importer->sections[SECTION_QOS];
 	bool good = true;
 
 	for (enum table table = 0; good && table < TABLE_COUNT; table++) {
@@ -98,8 +113,10 @@ static bool convert_role(struct importer *importer, const char *prefix, const ch
 		const struct opensm_setting *setting = importer_setting(importer, key.text);
 
 		if (!setting || !strcmp(setting->value, "-1")) {
-			if (importer->qos && !role)
+			if (importer->qos && !role) {
 				write_default(&lines, table);
+				buffer_printf(&defaults, " %s", table_keys[table]);
+			}
 			continue;
 		}
 		importer->line = setting->line;
@@ -112,8 +129,12 @@ static bool convert_role(struct importer *importer, const char *prefix, const ch
 				      key.text);
 	}
 	if (lines.length)
-		buffer_printf(&importer->sections[SECTION_QOS], "\n[qos%s%s]\n%s", role ? " " : "",
-			      role ? role : "", lines.data);
+		buffer_puts(out, "\n");
+	if (defaults.length)
+		buffer_printf(out, "# As OpenSM has them by default:%s\n", defaults.data);
+	if (lines.length)
+		buffer_printf(out, "[qos%s%s]\n%s", role ? " " : "", role ? role : "", lines.data);
+	buffer_free(&defaults);
 	buffer_free(&lines);
 	return good;
 }

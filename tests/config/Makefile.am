@@ -5,5 +5,6 @@ tests_config_test_documented_LDADD = $(TEST_LDADD)
 tests_config_test_runtime_LDADD = $(TEST_LDADD)
 EXTRA_DIST += tests/config/scratch.h tests/config/support.h
 
-TESTS += tests/config/import.sh tests/config/same_as_opensm.sh
-EXTRA_DIST += tests/config/import.sh tests/config/same_as_opensm.sh
+TESTS += tests/config/import.sh tests/config/import_settings.sh tests/config/same_as_opensm.sh
+EXTRA_DIST += tests/config/import.sh tests/config/import_settings.sh \
+	tests/config/same_as_opensm.sh

@@ -57,7 +57,7 @@ qos TRUE
 qos_vlarb_high 1:32
 qos_ca_sl2vl 0,1,1,
 prefix_routes_file roots
-torus_config /nowhere/torus.conf
+torus_config /etc/rdma/torus-2QoS.conf
 END
 cat >partitions.conf <<'END'
 default=0xffff, ipoib, mtu=5, rate=16 : ALL, SELF=full, ALL_SWITCHES=full;
@@ -181,6 +181,55 @@ reads odd 'a=0x1 : ALL;\r\n' ' OpenSM 3.3 rejects a file with CRLF'
 reads odd 'a=0x1 : all;' '1: OpenSM 3.3 rejects a file with ALL or SELF in lower case'
 reads odd 'no_partition_enforcement true' '1: OpenSM 3.3 ignores this line'
 reads odd 'lmc=2' '1: OpenSM 3.3 ignores this line'
+reads odd 'qos yes' '1: OpenSM takes qos yes for FALSE'
+reads odd '\xef\xbb\xbflmc 2' '1: OpenSM takes the byte order mark here for text'
+reads odd 'perfmgr_sweep_time_s 9' '1: OpenSM ignores perfmgr_sweep_time_s without "perfmgr TRUE"'
+reads odd 'root_guid_file roots' '1: OpenSM ignores root_guid_file with this routing_engine'
+reads odd 'reassign_lids TRUE' ' OpenSM ignores guid2lid'
+reads odd '\xef\xbb\xbf# ours\na=0x1 : ALL;' ' OpenSM 3.3 rejects a file with a byte order mark'
+reads odd 'a=0x1 :\xc2\xa0ALL;' '1: OpenSM takes the no-break space'
+reads odd 'a=0x1, DefMember=full : ALL;' '1: OpenSM ignores the flag DefMember'
+reads odd 'a=0x1 : none;' '1: OpenSM 3.3 rejects a file with "none" for "NONE"'
+reads odd 'a=0x1 :\nmgid=ff12:401b::1, mtu=5\nALL;' '2: OpenSM does not create the group'
+
+# rejected TEXT CAUSE: the same, for a policy.
+rejected() {
+	reads odd "$1" ".*OpenSM 3.3 rejects a file with $2"
+}
+
+ulps='qos-ulps\ndefault : 0\n'
+level='qos-level\nname: default\nsl: 1\nend-qos-level\n'
+rejected 'qos-ulps\nsdp : 1\nend-qos-ulps\n' 'no default qos-level'
+rejected "${ulps}srp : 1\nend-qos-ulps\n" 'a rule of the form "srp"'
+rejected "${ulps}sdp, pkey 1 : 1\nend-qos-ulps\n" 'a rule of the form "sdp, pkey"'
+rejected "${ulps}ipoib, pkey 1 : 1\nend-qos-ulps\n" 'an ipoib rule for a partition that lacks'
+rejected "${ulps}END-QOS-ULPS\n" 'capitals in a keyword'
+rejected "${ulps}end-qos-ulps\n# the end" 'no line feed after its last comment'
+rejected "$level" 'a part whose start or end is missing'
+rejected "qos-levels\n$level" 'a part whose start or end is missing'
+rejected 'qos-levels\nqos-level\nname: default\nend-qos-level\nend-qos-levels\n' 'a qos-level that has no sl'
+printf '%b' "${ulps}ipoib : 1\ndefault : 3\nend-qos-ulps\n" >good
+import good
+check "a policy that OpenSM applies needs no note" test ! -s notes.log
+has "class default" "sl = 3"
+
+printf 'qos TRUE\nqos_policy_file (null)\n' >null.conf
+import null.conf
+noted "^null.conf:2: qos-policy.conf is not carried over"
+check "a policy that OpenSM does not read stays out" not logged out '^\[class'
+
+printf '0x100\nupper_tier\n0x200\n' >groups
+printf 'guid 0x21, 0x22\nrouting_engine ar_updn\nroot_guid_file groups\nm_key_per_port TRUE\n' >vendor.conf
+check "NVIDIA's forms import" import vendor.conf
+has manager "port = 0x0000000000000021"
+has routing "engine = hierarchical" "roots = 0x0000000000000100, 0x0000000000000200"
+noted '^groups:2: the root "upper_tier" is not carried over'
+noted "^vendor.conf:1: only the first guid"
+noted "^vendor.conf:4: m_key_per_port TRUE .* can manage no port"
+
+import <(echo 'lmc 3')
+has subnet "lmc = 3"
+
 echo '# nothing yet' >empty
 import --partitions empty small.conf
 noted "^empty: it defines no partition"
@@ -193,8 +242,10 @@ refuses bad 'a=0x1 : 0x11=full,\n 0x1g;' '2: "0x1g" is not a port GUID'
 refuses bad 'a=0x1 : ALL=full\nb=0x2 : ALL;' '2: .*semicolon missing'
 refuses bad 'a=0x1 : 0x11=full 0x12;' '1: expected full, limited or both'
 refuses bad 'a=0x1 : ALL;\nb=0x2, ipoib ALL;' '2: .*no colon'
+refuses bad 'a=\nb=0x2 : ALL;' '2: P_Key'
 refuses bad 'a=0x1, mtu=2048 : ALL;' '1: mtu: 2048 is more than 5'
 refuses bad 'qos TRUE\nqos_vlarb_low 0:300' '2: qos_vlarb_low: 300'
 refuses bad 'lmc two' '1: lmc: "two" is not a number'
 refuses bad 'qos-ulps\n ipoib : 16\nend-qos-ulps' '2: SL'
 refuses bad 'qos-ulps\n ipoib : 1\n' '1: this qos-ulps has no end'
+refuses bad 'qos-level\n sl: 1\n sl: 2\nend-qos-level' '3: sl is set already'

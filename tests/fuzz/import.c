@@ -24,6 +24,9 @@ static const char *const seeds[] = {
 	"any, service-id 0x6 : 4\nany, pkey 0x8010-0x8020 : 5\niser : 6\nend-qos-ulps\n"
 	"qos-setup\nend-qos-setup\n",
 
+	"guid 0x11,0x12\nmax_rate_enum 16\nmax_neighbor_mtu 4\nsa_etm_max_num_mcgs 9\n"
+	"use_original_extended_sa_rates_only TRUE\noffsweep_balancing_enabled TRUE\n",
+
 	"0x0000000000000011 0x0004 0x0004\n\n0x0000000000000012 0x0008 0x000b\n",
 };
 
@@ -45,7 +48,7 @@ static void try_converter(converter_fn *convert, char *text)
 	if (convert == convert_qos_policy)
 		convert_partitions(&importer, partitions, &error);
 
-	/* A policy can pass here and then be refused, as when it sets a level's SL twice. */
+	/* A policy can pass here and then be refused, as when a list is too long for ibsmd. */
 	if (convert(&importer, text, &error) && !importer_finish(&importer, &result, &error))
 		assert(convert == convert_qos_policy);
 	buffer_free(&result);
