@@ -10,6 +10,14 @@
 
 #include "util/base.h"
 
+enum {
+	/*
+	 * How long a client may read nothing. It is long, since the kernel hides a slow reader's
+	 * progress until much of its buffer is free. In a full gate such a client leaves sooner.
+	 */
+	STALL_SECONDS = 300
+};
+
 /* A connection. Its server embeds one, and finds its own record with container_of(). */
 struct guest {
 	struct gate *gate;

@@ -14,8 +14,6 @@ enum {
 	PART_SIZE = 128 << 10,	    /* a reply goes out in parts of about this size */
 	RUN_AHEAD_LIMIT = 16 << 20, /* for all replies together */
 	KERNEL_UNSENT_LIMIT = 32 << 10,
-	/* Long, since TCP hides a slow reader's progress until much of its buffer is free. */
-	STALL_SECONDS = 300,
 	BACKLOG = 128,
 };
 

@@ -17,7 +17,6 @@
 enum {
 	MAX_CLIENTS = 320,
 	OUTPUT_LIMIT = 128 << 10, /* a command pauses while this much is unread */
-	STALL_SECONDS = 30,	  /* for a client that has stopped reading */
 	SOCKET_MODE = 0660,
 	DIRECTORY_MODE = 0750,
 };
@@ -100,6 +99,7 @@ static void send_end(struct caller *caller, const char *failure)
 	struct client *client = container_of(caller, struct client, caller);
 
 	client->call = NULL;
+	set_stay(client, STAY_BRIEF);
 	guest_has_asked(&client->guest);
 	send_frame(client, FRAME_END, failure ? failure : "", failure ? strlen(failure) : 0);
 }

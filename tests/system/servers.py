@@ -129,7 +129,7 @@ def slow_clients() -> None:
     def read_slowly(route: str) -> bytes:
         with connect(request(route)) as client:
             reply, body = reply_to(client), b""
-            while not all(map(is_closed, tricklers)) and len(body) < 300_000:
+            while len(body) < 100_000:  # at 8 KB/s, which takes longer than the deadline
                 body += reply.read(800)
                 time.sleep(0.1)
             return body + reply.read()
@@ -156,6 +156,7 @@ def crowds() -> None:
         crowd = [connect(b"G") for _ in range(400)]
         still_serves()
         assert not is_closed(crowd[-1]), "the newest gave way, or the deadline made the room"
+        assert is_closed(crowd[0]) and open_files() < 300, "the crowd is not capped"
         assert reply.read().count(b"\n") == fetch(HUGE).count(b"\n")
     for client in crowd:
         client.close()
@@ -195,12 +196,14 @@ def followers() -> None:
 
 
 def few_files() -> None:
+    logged = os.path.getsize("sm.log")
     with file_limit(256):
         crowd = [connect(b"G") for _ in range(280)]
         crowd += [command("events", "--follow") for _ in range(280)]
         still_serves()
         assert not outcome(command("partition", "add", "stored"))
         assert not outcome(command("partition", "remove", "stored"))
+    assert os.path.getsize("sm.log") - logged < 2000, "the log was flooded"
     for client in crowd:
         client.close()
 
