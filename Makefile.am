@@ -30,6 +30,7 @@ include fabric/Makefile.am
 include routing/Makefile.am
 include qos/Makefile.am
 include sm/config/Makefile.am
+include sm/state/Makefile.am
 include sm/Makefile.am
 include sm/sa/Makefile.am
 include sm/health/Makefile.am

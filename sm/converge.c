@@ -1,6 +1,7 @@
 #include "sm/manager.h"
 #include "sm/planner.h"
 #include "sm/snapshot.h"
+#include "sm/state/assemble.h"
 
 /* Reads that never end, as in a trap storm, delay a round for no longer than this. */
 #define LONGEST_WAIT SECOND
@@ -358,13 +359,21 @@ static bool write_next_stage(struct manager *m)
 	return true;
 }
 
+/* LIDs are stored before they are sent, and so are the keys and partitions that we started with. */
+static usec_t stored_at(struct manager *m)
+{
+	usec_t leases = state_usable_at(m->state, &leases_document);
+
+	return m->sm.view.fabric ? leases : MAX(leases, assemble_usable_at(m->state));
+}
+
 /* Nothing is cut short: the next plan must know which writes and which trunks are in effect. */
 static bool phase_is_over(struct manager *m)
 {
 	const struct round *round = &m->round;
 
-	if (round->phase == PHASE_STORING && manager_now(m) < lids_usable_at(m)) {
-		wake_at(m, lids_usable_at(m));
+	if (round->phase == PHASE_STORING && manager_now(m) < stored_at(m)) {
+		wake_at(m, stored_at(m));
 		return false;
 	}
 	return lft_is_idle(m) && !round->planner && !round->awaited;
@@ -434,7 +443,6 @@ static void poked(struct timer *timer)
 		;
 	if (!m->summary.busy || !mastership_may_write(m) || !converge_is_quiet(m))
 		return;
-	mkey_store(m);
 	summary_end(m);
 	manager_shed_history(m);
 }

@@ -1,8 +1,5 @@
 #include "sm/manager.h"
 
-#define SAVE_RETRY (30 * SECOND)
-#define LONGEST_SAVE (5 * SECOND) /* a disk that hangs must not stop the fabric */
-
 /* A port that waits for LIDs, and its place in a line that does not depend on discovery's order. */
 struct applicant {
 	uint8_t rank;
@@ -47,7 +44,7 @@ static bool is_available(struct manager *m, uint32_t port, uint32_t lid, uint32_
 		return false;
 	for (unsigned i = 0; i < count; i++) {
 		uint32_t owner = m->sm.subnet.port_by_lid[lid + i];
-		uint64_t holder = m->lids.leases.holder[lid + i];
+		uint64_t holder = leases_holder(leases_of(m->state), lid + i);
 
 		if (owner != NONE && port_work(m, owner)->lid_settled)
 			return false;
@@ -74,7 +71,7 @@ static void take(struct manager *m, uint32_t port, uint16_t lid)
 	unsigned lmc = lids_lmc(m, m->sm.config, port);
 
 	port_work(m, port)->lid_settled = true;
-	leases_grant(&m->lids.leases, p->guid, (struct lease){ lid, lmc });
+	leases_grant(leases_of(m->state), p->guid, (struct lease){ lid, lmc });
 	if (p->lid == lid && p->lmc == lmc)
 		return;
 	if (shown != lid && shown && shown <= MAX_UNICAST_LID && is_running(m, port))
@@ -103,11 +100,11 @@ static uint32_t claimed_lid(struct manager *m, uint32_t port, enum claim claim)
 		pinned = map_get(&m->lids.pinned, guid);
 		return pinned == NONE ? 0 : pinned;
 	case CLAIM_SHOWN_AND_LEASED:
-		return shown == leases_find(&m->lids.leases, guid).lid ? shown : 0;
+		return shown == leases_find(leases_of(m->state), guid).lid ? shown : 0;
 	case CLAIM_SHOWN_AND_RUNNING:
 		return is_running(m, port) ? shown : 0;
 	case CLAIM_LEASED:
-		return leases_find(&m->lids.leases, guid).lid;
+		return leases_find(leases_of(m->state), guid).lid;
 	default:
 		return shown;
 	}
@@ -223,7 +220,7 @@ bool lids_read_again(struct manager *m)
 			continue;
 
 		uint32_t shown = port_field(m, port, IB_PORT_LID_F);
-		uint64_t holder = shown <= MAX_UNICAST_LID ? m->lids.leases.holder[shown] : 0;
+		uint64_t holder = leases_holder(leases_of(m->state), shown);
 
 		if (holder && holder != port_at(m, port)->guid && is_running(m, port)) {
 			any = work->lid_doubted = true;
@@ -247,16 +244,9 @@ void lids_assign(struct manager *m)
 	hand_out(m, &allocation, true);
 	hand_out(m, &allocation, false);
 	note_lacking(m, &allocation);
-	if (m->lids.leases.dirty && allocation.applicants.count) {
-		m->lids.granted_at = m->lids.granted_at ? m->lids.granted_at : manager_stamp(m);
-		leases_save(&m->lids.leases);
-	}
+	if (allocation.applicants.count)
+		leases_record(m->state);
 	vec_free(&allocation.applicants);
-}
-
-usec_t lids_usable_at(const struct manager *m)
-{
-	return m->lids.leases.saving && m->lids.granted_at ? m->lids.granted_at + LONGEST_SAVE : 0;
 }
 
 void lids_learn(struct manager *m)
@@ -270,12 +260,12 @@ void lids_learn(struct manager *m)
 
 		if (!shown.lid || shown.lid > MAX_UNICAST_LID || shown.lid % (1 << shown.lmc))
 			continue;
-		leases_grant(&m->lids.leases, port_at(m, port)->guid, shown);
+		leases_grant(leases_of(m->state), port_at(m, port)->guid, shown);
 		port_at(m, port)->lid = shown.lid;
 		port_at(m, port)->lmc = shown.lmc;
 		m->sm.subnet.port_by_lid[shown.lid] = port;
 	}
-	leases_save(&m->lids.leases);
+	leases_record(m->state);
 }
 
 bool lids_would_move(struct manager *m, const struct config *config, uint32_t port)
@@ -299,13 +289,14 @@ static void unsettle(struct manager *m, uint32_t port)
 void lids_configure(struct manager *m)
 {
 	struct lids *lids = &m->lids;
+	struct leases *leases = leases_of(m->state);
 	struct map pinned_before = lids->pinned;
 
 	lids->pinned = (struct map){ 0 };
 	vec_foreach(pin, &m->sm.config->pinned_lids) {
 		map_put(&lids->pinned, pin->guid, pin->lid);
-		if (!lids->leases.holder[pin->lid] && !leases_find(&lids->leases, pin->guid).lid)
-			leases_grant(&lids->leases, pin->guid, (struct lease){ .lid = pin->lid });
+		if (!leases_holder(leases, pin->lid) && !leases_find(leases, pin->guid).lid)
+			leases_grant(leases, pin->guid, (struct lease){ .lid = pin->lid });
 	}
 	for (uint32_t port = 0; port < m->ports.count; port++) {
 		const struct port *p = port_at(m, port);
@@ -317,44 +308,7 @@ void lids_configure(struct manager *m)
 	map_free(&pinned_before);
 }
 
-/* LIDs are on the wire too, so a disk that fails is no reason to stop the fabric. */
-static void saved(struct leases *leases)
-{
-	struct manager *m = container_of(leases, struct manager, lids.leases);
-	bool failed = leases->failure.text[0];
-
-	if (failed && !m->lids.save_failing)
-		sm_log(&m->sm, LOG_ERR, "%s; carrying on, and trying again", leases->failure.text);
-	if (!failed && m->lids.save_failing)
-		sm_log(&m->sm, LOG_NOTICE, "LID leases are being saved again");
-	m->lids.save_failing = failed;
-	if (failed)
-		env_timer_start(m->sm.env, &m->lids.save_retry, SAVE_RETRY);
-	else
-		leases_save(leases); /* whatever was granted meanwhile */
-	if (!leases->saving)
-		m->lids.granted_at = 0;
-	converge_poke(m);
-}
-
-static void retry_save(struct timer *timer)
-{
-	leases_save(&container_of(timer, struct lids, save_retry)->leases);
-}
-
-void lids_init(struct manager *m)
-{
-	struct error error;
-
-	m->lids.leases.saved = saved;
-	m->lids.save_retry.fire = retry_save;
-	if (!leases_load(&m->lids.leases, m->sm.env, &error))
-		sm_log(&m->sm, LOG_ERR, "%s; ports keep the LIDs that they have", error.text);
-}
-
 void lids_free(struct manager *m)
 {
-	env_timer_stop(m->sm.env, &m->lids.save_retry);
-	leases_free(&m->lids.leases);
 	map_free(&m->lids.pinned);
 }

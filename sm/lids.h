@@ -11,22 +11,17 @@
 #pragma once
 
 #include "sm/config/config.h"
-#include "sm/leases.h"
+#include "sm/state/leases.h"
 
 struct manager;
 
 struct lids {
-	struct leases leases;
 	struct map pinned; /* port GUID to LID */
-	struct timer save_retry;
-	bool save_failing;
-	usec_t granted_at; /* when the oldest lease that is being saved was granted, or 0 */
 	uint16_t highest;  /* ever assigned */
 	uint32_t lacking;  /* ports for which none was left */
 	uint16_t limit;	   /* that they ran into */
 };
 
-void lids_init(struct manager *m);
 void lids_free(struct manager *m);
 
 /* Takes in the configuration's LMC and pinned LIDs. Ports that these move apply again. */
@@ -34,9 +29,6 @@ void lids_configure(struct manager *m);
 
 /* Gives LIDs to the ports that have arrived. */
 void lids_assign(struct manager *m);
-
-/* When they may be sent. The round is poked if they are stored sooner. */
-usec_t lids_usable_at(const struct manager *m);
 
 /* For a standby: leases each port what it shows, so that it gets it back after a takeover. */
 void lids_learn(struct manager *m);

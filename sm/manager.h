@@ -13,17 +13,27 @@
  * Writing goes in rounds, each from a snapshot of what has been read.
  *
  *	converge	the round, with snapshot and summary
- *	lids, leases	which port has which LID
+ *	lids		which port has which LID
  *	lft		forwarding tables
  *	ports		each port's way to Active, with port_info, pkeys and lane_setup
+ *
+ * What an operator asks for is stored in sm/state/ before it is applied.
+ *
+ *	changes		one change at a time, from reload, partition_edits, draining or damage
+ *	held_keys	what ports keep while the stored partitions are damaged
  *
  * mastership, with peers and sm_info, decides whether we may write at all; mkey, with which key.
  */
 #pragma once
 
+#include "sm/alarms.h"
 #include "sm/audit.h"
+#include "sm/changes.h"
 #include "sm/converge.h"
+#include "sm/damage.h"
 #include "sm/discover.h"
+#include "sm/draining.h"
+#include "sm/held_keys.h"
 #include "sm/lane_setup.h"
 #include "sm/lft.h"
 #include "sm/lids.h"
@@ -34,6 +44,7 @@
 #include "sm/pkeys.h"
 #include "sm/ports.h"
 #include "sm/reach.h"
+#include "sm/reload.h"
 #include "sm/sm.h"
 #include "sm/summary.h"
 #include "sm/switches.h"
@@ -66,6 +77,14 @@ struct manager {
 	VEC(struct port_work) ports; /* by port index */
 	VEC(struct node_work) nodes; /* by node index */
 
+	struct state *state;
+	struct changes changes;
+	struct draining draining;
+	struct damage damage;
+	struct held_keys held_keys;
+	struct alarms alarms;
+	struct timer greeting; /* to log what the files held, once observers are there to hear it */
+
 	struct discovery discovery;
 	struct switches switches;
 	struct troubles troubles;
@@ -96,6 +115,9 @@ struct manager {
 
 /* Cancels all reading and writing, and withdraws the view. What was read stays, to be shown. */
 void manager_halt(struct manager *m);
+
+/* Puts a complete configuration in force, and takes it over. */
+void manager_reconfigure(struct manager *m, struct config *config);
 
 /* After a halt: forgets the subnet, and starts to discover it afresh. */
 void manager_start_over(struct manager *m);

@@ -70,7 +70,7 @@ static void leave_state(struct manager *m, enum sm_state next)
 	else if (m->sm.state == SM_MASTER)
 		NOTIFY(m, deposed);
 	if (next != SM_MASTER)
-		m->sm.alarm.text[0] = '\0';
+		alarms_drop_fabric(m);
 	m->sm.state = next;
 	m->mastership.suspended_since = 0;
 	m->mastership.restarting = false;

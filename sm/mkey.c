@@ -1,22 +1,31 @@
+#include <endian.h>
+#include <sodium.h>
+
 #include "sm/manager.h"
 #include "sm/port_info.h"
-#include "util/siphash.h"
-#include "util/store.h"
+#include "sm/state/secrets.h"
 
-#define STORE_NAME "keys"
 enum {
-	STORE_VERSION = 1,
-	MAX_SOURCES = 16,
 	HIDDEN_FROM_GETS = 1
 };
+
+/* SipHash-2-4 of a number. It and the result are little-endian. */
+static uint64_t siphash(const uint8_t *key, uint64_t number)
+{
+	uint64_t message = htole64(number), hash;
+
+	crypto_shorthash_siphash24((uint8_t *)&hash, (const uint8_t *)&message, sizeof(message),
+				   key);
+	return le64toh(hash);
+}
 
 static uint64_t derive(const struct m_key_source *source, uint64_t guid)
 {
 	if (source->fixed)
 		return get_be64(source->secret);
 
-	uint64_t key =
-		siphash_word(source->secret + SIPHASH_KEY_SIZE, siphash_word(source->secret, guid));
+	const uint8_t *second_half = source->secret + crypto_shorthash_siphash24_KEYBYTES;
+	uint64_t key = siphash(second_half, siphash(source->secret, guid));
 
 	return key ? key : 1;
 }
@@ -39,11 +48,11 @@ void mkey_apply(struct manager *m, const struct config *config, uint32_t port, u
 /* An unknown node's key cannot be derived, but one that hides from Gets may have a fixed key. */
 static uint64_t guess_for_stranger(const struct config *config, unsigned attempt)
 {
-	uint64_t fixed[MAX_SOURCES];
+	uint64_t fixed[MAX_SECRETS];
 	unsigned count = 0;
 
 	vec_foreach(source, &config->m_keys)
-		if (source->fixed && derive(source, 0) && count < MAX_SOURCES)
+		if (source->fixed && derive(source, 0) && count < MAX_SECRETS)
 			fixed[count++] = derive(source, 0);
 	return count ? fixed[attempt % count] : 0;
 }
@@ -86,6 +95,8 @@ static void knock(struct manager *m, uint32_t port, const uint8_t *info)
 
 	mkey_apply(m, m->sm.config, port, request.data);
 	request.priority = PRIORITY_BACKGROUND;
+	if (manager_now(m) < state_usable_at(m->state, &secrets_document))
+		return; /* the secret is not stored yet, and a locked port is tried again */
 	if (mastership_may_write(m) && wire_get(info, IB_PORT_LID_F) &&
 	    wire_get(info, IB_PORT_SMLID_F))
 		sm_submit(&m->sm, &m->keyring.knocker, &request);
@@ -153,90 +164,18 @@ bool mkey_admits(struct manager *m, uint64_t key)
 	return !m->sm.config->m_keys.count;
 }
 
-static void add_source(struct keyring *ring, const struct m_key_source *source)
-{
-	vec_foreach(known, &ring->sources)
-		if (known->fixed == source->fixed &&
-		    !memcmp(known->secret, source->secret, SECRET_SIZE))
-			return;
-	if (ring->sources.count < MAX_SOURCES)
-		vec_push(&ring->sources, *source);
-}
-
-/* A line is "fixed" or "secret", and the bytes as four hexadecimal words. */
-static void format_sources(const struct keyring *ring, struct buffer *body)
-{
-	vec_foreach(source, &ring->sources) {
-		buffer_puts(body, source->fixed ? "fixed" : "secret");
-		for (size_t at = 0; at < SECRET_SIZE; at += sizeof(uint64_t))
-			buffer_printf(body, " 0x%016" PRIx64, get_be64(source->secret + at));
-		buffer_puts(body, "\n");
-	}
-}
-
-static bool parse_source(char *line, struct m_key_source *source)
-{
-	const char *word = text_next_word(&line, " ");
-	uint64_t value;
-
-	source->fixed = word && !strcmp(word, "fixed");
-	for (size_t at = 0; at < SECRET_SIZE; at += sizeof(uint64_t)) {
-		word = text_next_word(&line, " ");
-		if (!word || !text_parse_number(word, &value))
-			return false;
-		put_be64(source->secret + at, value);
-	}
-	return true;
-}
-
-void mkey_store(struct manager *m)
-{
-	struct keyring *ring = &m->keyring;
-	struct buffer body = { 0 };
-	struct error error;
-
-	if (!ring->unsaved)
-		return;
-	format_sources(ring, &body);
-	ring->unsaved = !store_save(m->sm.env, STORE_NAME, STORE_VERSION, &body, &error);
-	if (ring->unsaved && !ring->failure_logged)
-		sm_log(&m->sm, LOG_ERR, "%s; keep earlier keys listed in m_key_file", error.text);
-	ring->failure_logged = ring->unsaved;
-	buffer_free(&body);
-}
-
 void mkey_configure(struct manager *m)
 {
-	struct keyring *ring = &m->keyring, before = *ring;
-	struct buffer stored = { 0 }, body = { 0 };
+	const struct secrets *secrets = secrets_of(m->state);
 
-	format_sources(&before, &stored);
-	ring->sources = (__typeof__(ring->sources)){ 0 };
-	vec_foreach(source, &m->sm.config->m_keys)
-		add_source(ring, source);
-	vec_foreach(source, &before.sources)
-		add_source(ring, source);
-	format_sources(ring, &body);
-	ring->unsaved |= strcmp(buffer_text(&stored), buffer_text(&body)) != 0;
-	mkey_store(m);
-	vec_free(&before.sources);
-	buffer_free(&stored);
-	buffer_free(&body);
+	m->keyring.sources.count = 0;
+	for (uint32_t i = 0; i < secrets_count(secrets); i++)
+		vec_push(&m->keyring.sources, *secrets_at(secrets, i));
 }
 
 void mkey_init(struct manager *m)
 {
-	struct buffer body = { 0 };
-	struct m_key_source source;
-	struct error error;
-
 	m->keyring.knocker.done = knocked;
-	if (store_load(m->sm.env, STORE_NAME, STORE_VERSION, &body, &error) == STORE_DAMAGED)
-		sm_log(&m->sm, LOG_ERR, "%s", error.text);
-	for (char *rest = body.data, *line; (line = text_next_line(&rest));)
-		if (parse_source(line, &source))
-			add_source(&m->keyring, &source);
-	buffer_free(&body);
 }
 
 void mkey_halt(struct manager *m)

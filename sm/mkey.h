@@ -24,8 +24,6 @@ struct port_key {
 struct keyring {
 	VEC(struct m_key_source) sources; /* those configured, then those used before */
 	struct port_key own;		  /* of our port, as last seen */
-	bool unsaved;
-	bool failure_logged;
 	struct mad_client knocker;
 };
 
@@ -33,11 +31,8 @@ void mkey_init(struct manager *m);
 void mkey_halt(struct manager *m);
 void mkey_free(struct manager *m);
 
-/* Takes in the configuration's keys. */
+/* Takes in the keys that have been recorded, the configuration's among them. */
 void mkey_configure(struct manager *m);
-
-/* Tries again to store the keys, if that has failed. */
-void mkey_store(struct manager *m);
 
 /* Sets the key, protection and lease that a configuration gives an end port in its PortInfo. */
 void mkey_apply(struct manager *m, const struct config *config, uint32_t port, uint8_t *info);

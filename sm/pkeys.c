@@ -83,6 +83,8 @@ void pkeys_void(struct manager *m, uint32_t port)
 	port_state(m, port)->pkey_count = 0;
 }
 
+static uint32_t owner_of(struct manager *m, const struct config *config, uint32_t port);
+
 static void table_read(struct manager *m, uint32_t port, unsigned count)
 {
 	struct port_pkeys *pkeys = &port_work(m, port)->pkeys;
@@ -96,6 +98,7 @@ static void table_read(struct manager *m, uint32_t port, unsigned count)
 	state->pkey_count = count;
 	pkeys->draft = NULL;
 	pkeys->in_flight = false;
+	held_keys_note(m, port, owner_of(m, m->sm.config, port));
 	if (is_new && fabric_is_end_port(live_fabric(m), port))
 		converge_request(m);
 	if (changed && !is_new)
@@ -156,10 +159,11 @@ static uint32_t far_end(struct manager *m, uint32_t port)
 bool pkeys_enforced_at(struct manager *m, const struct config *config, uint32_t port)
 {
 	uint32_t peer = far_end(m, port);
+	bool enforced = partitions_enforced(config->partitions) ||
+			(held_keys_apply(m) && config->partitions->may_enforce);
 
-	return partitions_enforced(config->partitions) && peer != NONE &&
-	       fabric_on_switch(live_fabric(m), port) && !fabric_on_switch(live_fabric(m), peer) &&
-	       capacity_of(m, port);
+	return enforced && peer != NONE && fabric_on_switch(live_fabric(m), port) &&
+	       !fabric_on_switch(live_fabric(m), peer) && capacity_of(m, port);
 }
 
 /* The end port whose keys this port's table should hold, or NONE. */
@@ -234,9 +238,13 @@ static unsigned wanted_table(struct manager *m, const struct config *config, uin
 	if (partner != NONE)
 		facing = table_at(m, partner);
 	memcpy(wanted, state->pkeys, state->pkey_count * sizeof(*wanted));
-	return partitions_fill_table(config->partitions, live_fabric(m), owner,
-				     owner == m->sm.subnet.local_port, wanted, state->pkey_count,
-				     &facing);
+
+	unsigned left_out = partitions_fill_table(config->partitions, live_fabric(m), owner,
+						  owner == m->sm.subnet.local_port, wanted,
+						  state->pkey_count, &facing);
+
+	held_keys_keep(m, port, owner, wanted, state->pkey_count);
+	return left_out;
 }
 
 static void name_missing(struct manager *m, const struct config *config, uint32_t port,

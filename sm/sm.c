@@ -133,6 +133,7 @@ void manager_halt(struct manager *m)
 static void forget_subnet(struct manager *m)
 {
 	subnet_clear(&m->sm.subnet);
+	held_keys_forget(m);
 	vec_free(&m->ports);
 	vec_free(&m->nodes);
 	vec_free(&m->sm.peers);
@@ -166,23 +167,41 @@ static void configure(struct manager *m)
 	lids_configure(m);
 }
 
-struct sm *sm_create(struct env *env, struct transport *transport, struct config *config)
+static void greet(struct timer *timer)
+{
+	struct manager *m = container_of(timer, struct manager, greeting);
+
+	reload_start(m);
+	draining_start(m);
+	damage_start(m);
+}
+
+struct sm *sm_create(struct env *env, struct transport *transport, struct config *config,
+		     struct error *error)
 {
 	struct manager *m = xcalloc(1, sizeof(*m));
 
 	m->sm.env = env;
 	m->sm.transport = transport;
 	m->sm.config = config;
+	TAILQ_INIT(&m->sm.observers);
+	if (!changes_init(m, error)) {
+		config_free(config);
+		free(m);
+		return NULL;
+	}
+	m->greeting.fire = greet;
+	env_timer_start(env, &m->greeting, 0);
 	m->sm.engine = mad_engine_create(env, transport, locate, m);
 	m->sm.stats.started_at = env_now(env);
-	TAILQ_INIT(&m->sm.observers);
 	forget_subnet(m);
+	reload_init(m);
+	draining_init(m);
 	converge_init(m);
 	discover_init(m);
 	switches_init(m);
 	trouble_init(m);
 	audit_init(m);
-	lids_init(m);
 	lft_init(m);
 	ports_init(m);
 	pkeys_init(m);
@@ -207,6 +226,11 @@ void sm_destroy(struct sm *sm)
 	forget_subnet(m);
 	lids_free(m);
 	mkey_free(m);
+	env_timer_stop(sm->env, &m->greeting);
+	damage_free(m);
+	changes_free(m);
+	reload_free(m);
+	alarms_free(m);
 	config_free(sm->config);
 	free(m);
 }
@@ -241,9 +265,9 @@ static void converge_on_reload(struct manager *m, const struct config *old)
 	audit_reloaded(m);
 }
 
-void sm_reload(struct sm *sm, struct config *config)
+void manager_reconfigure(struct manager *m, struct config *config)
 {
-	struct manager *m = manager_of(sm);
+	struct sm *sm = &m->sm;
 	struct config *old = sm->config;
 
 	sm->config = config;
@@ -271,14 +295,11 @@ void sm_sweep(struct sm *sm)
 		audit_sweep(manager_of(sm));
 }
 
-void sm_replan(struct sm *sm)
-{
-	converge_request(manager_of(sm));
-}
-
 bool sm_is_converged(const struct sm *sm)
 {
 	struct manager *m = manager_of(sm);
 
+	if (sm_is_changing(sm))
+		return false;
 	return mastership_may_write(m) && !m->summary.busy && converge_is_quiet(m);
 }

@@ -13,6 +13,8 @@
 
 #include "mad/engine.h"
 #include "sm/config/config.h"
+#include "sm/state/drains.h"
+#include "sm/state/edit.h"
 #include "sm/subnet.h"
 #include "util/log.h"
 
@@ -53,11 +55,18 @@ struct sm_stats {
 	uint64_t lft_writes;
 	uint64_t routes_moved;
 	uint64_t plan_failures;
-	uint64_t switch_names; /* that were new when they were read */
-	usec_t started_at;     /* by env_now() */
+	uint32_t drains_in_use; /* when routes were last written */
+	uint64_t switch_names;	/* that were new when they were read */
+	usec_t started_at;	/* by env_now() */
 	usec_t converged_at;
 	usec_t last_convergence_time; /* how long it took */
 	usec_t last_plan_time;
+};
+
+/* Why the subnet, or the manager, is not as it should be. */
+struct sm_alarm {
+	uint32_t count;
+	char text[8192]; /* all of them; "" if all is well */
 };
 
 /* Embed one, zeroed, and set the callbacks that matter; they use container_of(). */
@@ -66,8 +75,6 @@ struct sm_observer {
 	void (*deposed)(struct sm_observer *observer);
 	/* Still master, but the subnet will be read afresh. Indices are void; GUIDs last. */
 	void (*forgotten)(struct sm_observer *observer);
-	/* A plan is about to be made for this copy: exclude the trunks that it should avoid. */
-	void (*planning)(struct sm_observer *observer, struct fabric *snapshot);
 	/* There is a new view. Its tables may not be written yet. */
 	void (*published)(struct sm_observer *observer);
 	/* The view's tables are written, and its trunks Active. */
@@ -86,6 +93,8 @@ struct sm_observer {
 	void (*trap)(struct sm_observer *observer, uint32_t port, const uint8_t *notice);
 	/* sm->config has been replaced. */
 	void (*reloaded)(struct sm_observer *observer);
+	/* A change is over: it is in force, or else 'failure' says why it is not. */
+	void (*change_ended)(struct sm_observer *observer, const char *failure);
 	/* A MAD of the SA class, while we are master. */
 	void (*sa_packet)(struct sm_observer *observer, const struct mad_packet *packet);
 	/* A line was logged. */
@@ -99,18 +108,27 @@ struct sm {
 	struct env *env;
 	struct transport *transport;
 	struct mad_engine *engine;
-	struct config *config;
+	struct config *config; /* the file's, with what was added at run time */
+	struct names *names;   /* its node-name map */
 	enum sm_state state;
 	struct subnet subnet;
 	struct view view;
 	VEC(struct sm_peer) peers;
 	struct sm_stats stats;
-	struct error alarm; /* why the subnet is not as it should be; "" if all is well */
+	struct sm_alarm alarm;
 	TAILQ_HEAD(, sm_observer) observers;
 };
 
-/* Takes the configuration over. Work starts from a timer, so observers can be added first. */
-struct sm *sm_create(struct env *env, struct transport *transport, struct config *config);
+/*
+ * Takes over a configuration as its file gives it, and adds what is stored. NULL if a stored file
+ * cannot be read, or speaks against that configuration. Work starts from a timer, so observers can
+ * be added first.
+ */
+struct sm *sm_create(struct env *env, struct transport *transport, struct config *config,
+		     struct error *error);
+
+/* For a clean stop, once the loop has ended: waits for a last try at storing what is unsaved. */
+void sm_flush(struct sm *sm);
 
 /* Stops at once, sends nothing, and leaves the fabric forwarding. Remove observers first. */
 void sm_destroy(struct sm *sm);
@@ -118,8 +136,47 @@ void sm_destroy(struct sm *sm);
 void sm_observe(struct sm *sm, struct sm_observer *observer);
 void sm_unobserve(struct sm *sm, struct sm_observer *observer);
 
-/* Puts a new configuration in force, and takes it over. Only what differs is written. */
-void sm_reload(struct sm *sm, struct config *config);
+/*
+ * Changes. Each is validated at once: false means that it was refused, and that nothing has
+ * changed. Otherwise it is stored and then applied, and observers hear 'change_ended'. Until then
+ * other changes are refused, except for a reload, which waits for its turn.
+ */
+bool sm_is_changing(const struct sm *sm);
+
+/*
+ * Reloads. The first takes over a configuration as its file gives it. Both log the outcome, and
+ * only what differs is written. A disk that fails or hangs does not stop a reload; one that has
+ * nothing to store is over before it returns.
+ */
+bool sm_reload(struct sm *sm, struct config *config);
+bool sm_reload_file(struct sm *sm, const struct config_source *source, struct error *error);
+
+/* What sm_reload_file() would put in force, for the caller to free; NULL if it would refuse. */
+struct config *sm_draft_reload(const struct sm *sm, const struct config_source *source,
+			       struct error *error);
+
+bool sm_edit_partitions(struct sm *sm, const struct partition_edit *edit, struct error *error);
+
+/*
+ * For the cable at a switch's port, or the whole switch if 'number' is 0. A master refuses a drain
+ * that would cut off a host; a standby takes it on trust.
+ */
+bool sm_drain(struct sm *sm, uint64_t node_guid, unsigned number, struct error *error);
+bool sm_undrain(struct sm *sm, uint64_t node_guid, unsigned number, struct error *error);
+
+/* Gives up what the damaged state file "partitions" or "drains" held, and starts an empty one. */
+bool sm_discard(struct sm *sm, const char *name, struct error *error);
+
+/* Those in force. The pointer lasts until the loop next runs. */
+const struct drains *sm_drains(const struct sm *sm);
+
+/* Whether the routes that were last written were planned with the drains in force. */
+bool sm_drains_are_routed(const struct sm *sm);
+
+/* Whether hosts' traffic crosses the link at a switch's port, or a drain, for lack of another way.
+ */
+bool sm_link_in_use(const struct sm *sm, uint32_t port);
+bool sm_drain_in_use(const struct sm *sm, const struct drain *drain);
 
 /* Calls back for each attribute that a reload would write to a port, routes apart. */
 typedef void sm_preview_fn(void *context, uint32_t port, uint16_t attribute);
@@ -127,9 +184,6 @@ void sm_preview(struct sm *sm, const struct config *config, sm_preview_fn *repor
 
 /* Reads every node and port again, and mends what differs. */
 void sm_sweep(struct sm *sm);
-
-/* Plans again, because an observer's 'planning' would now decide otherwise. */
-void sm_replan(struct sm *sm);
 
 /* Gives mastership to the standby with this port GUID, or to the best one if it is 0. */
 bool sm_handover(struct sm *sm, uint64_t guid, struct error *error);
@@ -143,7 +197,7 @@ void sm_retire(struct sm *sm, void (*retired)(void *context), void *context);
 /* Our own SMInfo, with the key zero. */
 void sm_own_info(const struct sm *sm, uint8_t *info);
 
-/* Whether we are master, and have nothing left to read, plan or write. */
+/* Whether we are master, and have nothing left to change, read, plan or write. */
 bool sm_is_converged(const struct sm *sm);
 
 /*

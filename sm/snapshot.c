@@ -115,7 +115,7 @@ struct fabric *snapshot_take(struct manager *m)
 	}
 	drop_disconnected(snapshot, local);
 	exclude_unfit(m, snapshot);
-	NOTIFY(m, planning, snapshot);
+	draining_exclude(m, snapshot);
 	fabric_reconnect(snapshot);
 	return snapshot;
 }

@@ -1,6 +1,5 @@
 #include "qos/partitions.h"
 #include "sm/manager.h"
-#include "sm/snapshot.h"
 
 enum {
 	EVENTS_PER_PERIOD = 200
@@ -72,38 +71,6 @@ void summary_note_plan(struct manager *m, const struct plan *plan, const struct 
 		sm_log(&m->sm, LOG_WARNING, "routing: %s", plan->warning.text);
 }
 
-/* Leaves it empty if all is well. */
-static void find_alarm(struct manager *m, struct error *alarm)
-{
-	uint32_t small = snapshot_small_switch(m);
-
-	if (m->round.failure.text[0])
-		error_set(alarm, "no safe routes: %s", m->round.failure.text);
-	else if (m->lids.lacking)
-		error_set(alarm, "out of LIDs: %u port%s without one", m->lids.lacking,
-			  text_plural(m->lids.lacking));
-	else if (small != NONE)
-		error_set(alarm, "the forwarding table of %s ends at LID %u, but LIDs go up to %u",
-			  node_name(m, small).text, switch_lid_limit(m, small), m->lids.highest);
-	else if (!trouble_describe(m, alarm) && !peers_describe_stranger(m, alarm) &&
-		 !m->sm.view.fabric)
-		error_set(alarm, "our own port is not ready");
-}
-
-static void update_alarm(struct manager *m)
-{
-	struct error alarm = { "" };
-
-	find_alarm(m, &alarm);
-
-	bool raised = alarm.text[0];
-
-	if (strcmp(alarm.text, m->sm.alarm.text) != 0)
-		sm_log(&m->sm, raised ? LOG_WARNING : LOG_NOTICE, "alarm%s%s",
-		       raised ? ": " : " cleared", alarm.text);
-	m->sm.alarm = alarm;
-}
-
 static void log_subnet_up(struct manager *m, const char *cost)
 {
 	uint32_t switches = 0, hosts = 0;
@@ -171,6 +138,6 @@ void summary_end(struct manager *m)
 	else
 		sm_log(&m->sm, summary->eventful || sets ? LOG_NOTICE : LOG_DEBUG, "converged: %s",
 		       cost.text);
-	update_alarm(m);
+	alarms_review_fabric(m);
 	NOTIFY(m, converged);
 }

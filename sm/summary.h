@@ -1,4 +1,4 @@
-/* What the operator is told: a line for each event, a line for each convergence, and the alarm. */
+/* What the operator is told: a line for each event, and a line for each convergence. */
 #pragma once
 
 #include "sm/sm.h"

@@ -8,8 +8,6 @@ libibsm_a_SOURCES += \
 	util/log.c util/log.h \
 	util/map.c util/map.h \
 	util/sets.h \
-	util/siphash.c util/siphash.h \
-	util/store.c util/store.h \
 	util/text.c util/text.h \
 	util/timer.c util/timer.h \
 	util/vec.c util/vec.h

@@ -1,11 +1,9 @@
 libibsm_a_SOURCES += \
 	sm/config/config.c sm/config/config.h \
 	sm/config/document.c sm/config/document.h \
-	sm/config/edit.c \
 	sm/config/keys.c \
 	sm/config/loader.c sm/config/loader.h \
 	sm/config/options.c sm/config/options.h \
-	sm/config/runtime.c sm/config/runtime.h \
 	sm/config/sections.c \
 	sm/config/values.c sm/config/values.h
 

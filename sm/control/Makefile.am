@@ -4,7 +4,6 @@ libibsm_a_SOURCES += \
 	sm/control/census.c sm/control/census.h \
 	sm/control/console.c sm/control/console.h \
 	sm/control/control.c sm/control/control.h \
-	sm/control/drains.c sm/control/drains.h \
 	sm/control/events.c sm/control/events.h \
 	sm/control/export.c sm/control/export.h sm/control/export_slurm.c \
 	sm/control/gate.c sm/control/gate.h \

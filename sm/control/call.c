@@ -72,7 +72,7 @@ static void on_timer(struct timer *timer)
 	call->step = NULL;
 	if (call->uses_indices && call->generation != call->console->generation)
 		call_fail(call, "the manager has started afresh or is no longer master; try again");
-	if (!call_failed(call) && (call->caller || call->turn == TURN_CHANGE))
+	if (!call_failed(call) && call->caller)
 		step(call);
 	if (!call->step || (call_failed(call) && !call->working)) {
 		finish(call);
@@ -185,14 +185,14 @@ void call_work(struct call *call, step_fn *work, step_fn *then)
 	env_job_start(call->sm->env, &call->job);
 }
 
-bool call_turn_is_free(const struct console *console, enum turn turn)
+static bool turn_is_free(const struct console *console, enum turn turn)
 {
 	const struct call *call;
 	unsigned holders = 0;
 
 	TAILQ_FOREACH(call, &console->calls, link)
 		holders += call->turn == turn;
-	return holders < (turn == TURN_COPY ? MAX_COPIES : 1);
+	return holders < MAX_COPIES;
 }
 
 /* A reader that takes a byte now and then could otherwise keep its turn for ever. */
@@ -213,14 +213,13 @@ static void oust_slow_reader(struct console *console)
 
 bool call_take_turn(struct call *call, enum turn turn, step_fn *step)
 {
-	if (call_turn_is_free(call->console, turn)) {
+	if (turn_is_free(call->console, turn)) {
 		call->turn = turn;
 		call->turn_taken_at = env_now(call->sm->env);
 		call->waiting_since = NEVER;
 		return true;
 	}
-	if (turn == TURN_COPY)
-		oust_slow_reader(call->console);
+	oust_slow_reader(call->console);
 	if (!call_poll(call, step))
 		call_fail(call, "other commands have kept the daemon busy; try again");
 	return false;

@@ -7,7 +7,6 @@
 #pragma once
 
 #include "sm/control/console.h"
-#include "sm/control/drains.h"
 #include "sm/control/events.h"
 #include "sm/control/report.h"
 #include "sm/control/syntax.h"
@@ -25,18 +24,10 @@ struct console {
 	struct health *health;
 	const struct config_source *source;
 	struct sm_observer observer;
-	struct names names;
 	struct events events;
-	struct drains drains;
-	/* Each change to the drains has a number, which follows its routes to the switches. */
-	struct {
-		uint64_t wanted, planned, published, routed;
-	} drain_versions;
-	uint32_t drains_in_use; /* when routes were last written */
-	uint64_t views;		/* how many have been published */
-	uint64_t generation;	/* rises when indices are voided */
+	uint64_t views;	     /* how many have been published */
+	uint64_t generation; /* rises when indices are voided */
 	TAILQ_HEAD(, call) calls;
-	struct caller nobody; /* for a call that the daemon makes itself */
 };
 
 typedef void step_fn(struct call *call);
@@ -44,8 +35,7 @@ typedef void step_fn(struct call *call);
 /* What a call may need to have before it starts. It waits its turn. */
 enum turn {
 	TURN_NONE,
-	TURN_CHANGE, /* the right to change stored state, which one call has at a time */
-	TURN_COPY,   /* the right to hold a copy of the fabric, which few have at a time */
+	TURN_COPY, /* the right to hold a copy of the fabric, which few have at a time */
 };
 
 struct call {
@@ -61,7 +51,9 @@ struct call {
 	void *state;
 	const struct buffer *document;
 	uint64_t sets_before, lft_writes_before;
-	step_fn *when_converged;
+	step_fn *when_converged, *when_changed;
+	bool awaits_change;
+	struct error change_failure;
 
 	/* The rest belongs to call.c. */
 	struct caller *caller; /* NULL once abandoned */
@@ -93,8 +85,6 @@ bool call_poll(struct call *call, step_fn *step);
 
 /* Runs 'work' in a job, where it may touch only call->state, the request and the file. */
 void call_work(struct call *call, step_fn *work, step_fn *then);
-
-bool call_turn_is_free(const struct console *console, enum turn turn);
 
 /* False, having arranged to try 'step' again, if others have the turn. */
 bool call_take_turn(struct call *call, enum turn turn, step_fn *step);

@@ -15,6 +15,7 @@ static step_fn *const first_steps[COMMAND_COUNT] = {
 	[COMMAND_TOPOLOGY] = command_topology,
 	[COMMAND_METRICS] = command_metrics,
 	[COMMAND_RELOAD] = command_reload,
+	[COMMAND_DISCARD] = command_discard,
 	[COMMAND_SWEEP] = command_sweep,
 	[COMMAND_HANDOVER] = command_handover,
 	[COMMAND_DRAIN] = command_drain,
@@ -44,27 +45,6 @@ struct call *console_call(struct console *console, struct caller *caller, const 
 	return call;
 }
 
-static bool discard_output(UNUSED struct caller *caller, UNUSED const char *data,
-			   UNUSED size_t length)
-{
-	return true;
-}
-
-static void discard_outcome(UNUSED struct caller *caller, UNUSED const char *failure)
-{
-}
-
-bool console_reload(struct console *console, struct error *error)
-{
-	static const char words[] = "reload";
-
-	if (call_turn_is_free(console, TURN_CHANGE))
-		return reload_now(console, error);
-	console->nobody = (struct caller){ .write = discard_output, .finish = discard_outcome };
-	console_call(console, &console->nobody, words, sizeof(words));
-	return true;
-}
-
 static struct console *console_of(struct sm_observer *observer)
 {
 	return container_of(observer, struct console, observer);
@@ -75,35 +55,22 @@ static void on_indices_void(struct sm_observer *observer)
 	console_of(observer)->generation++;
 }
 
-static void on_planning(struct sm_observer *observer, struct fabric *snapshot)
-{
-	struct console *console = console_of(observer);
-
-	drains_apply(&console->drains, snapshot);
-	console->drain_versions.planned = console->drain_versions.wanted;
-}
-
 static void on_published(struct sm_observer *observer)
 {
-	struct console *console = console_of(observer);
-
-	console->views++;
-	console->drain_versions.published = console->drain_versions.planned;
+	console_of(observer)->views++;
 }
 
-static void on_routed(struct sm_observer *observer)
+static void on_change_ended(struct sm_observer *observer, const char *failure)
 {
 	struct console *console = console_of(observer);
-	uint32_t before = console->drains_in_use;
+	struct call *call;
 
-	console->drain_versions.routed = console->drain_versions.published;
-	if (console->drain_versions.routed < console->drain_versions.wanted)
-		return;
-	console->drains_in_use = drains_count_in_use(&console->drains, console->sm);
-	if (console->drains_in_use > before)
-		sm_log(console->sm, LOG_WARNING,
-		       "a drained cable or switch carries traffic, since some hosts have no other "
-		       "way; see \"ibsmctl drains\"");
+	TAILQ_FOREACH(call, &console->calls, link) {
+		if (call->awaits_change && failure)
+			error_set(&call->change_failure, "%s", failure);
+		call->awaits_change = false;
+	}
+	call_wake_all(console);
 }
 
 static void on_logged(struct sm_observer *observer, int level, const char *line)
@@ -117,22 +84,6 @@ static void on_logged(struct sm_observer *observer, int level, const char *line)
 	call_wake_all(console);
 }
 
-/* Neither file is worth leaving the fabric unmanaged for. */
-static void load_files(struct console *console)
-{
-	struct sm *sm = console->sm;
-	const char *map = sm->config->node_name_map;
-	struct error error;
-
-	if (map && !names_load(&console->names, map, &error))
-		sm_log(sm, LOG_WARNING, "the node-name map is not used: %s", error.text);
-	if (!drains_load(&console->drains, sm->env, &error))
-		sm_log(sm, LOG_ERR, "%s; check \"ibsmctl drains\"", error.text);
-	if (console->drains.list.count)
-		sm_log(sm, LOG_INFO, "%u stored drain%s in force", console->drains.list.count,
-		       console->drains.list.count == 1 ? " is" : "s are");
-}
-
 struct console *console_create(const struct console_setup *setup)
 {
 	struct console *console = xcalloc(1, sizeof(*console));
@@ -144,14 +95,12 @@ struct console *console_create(const struct console_setup *setup)
 	console->observer = (struct sm_observer){
 		.deposed = on_indices_void,
 		.forgotten = on_indices_void,
-		.planning = on_planning,
 		.published = on_published,
-		.routed = on_routed,
+		.change_ended = on_change_ended,
 		.logged = on_logged,
 	};
 	TAILQ_INIT(&console->calls);
 	sm_observe(console->sm, &console->observer);
-	load_files(console);
 	return console;
 }
 
@@ -162,8 +111,6 @@ void console_destroy(struct console *console)
 		call_destroy(call);
 	}
 	sm_unobserve(console->sm, &console->observer);
-	names_free(&console->names);
 	events_free(&console->events);
-	drains_free(&console->drains);
 	free(console);
 }

@@ -16,17 +16,11 @@ struct console_setup {
 	const struct config_source *source; /* what a reload reads */
 };
 
-/* Loads the stored drains, so call it before the manager's first plan. */
+/* Call it before the loop first runs, so that it has every event. */
 struct console *console_create(const struct console_setup *setup);
 
 /* Abandon every call first. */
 void console_destroy(struct console *console);
-
-/*
- * What "reload" does. It logs the outcome, and is false if the old configuration stays in force.
- * While another change is being stored, the reload follows that one.
- */
-bool console_reload(struct console *console, struct error *error);
 
 /* Embed one and fill it in; the callbacks use container_of(), and come only from the loop. */
 struct caller {

@@ -104,8 +104,3 @@ void control_destroy(struct control *control)
 	}
 	free(control);
 }
-
-bool control_reload(struct control *control, struct error *error)
-{
-	return console_reload(control->console, error);
-}

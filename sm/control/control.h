@@ -13,11 +13,8 @@ struct event_base;
 struct control *control_create(struct event_base *base, const char *socket_path,
 			       struct stand_in *stand_in, struct error *error);
 
-/* Ends the stand-in's part. Call it before the manager's first plan. */
+/* Ends the stand-in's part. Call it before the manager's first timer, for its events. */
 void control_attach(struct control *control, const struct console_setup *setup);
 
 /* Removes the socket. Call it before the manager, the SA or the monitor is destroyed. */
 void control_destroy(struct control *control);
-
-/* Does what "ibsmctl reload" does, and logs the outcome. False if the old configuration stays. */
-bool control_reload(struct control *control, struct error *error);

@@ -75,6 +75,8 @@ const struct syntax command_syntax[COMMAND_COUNT] = {
 				 "add ports to a partition", OPTIONS(&membership) },
 	[COMMAND_MEMBER_REMOVE] = { "member remove", "PARTITION MEMBER...", 2, MANY,
 				    "take back ports that were added at run time" },
+	[COMMAND_DISCARD] = { "discard", "partitions|drains", 1, 1,
+			      "give up what a damaged state file held" },
 };
 
 static void describe_option(const struct command_option *option, struct buffer *out)

@@ -1,4 +1,5 @@
 libibsm_a_SOURCES += \
+	sm/daemon/check.c sm/daemon/check.h \
 	sm/daemon/daemon.c sm/daemon/daemon.h \
 	sm/daemon/jobs.c sm/daemon/jobs.h \
 	sm/daemon/loop.c sm/daemon/loop.h \

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "mad/umad/hca.h"
-#include "sm/config/runtime.h"
 #include "sm/control/control.h"
 #include "sm/control/names.h"
+#include "sm/daemon/check.h"
 #include "sm/daemon/notify.h"
 #include "sm/daemon/outcome.h"
 
@@ -75,48 +75,54 @@ static void stop(struct daemon *daemon, int exit_status)
 		loop_stop(daemon->loop);
 }
 
-/* Until there is a manager, whose reloads the control server does. */
-static bool load_config(struct daemon *daemon, struct error *error)
+static void adopt_config(struct daemon *daemon, struct config *config)
 {
-	struct config *config = config_assemble(daemon->env, &daemon->options->source,
-						daemon->config, CONFIG_FOR_USE, error);
-
-	if (!config)
-		return false;
 	config_free(daemon->config);
 	daemon->config = config;
 	log_set_level(config->log_level);
-	return true;
 }
 
-/* It refuses what a running manager's reload would. */
-static bool check_config(const struct daemon *daemon, struct error *error)
+/* Reads the file again, and refuses what a running manager's reload would. */
+static struct config *reread_config(const struct daemon *daemon, struct error *error)
 {
-	struct config *config = config_assemble(daemon->env, &daemon->options->source,
-						daemon->config, CONFIG_FOR_PREVIEW, error);
+	struct config_source file = daemon->options->source;
 	struct names names = { 0 };
-	bool good = config;
+
+	if (daemon->config->from_file)
+		file.optional = false;
+
+	struct config *config = config_load(&file, error);
+	bool good = config && check_against_state(daemon->env, config, file.path, NULL, error) ==
+				      CHECK_PASSED;
 
 	if (good && config->node_name_map && !names_load(&names, config->node_name_map, error))
 		good = error_prefix(error, "node_name_map: ");
 	names_free(&names);
+	if (good)
+		return config;
 	config_free(config);
-	return good;
+	return NULL;
 }
 
 static bool reload_while_waiting(struct stand_in *stand_in, bool dry_run, struct error *error)
 {
 	struct daemon *daemon = container_of(stand_in, struct daemon, stand_in);
-	struct error why;
+	struct config *config = reread_config(daemon, error);
+	bool good = config;
 
-	if (dry_run)
-		return check_config(daemon, error);
-	if (check_config(daemon, &why) && load_config(daemon, &why)) {
+	if (dry_run) {
+		config_free(config);
+	} else if (good) {
+		adopt_config(daemon, config);
 		log_write(LOG_NOTICE, "configuration reloaded");
-		return true;
+	} else {
+		struct error why = *error;
+
+		log_printf(LOG_ERR, "reload refused, and the old configuration stays: %s",
+			   why.text);
+		error_set(error, "%s; the old configuration stays in force", why.text);
 	}
-	log_printf(LOG_ERR, "reload refused, and the old configuration stays: %s", why.text);
-	return error_set(error, "%s; the old configuration stays in force", why.text);
+	return good;
 }
 
 static struct label port_setting(const struct config *config)
@@ -233,14 +239,19 @@ static void start_manager(struct daemon *daemon, struct hca *hca)
 {
 	struct console_setup *parts = &daemon->parts;
 	struct event_base *base = daemon->loop->base;
+	struct error error;
 
-	daemon->hca = hca;
-	daemon->mads =
-		event_new(base, hca_fd(daemon->hca), EV_READ | EV_PERSIST, deliver_mads, daemon);
-	event_add(daemon->mads, NULL);
 	daemon->port_setting = port_setting(daemon->config);
-	parts->sm = sm_create(daemon->env, hca_transport(daemon->hca), daemon->config);
+	parts->sm = sm_create(daemon->env, hca_transport(hca), daemon->config, &error);
 	daemon->config = NULL;
+	if (!parts->sm) {
+		hca_close(hca);
+		fail(daemon, error.text);
+		return;
+	}
+	daemon->hca = hca;
+	daemon->mads = event_new(base, hca_fd(hca), EV_READ | EV_PERSIST, deliver_mads, daemon);
+	event_add(daemon->mads, NULL);
 	parts->sa = sa_create(parts->sm);
 	parts->health = health_create(parts->sm);
 	sm_observe(parts->sm, &daemon->observer);
@@ -256,6 +267,7 @@ static void destroy_manager(struct daemon *daemon)
 	sm_unobserve(daemon->parts.sm, &daemon->observer);
 	health_destroy(daemon->parts.health);
 	sa_destroy(daemon->parts.sa);
+	sm_flush(daemon->parts.sm);
 	sm_destroy(daemon->parts.sm);
 	event_free(daemon->mads);
 	hca_close(daemon->hca);
@@ -299,7 +311,7 @@ static void reload(struct daemon *daemon)
 		return;
 	notify_reloading(&daemon->notifier);
 	if (daemon->parts.sm)
-		control_reload(daemon->control, &error);
+		sm_reload_file(daemon->parts.sm, &daemon->options->source, &error);
 	else
 		reload_while_waiting(&daemon->stand_in, false, &error);
 	notify_ready();
@@ -377,7 +389,23 @@ static int start(struct daemon *daemon)
 
 	if (!loop_claim_state(daemon->loop, &error))
 		return refuse(&error, EXIT_FAILURE);
-	return load_config(daemon, &error) ? serve(daemon) : refuse(&error, EXIT_USAGE);
+
+	const struct config_source *source = &daemon->options->source;
+	struct config *config = config_load(source, &error);
+
+	if (!config)
+		return refuse(&error, EXIT_USAGE);
+	adopt_config(daemon, config);
+
+	/* The manager checks the same, but it may be long before there is a port. */
+	switch (check_against_state(daemon->env, config, source->path, NULL, &error)) {
+	case CHECK_BAD_CONFIG:
+		return refuse(&error, EXIT_USAGE);
+	case CHECK_BAD_STATE:
+		return refuse(&error, EXIT_FAILURE);
+	default:
+		return serve(daemon);
+	}
 }
 
 int daemon_run(struct loop *loop, const struct options *options)

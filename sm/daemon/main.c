@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "qos/advice.h"
-#include "sm/config/runtime.h"
 #include "sm/control/names.h"
+#include "sm/daemon/check.h"
 #include "sm/daemon/daemon.h"
 #include "util/log.h"
 
@@ -21,17 +21,22 @@ static int check(struct loop *loop, const struct options *options)
 {
 	const struct config_source *source = &options->source;
 	struct error error;
-	struct config *config =
-		options->state_dir_given
-			? config_assemble(&loop->env, source, NULL, CONFIG_FOR_PREVIEW, &error)
-			: config_load(source, &error);
+	struct config *config = config_load(source, &error);
+	struct buffer damage = { 0 };
 	struct names names = { 0 };
 	bool good = config &&
 		    (!config->node_name_map || names_load(&names, config->node_name_map, &error) ||
 		     error_prefix(&error, "%s: node_name_map: ", source->path));
 
+	if (good && options->state_dir_given)
+		good = check_against_state(&loop->env, config, source->path, &damage, &error) ==
+		       CHECK_PASSED;
+	fputs(buffer_text(&damage), stderr);
+	buffer_free(&damage);
 	if (good) {
 		print_warnings(source->path, config);
+		vec_foreach(warning, &names.warnings)
+			fprintf(stderr, "warning: %s\n", *warning);
 		printf("%s: %s\n", source->path,
 		       config->from_file ? "valid" : "absent, so the defaults apply");
 	} else {

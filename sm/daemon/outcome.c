@@ -24,8 +24,14 @@ static enum outcome standby_outcome(const struct sm *sm, struct error *descripti
 
 enum outcome outcome_of(const struct sm *sm, struct error *description)
 {
-	if (sm->state == SM_STANDBY)
-		return standby_outcome(sm, description);
+	if (sm->state == SM_STANDBY) {
+		struct error role;
+		enum outcome outcome = standby_outcome(sm, &role);
+
+		error_set(description, "%s%s%s", role.text, sm->alarm.count ? "; " : "",
+			  sm->alarm.text);
+		return outcome;
+	}
 	if (sm->state != SM_MASTER) {
 		error_set(description, sm->state == SM_DISCOVERING
 					       ? "discovering the subnet"

@@ -1,6 +1,7 @@
 /* What is wrong with a link, judged from its counters and from what its two ports report. */
 #pragma once
 
+#include "fabric/place.h"
 #include "sm/health/counters.h"
 
 enum severity {
@@ -36,12 +37,6 @@ enum problem {
 };
 
 /* A port, described so that it need not be in the fabric. */
-struct place {
-	uint64_t node_guid; /* 0 for no port */
-	uint8_t number;
-	char description[DESCRIPTION_LENGTH + 1];
-};
-
 struct finding {
 	enum problem problem;
 	enum severity severity;
@@ -64,12 +59,6 @@ struct findings {
 
 const char *severity_name(enum severity severity);
 const char *problem_name(enum problem problem);
-
-/* 'port' may be NONE. */
-struct place place_of(const struct fabric *fabric, uint32_t port);
-
-/* Gives a place that was noted earlier the description that its node has now, if it is known. */
-void place_rename(struct place *place, const struct fabric *fabric);
 
 /* Appends a finding about the link that a port has, or last had. */
 struct finding *findings_add(struct findings *findings, const struct fabric *fabric, uint32_t port,

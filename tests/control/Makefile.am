@@ -10,6 +10,7 @@ control_programs = \
 	tests/control/test_health \
 	tests/control/test_names \
 	tests/control/test_report \
+	tests/control/test_state \
 	tests/control/test_tenants
 control_scripts = tests/control/metrics.sh tests/control/operator.sh tests/control/page.sh
 
@@ -25,4 +26,5 @@ tests_control_test_fabric_LDADD = $(TEST_LDADD)
 tests_control_test_health_LDADD = $(DESK_LIBS)
 tests_control_test_names_LDADD = $(DESK_LIBS)
 tests_control_test_report_LDADD = $(TEST_LDADD)
+tests_control_test_state_LDADD = $(DESK_LIBS)
 tests_control_test_tenants_LDADD = $(DESK_LIBS)

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "sm/config/runtime.h"
 #include "sm/control/report.h"
 
 static void attach(struct manager *manager)
@@ -45,8 +44,7 @@ void desk_write_config(struct desk *desk, const char *config)
 static void start(struct desk *desk)
 {
 	struct error error;
-	struct config *config = config_assemble(&desk->manager->host->env, &desk->source, NULL,
-						CONFIG_FOR_USE, &error);
+	struct config *config = config_load(&desk->source, &error);
 
 	if (!config)
 		fail_msg("%s", error.text);

@@ -237,7 +237,7 @@ static void a_signal_waits_for_a_change_being_stored(UNUSED void **state)
 	errand_start(&add, desk, "partition add job adapters");
 	lab_run(desk->manager->bed->lab, 10 * MSEC);
 	desk_write_config(desk, "[manager]\npriority = 7\n");
-	assert_true(console_reload(desk->console, &error));
+	assert_true(sm_reload_file(desk->manager->sm, &desk->source, &error));
 	errand_wait(&add, desk);
 	lab_run(desk->manager->bed->lab, 5 * SECOND);
 	assert_has(desk_ask(desk, "status"), "priority|7\n");

@@ -200,12 +200,6 @@ static void disk_faults_are_reported(UNUSED void **state)
 	assert_has(desk_ask(desk, "drains"), "Nothing is drained");
 	host->disk_error = 0;
 	desk_ask(desk, "drain leaf1 3");
-
-	struct buffer *file = lab_host_file(host, "drains");
-
-	buffer_truncate(file, file->length - 4);
-	desk_restart(desk);
-	assert_has(desk_ask(desk, "events"), "state file drains is damaged");
 	desk_restart(desk);
 	assert_has(desk_ask(desk, "drains"), "leaf1 port 3|spine0 port 2|drained|");
 	desk_close(desk);

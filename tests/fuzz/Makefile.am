@@ -14,10 +14,10 @@ TESTS += tests/fuzz/import
 tests_fuzz_import_LDADD = $(FUZZ_LIBS)
 tests_fuzz_import_DEPENDENCIES = $(noinst_LIBRARIES)
 
-check_PROGRAMS += tests/fuzz/partitions
-TESTS += tests/fuzz/partitions
-tests_fuzz_partitions_LDADD = $(FUZZ_LIBS)
-tests_fuzz_partitions_DEPENDENCIES = $(noinst_LIBRARIES)
+check_PROGRAMS += tests/fuzz/state
+TESTS += tests/fuzz/state
+tests_fuzz_state_LDADD = $(FUZZ_LIBS)
+tests_fuzz_state_DEPENDENCIES = $(noinst_LIBRARIES)
 
 check_PROGRAMS += tests/fuzz/topology
 TESTS += tests/fuzz/topology

@@ -200,6 +200,7 @@ static void opening_the_fabric_lifts_enforcement(void **state)
 	uint32_t peer = lab->fabric.ports.at[scene->member].peer;
 
 	reload(scene, scene->partition.text, "");
+	reload(scene, "[partition default]\nfull = all\n", "");
 	reload(scene, "", "");
 	assert_int_equal(index_of(lab, scene->member, 0xffff), 0);
 	assert_int_equal(index_of(lab, scene->member, 0x800a), NONE);

@@ -109,7 +109,6 @@ static void writes_only_what_differs(UNUSED void **state)
 	site.lab->stats.sets = 0;
 	join_all(0x46, BROADCAST);
 	sm_sweep(site.sm);
-	sm_replan(site.sm);
 	site_reload("%s", "");
 	assert_int_equal(site.lab->stats.sets, 0);
 	join_all(0x80, BROADCAST);

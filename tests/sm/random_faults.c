@@ -48,8 +48,9 @@ struct run {
 	bool verbose;
 	unsigned lmc;
 	bool has_m_key;
-	bool may_lose_lids; /* some faults leave no way to know who had which */
-	uint16_t *lids;	    /* by port, as first assigned */
+	bool had_partitions; /* after which a manager refuses a file with none */
+	bool may_lose_lids;  /* some faults leave no way to know who had which */
+	uint16_t *lids;	     /* by port, as first assigned */
 	usec_t paused_until;
 	bool blinded;
 	struct timer watchdog;
@@ -119,11 +120,15 @@ static struct config *pick_config(struct run *run)
 		"[partition default]\nfull = all\n[partition jobs]\npkey = 0x10\nfull = adapters\n",
 	};
 	unsigned priority = pick(run, 3), policy = pick(run, ARRAY_SIZE(policies));
-	char *text = xasprintf("[manager]\npriority = %u\n[subnet]\nlmc = %u\n%s", priority,
-			       run->lmc, policies[policy]);
+	bool has_partitions = strstr(policies[policy], "[partition");
+	const char *open =
+		run->had_partitions && !has_partitions ? "[partition default]\nfull = all\n" : "";
+	char *text = xasprintf("[manager]\npriority = %u\n[subnet]\nlmc = %u\n%s%s", priority,
+			       run->lmc, policies[policy], open);
 	struct config *config = config_parse(text, "ibsmd.conf", &run->error);
 
 	assert(config);
+	run->had_partitions |= has_partitions;
 	tell(run, "with priority %u and policy %u", priority, policy);
 	if (run->has_m_key)
 		put_be64(vec_add(&config->m_keys)->secret, UINT64_C(0x5ec2e7));

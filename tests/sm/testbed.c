@@ -102,17 +102,30 @@ struct manager *manager_at(struct testbed *bed, uint32_t port)
 	return manager;
 }
 
-void manager_start(struct manager *manager, struct config *config)
+bool manager_try_start(struct manager *manager, struct config *config, struct error *error)
 {
 	struct transport *transport = lab_host_open(manager->host);
 
 	if (!transport)
 		give_up(manager->bed, "a manager holds that port already");
-	manager->sm = sm_create(&manager->host->env, transport, config);
+	manager->sm = sm_create(&manager->host->env, transport, config, error);
+	if (!manager->sm) {
+		lab_host_close(manager->host);
+		return false;
+	}
 	if (manager->bed->with_sa)
 		manager->sa = sa_create(manager->sm);
 	if (manager->bed->attach)
 		manager->bed->attach(manager);
+	return true;
+}
+
+void manager_start(struct manager *manager, struct config *config)
+{
+	struct error error;
+
+	if (!manager_try_start(manager, config, &error))
+		give_up(manager->bed, error.text);
 }
 
 void manager_kill(struct manager *manager)
@@ -147,6 +160,7 @@ void manager_stop(struct manager *manager)
 	while (!retired)
 		if (!lab_step(lab, deadline))
 			give_up(manager->bed, "a manager that was told to stop has not retired");
+	sm_flush(manager->sm);
 	manager_kill(manager);
 }
 

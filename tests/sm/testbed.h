@@ -68,6 +68,9 @@ void testbed_explain(struct testbed *bed);
 
 /* The machine at a port, whether or not a manager has run there. */
 struct manager *manager_at(struct testbed *bed, uint32_t port);
+
+/* Each starts it as the daemon does, from a configuration as its file gives it, and the disk. */
+bool manager_try_start(struct manager *manager, struct config *config, struct error *error);
 void manager_start(struct manager *manager, struct config *config);
 void manager_kill(struct manager *manager);
 

@@ -2,7 +2,6 @@
 #include "util/buffer.h"
 #include "util/hash.h"
 #include "util/map.h"
-#include "util/siphash.h"
 #include "util/timer.h"
 
 enum {
@@ -111,14 +110,9 @@ static void buffer_grows_in_the_middle_of_a_format(UNUSED void **state)
 	buffer_free(&buffer);
 }
 
-/* Stored checksums and the M_Keys on live ports depend on these never changing. */
-static void hashes_match_their_published_vectors(UNUSED void **state)
+/* Stored checksums depend on this never changing. */
+static void the_hash_matches_its_published_vector(UNUSED void **state)
 {
-	uint8_t key[SIPHASH_KEY_SIZE];
-
-	for (unsigned i = 0; i < sizeof(key); i++)
-		key[i] = i;
-	assert_int_equal(siphash_word(key, 0x0706050403020100), 0x93f5f5799a932462);
 	assert_int_equal(hash_bytes("foobar", 6), 0x85944171f73967e8);
 }
 
@@ -129,7 +123,7 @@ int main(void)
 		cmocka_unit_test(timers_fire_in_order_unless_cancelled),
 		cmocka_unit_test(a_timer_that_sets_itself_does_not_hold_the_loop),
 		cmocka_unit_test(buffer_grows_in_the_middle_of_a_format),
-		cmocka_unit_test(hashes_match_their_published_vectors),
+		cmocka_unit_test(the_hash_matches_its_published_vector),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

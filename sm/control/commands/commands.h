@@ -13,16 +13,22 @@ step_fn command_qos;
 step_fn command_verify;
 step_fn command_topology;
 step_fn command_metrics;
-step_fn command_reload, command_sweep, command_handover;
+step_fn command_reload, command_discard, command_sweep, command_handover;
 step_fn command_drains, command_drain, command_undrain;
 step_fn command_partitions, command_partition_add, command_partition_remove;
 step_fn command_member_add, command_member_remove;
 
-/* Reads the configuration and the node-name map again, and puts both in force or neither. */
-bool reload_now(struct console *console, struct error *error);
+/* False, having arranged to try 'again', while the manager is busy with another change. */
+bool call_may_change(struct call *call, step_fn *again);
+
+/* The manager has accepted a change: goes on once it is in force, or fails if it was not stored. */
+void call_await_change(struct call *call, step_fn *then);
 
 /* Waits until the manager has nothing left to do, and reports what it sent. 'then' may be NULL. */
 void call_await_convergence(struct call *call, step_fn *then);
+
+/* The same, after call_await_change(): it counts what was sent since then. */
+void call_await_effect(struct call *call, step_fn *then);
 
 /* Each fails the call if the text names nothing, or more than one thing. */
 bool call_find(struct call *call, const char *text, struct target *target);

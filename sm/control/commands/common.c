@@ -4,7 +4,7 @@ bool call_find(struct call *call, const char *text, struct target *target)
 {
 	struct error error;
 
-	return target_find(&call->console->names, &call->sm->subnet, text, target, &error) ||
+	return target_find(call->sm->names, &call->sm->subnet, text, target, &error) ||
 	       call_fail(call, "%s", error.text);
 }
 
@@ -30,7 +30,7 @@ bool call_find_end_port(struct call *call, const char *text, uint32_t *port)
 
 void call_report_place(struct call *call, const char *key, const struct place *place)
 {
-	const struct names *names = &call->console->names;
+	const struct names *names = call->sm->names;
 	struct report *report = &call->report;
 
 	if (!place->node_guid) {
@@ -99,12 +99,50 @@ static void await_convergence(struct call *call)
 	call_next(call, call->when_converged);
 }
 
-void call_await_convergence(struct call *call, step_fn *then)
+static void count_writes_from_now(struct call *call)
 {
-	call->when_converged = then;
 	call->sets_before = mad_engine_counters(call->sm->engine)->sets;
 	call->lft_writes_before = call->sm->stats.lft_writes;
+}
+
+void call_await_effect(struct call *call, step_fn *then)
+{
+	call->when_converged = then;
 	call_next(call, await_convergence);
+}
+
+void call_await_convergence(struct call *call, step_fn *then)
+{
+	count_writes_from_now(call);
+	call_await_effect(call, then);
+}
+
+bool call_may_change(struct call *call, step_fn *again)
+{
+	if (!sm_is_changing(call->sm))
+		return true;
+	if (!call_poll(call, again))
+		call_fail(call, "other changes have kept the daemon busy; try again");
+	return false;
+}
+
+static void await_change(struct call *call)
+{
+	if (call->awaits_change)
+		call_sleep(call, await_change);
+	else if (call->change_failure.text[0])
+		call_fail(call, "%s; nothing has changed", call->change_failure.text);
+	else
+		call->when_changed(call);
+}
+
+void call_await_change(struct call *call, step_fn *then)
+{
+	count_writes_from_now(call);
+	call->when_changed = then;
+	call->awaits_change = sm_is_changing(call->sm);
+	call->waiting_since = NEVER;
+	await_change(call);
 }
 
 const char *manager_state_name(enum sm_state state)

@@ -18,12 +18,18 @@ static void release_checkup(void *state)
 	fabric_free(&checkup->saved);
 }
 
+static bool is_drained(const struct drains *drains, const struct finding *finding)
+{
+	return drains_cover_place(drains, finding->port.node_guid, finding->port.number) ||
+	       drains_cover_place(drains, finding->peer.node_guid, finding->peer.number);
+}
+
 /* A drained link is expected to go down. */
 static void excuse_drained(const struct drains *drains, struct findings *findings)
 {
 	vec_foreach(finding, &findings->list) {
 		if ((finding->problem != PROBLEM_DOWN && finding->problem != PROBLEM_MISSING) ||
-		    !drains_cover_finding(drains, finding))
+		    !is_drained(drains, finding))
 			continue;
 		findings->counts[finding->problem][finding->severity]--;
 		findings->counts[finding->problem][SEVERITY_INFO]++;
@@ -42,7 +48,7 @@ bool survey_step(struct call *call, struct findings *findings, const struct fabr
 		return false;
 	if (saved)
 		cabling_compare(saved, call->fabric, findings);
-	excuse_drained(&call->console->drains, findings);
+	excuse_drained(sm_drains(call->sm), findings);
 	findings_sort(findings);
 	call->cursor = 0;
 	return true;
@@ -51,7 +57,7 @@ bool survey_step(struct call *call, struct findings *findings, const struct fabr
 /* Whether a cable leads to the wrong one of two nodes with one name, as unmanaged switches have. */
 static bool has_namesake(const struct call *call, const struct finding *finding)
 {
-	const struct names *names = &call->console->names;
+	const struct names *names = call->sm->names;
 
 	return finding->expected.node_guid &&
 	       finding->expected.node_guid != finding->peer.node_guid &&
@@ -62,13 +68,13 @@ static bool has_namesake(const struct call *call, const struct finding *finding)
 static void report_finding(struct call *call, const struct finding *finding)
 {
 	struct report *report = &call->report;
-	bool drained = drains_cover_finding(&call->console->drains, finding);
+	bool drained = is_drained(sm_drains(call->sm), finding);
 	struct buffer detail = { 0 };
 
 	buffer_puts(&detail, finding->detail.text);
 	if (finding->expected.node_guid)
 		buffer_printf(&detail, " %s",
-			      names_place(&call->console->names, &finding->expected).text);
+			      names_place(call->sm->names, &finding->expected).text);
 	if (has_namesake(call, finding))
 		buffer_printf(&detail, ", with the GUID 0x%016" PRIx64,
 			      finding->expected.node_guid);

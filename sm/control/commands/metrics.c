@@ -53,10 +53,10 @@ static void add_link_labels(const struct call *call, struct buffer *out, const s
 			    const struct place *peer)
 {
 	buffer_puts(out, "node=");
-	add_label_value(out, names_place_node(&call->console->names, port).text);
+	add_label_value(out, names_place_node(call->sm->names, port).text);
 	buffer_printf(out, ",guid=\"0x%016" PRIx64 "\",port=\"%u\",other_node=", port->node_guid,
 		      port->number);
-	add_label_value(out, names_place_node(&call->console->names, peer).text);
+	add_label_value(out, names_place_node(call->sm->names, peer).text);
 	buffer_printf(out, ",other_port=\"%u\"", peer->number);
 }
 
@@ -71,6 +71,7 @@ static void add_manager(const struct sm *sm, struct buffer *out)
 	add_metric(out, "master", sm->state == SM_MASTER, "Whether this manager is the master");
 	add_metric(out, "converged", sm_is_converged(sm), "Whether it has nothing left to do");
 	add_metric(out, "alarm", sm->alarm.text[0] != '\0', "Whether it has raised an alarm");
+	add_metric(out, "alarms", sm->alarm.count, "Alarms that are raised");
 	add_metric(out, "other_managers", sm->peers.count, "Other managers on the subnet");
 	add_metric(out, "convergences_total", stats->convergences, "Times that it has converged");
 	add_metric(out, "last_convergence_seconds", (double)stats->last_convergence_time / SECOND,
@@ -135,8 +136,9 @@ static void add_fabric(const struct console *console, struct buffer *out)
 	add_metric(out, "links", census.links, "Links that are up");
 	add_metric(out, "links_active", census.links_active, "Links that are Active");
 	add_metric(out, "lids", census.lids, "Unicast LIDs in use");
-	add_metric(out, "drains", console->drains.list.count, "Drained cables and switches");
-	add_metric(out, "drains_in_use", console->drains_in_use,
+	add_metric(out, "drains", drains_count(sm_drains(console->sm)),
+		   "Drained cables and switches");
+	add_metric(out, "drains_in_use", console->sm->stats.drains_in_use,
 		   "Those that carry traffic all the same");
 }
 

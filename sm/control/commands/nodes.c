@@ -35,7 +35,7 @@ static void list(struct call *call, const char *key,
 	if (!call_needs_view(call))
 		return;
 	if (listing->whole_fabric)
-		names_sort_nodes(&call->console->names, call->fabric, &listing->nodes);
+		names_sort_nodes(call->sm->names, call->fabric, &listing->nodes);
 	else if (call_find(call, call->request.operands.at[0], &target))
 		vec_push(&listing->nodes, target.node);
 	else
@@ -56,8 +56,8 @@ static const char *link_state(const struct call *call, uint32_t port)
 		return "held-out";
 	if (p->peer == NONE)
 		return "down";
-	if (drains_cover(&call->console->drains, call->fabric, port))
-		return drains_link_in_use(call->sm, port) ? "in-use" : "drained";
+	if (drains_cover(sm_drains(call->sm), call->fabric, port))
+		return sm_link_in_use(call->sm, port) ? "in-use" : "drained";
 	return p->active ? "active" : "init";
 }
 
@@ -67,7 +67,7 @@ static const char *end_port_state(const struct call *call, const struct node *no
 		return link_state(call, port);
 	if (!node->present)
 		return "down";
-	if (drains_find(&call->console->drains, node->guid, 0))
+	if (drains_find(sm_drains(call->sm), node->guid, 0))
 		return "drained";
 	return call->sm->subnet.ports.at[port].in_service ? "active" : "init";
 }
@@ -85,7 +85,7 @@ static void report_end_port(struct call *call, const struct node *node, uint32_t
 	struct report *report = &call->report;
 
 	report_row(report);
-	report_text(report, "name", names_node(&call->console->names, node).text);
+	report_text(report, "name", names_node(call->sm->names, node).text);
 	report_text(report, "type", type_name(node));
 	report_uint(report, "port", port->number);
 	report_guid(report, "port_guid", port->guid);

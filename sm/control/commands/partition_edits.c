@@ -1,30 +1,19 @@
 /* "partition add", "member add" and their opposites. A change is stored, and then written. */
-#include "sm/config/runtime.h"
+#include "qos/partitions.h"
 #include "sm/control/commands/commands.h"
 
 struct editing {
-	struct config *config; /* until it is put in force */
-	selector_vec members;  /* those that the command names, sorted */
-	unsigned pkey;
-	struct env *env;
-	struct error error;
-	bool grants, stored;
+	selector_vec members; /* those that the command names, sorted */
+	struct label name;
+	unsigned pkey; /* 0 until the partition is known */
+	bool grants;
 };
 
 static void release_editing(void *state)
 {
 	struct editing *editing = state;
 
-	if (editing->config)
-		config_free(editing->config);
 	vec_free(&editing->members);
-}
-
-static void store(struct call *call)
-{
-	struct editing *editing = call->state;
-
-	editing->stored = config_store_partitions(editing->env, editing->config, &editing->error);
 }
 
 static bool lacks_key(const struct port_state *port, unsigned pkey)
@@ -52,7 +41,7 @@ static void confirm_keys(struct call *call)
 			call_fail(call,
 				  "the change is stored, but %s has not taken the key; see "
 				  "\"ibsmctl events\"",
-				  names_place(&call->console->names, &place).text);
+				  names_place(call->sm->names, &place).text);
 			return;
 		}
 	}
@@ -60,57 +49,27 @@ static void confirm_keys(struct call *call)
 		call_next(call, confirm_keys);
 }
 
-static void put_in_force(struct call *call)
+/* One that is removed is known only before the change, and one that is added only after it. */
+static void note_partition(struct call *call)
 {
 	struct editing *editing = call->state;
-	const char *name = call->request.operands.at[0];
-	const struct partition *partition = partition_named(editing->config->partitions, name);
-	uint32_t members = call->request.operands.count - 1;
-
-	call_end_turn(call);
-	if (!editing->stored) {
-		call_fail(call, "%s; nothing has changed", editing->error.text);
-		return;
-	}
-	if (!partition)
-		partition = partition_named(call->sm->config->partitions, name);
-	if (partition) {
-		report_text(&call->report, "name", partition->name);
-		report_hex16(&call->report, "pkey", partition->pkey);
-		editing->pkey = partition->pkey;
-	}
-	sm_log(call->sm, LOG_NOTICE, "run-time change: %s %.64s, naming %u member%s",
-	       command_syntax[call->request.command].name, name, members, text_plural(members));
-	sm_reload(call->sm, editing->config);
-	editing->config = NULL;
-	call_await_convergence(call, editing->grants ? confirm_keys : NULL);
-}
-
-static bool is_listed(const struct partition *partition, const struct selector *selector)
-{
-	for (uint32_t i = 0; partition && i < partition->members.count; i++)
-		if (!selector_compare(&partition->members.at[i].selector, selector))
-			return true;
-	return false;
-}
-
-/* One that is listed already, as a standby may have done unchecked, can still be removed. */
-static bool members_may_match(struct call *call)
-{
-	const struct editing *editing = call->state;
 	const struct partition *partition =
 		partition_named(call->sm->config->partitions, call->request.operands.at[0]);
-	struct error why;
 
-	for (uint32_t i = 0; i < editing->members.count; i++) {
-		const struct selector *member = &editing->members.at[i];
-
-		if (!selector_may_match(member, call->fabric, &why) &&
-		    !is_listed(partition, member))
-			return call_fail(call, "%s %s; see \"ibsmctl nodes\" on the master",
-					 selector_name(member).text, why.text);
+	if (partition) {
+		editing->name = text_label("%s", partition->name);
+		editing->pkey = partition->pkey;
 	}
-	return true;
+}
+
+static void report_edit(struct call *call)
+{
+	const struct editing *editing = call->state;
+
+	note_partition(call);
+	report_text(&call->report, "name", editing->name.text);
+	report_hex16(&call->report, "pkey", editing->pkey);
+	call_await_effect(call, editing->grants ? confirm_keys : NULL);
 }
 
 /* Members are not looked up by name: a host sets its own description, so that must not grant. */
@@ -131,18 +90,19 @@ static void edit(struct call *call, enum partition_action action, step_fn *again
 		.membership = membership ? membership_parse(membership) : MEMBER_FULL,
 	};
 
-	if (!call_take_turn(call, TURN_CHANGE, again))
+	if (!call_may_change(call, again))
 		return;
 
 	struct editing *editing = call_state(call, sizeof(*editing), release_editing);
+	struct error error;
 
-	editing->env = call->sm->env;
-	editing->config = config_edit_partitions(call->sm->config, &edit, &editing->error);
 	editing->grants = action == PARTITION_ADD || action == PARTITION_ADD_MEMBERS;
-	if (!editing->config || !config_parse_members(&edit, &editing->members, &editing->error))
-		call_fail(call, "%s", editing->error.text);
-	else if (members_may_match(call))
-		call_work(call, store, put_in_force);
+	note_partition(call);
+	if (config_parse_members(&edit, &editing->members, &error) &&
+	    sm_edit_partitions(call->sm, &edit, &error))
+		call_await_change(call, report_edit);
+	else
+		call_fail(call, "%s", error.text);
 }
 
 void command_partition_add(struct call *call)

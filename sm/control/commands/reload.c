@@ -1,39 +1,6 @@
-/* "reload", and what it would write. */
-#include "sm/config/runtime.h"
+/* "reload", what it would write, and "discard". */
 #include "sm/control/commands/commands.h"
 #include "sm/control/view_copy.h"
-
-static struct config *load(const struct console *console, enum config_purpose purpose,
-			   struct names *names, struct error *error)
-{
-	const struct sm *sm = console->sm;
-	struct config *config =
-		config_assemble(sm->env, console->source, sm->config, purpose, error);
-
-	if (config && config->node_name_map && !names_load(names, config->node_name_map, error)) {
-		error_prefix(error, "node_name_map: ");
-		config_free(config);
-		return NULL;
-	}
-	return config;
-}
-
-bool reload_now(struct console *console, struct error *error)
-{
-	struct names names = { 0 };
-	struct config *config = load(console, CONFIG_FOR_USE, &names, error);
-
-	if (!config) {
-		sm_log(console->sm, LOG_ERR, "reload refused, and the old configuration stays: %s",
-		       error->text);
-		return false;
-	}
-	names_free(&console->names);
-	console->names = names;
-	sm_log(console->sm, LOG_NOTICE, "configuration reloaded");
-	sm_reload(console->sm, config);
-	return true;
-}
 
 struct planned_write {
 	uint32_t port;
@@ -175,10 +142,8 @@ static void copy_view(struct call *call)
 static void dry_run(struct call *call)
 {
 	struct preview *preview = call_state(call, sizeof(*preview), release_preview);
-	struct names names = { 0 };
 
-	preview->config = load(call->console, CONFIG_FOR_PREVIEW, &names, &preview->error);
-	names_free(&names);
+	preview->config = sm_draft_reload(call->sm, call->console->source, &preview->error);
 	if (!preview->config) {
 		call_fail(call, "%s", preview->error.text);
 	} else if (!call->sm->view.fabric) {
@@ -194,22 +159,43 @@ static void dry_run(struct call *call)
 	}
 }
 
+static void report_reloaded(struct call *call)
+{
+	report_bool(&call->report, "reloaded", true);
+	call_await_effect(call, NULL);
+}
+
 void command_reload(struct call *call)
 {
-	bool dry = request_option(&call->request, "--dry-run");
 	struct error error;
 
-	if (!call_take_turn(call, dry ? TURN_COPY : TURN_CHANGE, command_reload))
-		return;
-	if (dry) {
-		dry_run(call);
+	if (request_option(&call->request, "--dry-run")) {
+		if (call_take_turn(call, TURN_COPY, command_reload))
+			dry_run(call);
 		return;
 	}
-	call_end_turn(call);
-	if (!reload_now(call->console, &error)) {
+	if (!call_may_change(call, command_reload))
+		return;
+	if (sm_reload_file(call->sm, call->console->source, &error))
+		call_await_change(call, report_reloaded);
+	else
 		call_fail(call, "%s; the old configuration stays in force", error.text);
+}
+
+static void report_discarded(struct call *call)
+{
+	report_text(&call->report, "discarded", call->request.operands.at[0]);
+	call_await_effect(call, NULL);
+}
+
+void command_discard(struct call *call)
+{
+	struct error error;
+
+	if (!call_may_change(call, command_discard))
 		return;
-	}
-	report_bool(&call->report, "reloaded", true);
-	call_await_convergence(call, NULL);
+	if (sm_discard(call->sm, call->request.operands.at[0], &error))
+		call_await_change(call, report_discarded);
+	else
+		call_fail(call, "%s", error.text);
 }

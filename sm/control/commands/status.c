@@ -46,7 +46,7 @@ static void report_fabric(struct call *call)
 	report_part(report, "links", census.links, census.links_active);
 	report_uint(report, "lids", census.lids);
 	report_uint(report, "multicast_groups", sa.groups);
-	report_uint(report, "drains", call->console->drains.list.count);
+	report_uint(report, "drains", drains_count(sm_drains(call->sm)));
 }
 
 static void report_routes(struct call *call)

@@ -38,7 +38,7 @@ static void copy_view(const struct call *call, struct drawing *drawing)
 	view_copy_fabric(&drawing->fabric, call->sm);
 	drawing->levels = xmemdup(view->plan->levels, view->fabric->switches.count);
 	vec_foreach(node, &drawing->fabric.nodes) {
-		const char *name = names_lookup(&call->console->names, node->guid, NULL);
+		const char *name = names_lookup(call->sm->names, node->guid, NULL);
 
 		if (name)
 			text_sanitize(node->description, name, DESCRIPTION_LENGTH);
@@ -62,10 +62,10 @@ static void report_switch(struct call *call, const struct drawing *drawing, cons
 	unsigned hosts = 0;
 
 	report_row(report);
-	report_text(report, "name", names_node(&call->console->names, node).text);
+	report_text(report, "name", names_node(call->sm->names, node).text);
 	report_guid(report, "guid", node->guid);
 	report_uint(report, "level", drawing->levels[node->switch_index]);
-	report_bool(report, "drained", drains_find(&call->console->drains, node->guid, 0));
+	report_bool(report, "drained", drains_find(sm_drains(call->sm), node->guid, 0));
 	report_list(report, "neighbours", NULL);
 	node_foreach_port(port, node) {
 		uint32_t peer = fabric->ports.at[port].peer;

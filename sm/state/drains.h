@@ -7,7 +7,8 @@
  */
 #pragma once
 
-#include "sm/health/findings.h"
+#include "fabric/place.h"
+#include "sm/state/state.h"
 
 enum {
 	MAX_DRAINS = 16384
@@ -19,35 +20,29 @@ struct drain {
 	usec_t date;
 };
 
-typedef VEC(struct drain) drain_vec;
+extern const struct state_document drains_document;
 
-/* A zeroed set is empty. */
-struct drains {
-	drain_vec list;
-	struct map by_end;
-};
+const struct drains *drains_of(const struct state *state);
 
-/* Takes the list over. */
-void drains_set(struct drains *drains, drain_vec list);
+/* A copy without 'dropped', which is one of them, and with 'added'. Either may be NULL. */
+struct drains *drains_edit(const struct drains *drains, const struct drain *dropped,
+			   const struct drain *added);
 void drains_free(struct drains *drains);
 
-/* A damaged file gives an error, and what could be saved from it. */
-bool drains_load(struct drains *drains, struct env *env, struct error *error);
-
-/* A job may call this. */
-bool drains_save(const struct drains *drains, struct env *env, struct error *error);
+uint32_t drains_count(const struct drains *drains);
+const struct drain *drains_at(const struct drains *drains, uint32_t index);
 
 /* The drain of a port, or of a whole switch if 'number' is 0; NULL if there is none. */
 const struct drain *drains_find(const struct drains *drains, uint64_t node_guid, unsigned number);
 
+/* Whether a drain names this port, or its whole switch. */
+bool drains_cover_place(const struct drains *drains, uint64_t node_guid, unsigned number);
+
 /* Whether any drain covers the cable at this port. */
 bool drains_cover(const struct drains *drains, const struct fabric *fabric, uint32_t port);
-bool drains_cover_finding(const struct drains *drains, const struct finding *finding);
 
-/* Whether hosts' traffic crosses the link at a switch's port, as it may for lack of another way. */
-bool drains_link_in_use(const struct sm *sm, uint32_t port);
-bool drain_in_use(const struct drain *drain, const struct sm *sm);
-uint32_t drains_count_in_use(const struct drains *drains, const struct sm *sm);
+/* Names change, and a standby stores a bare GUID and port: the fabric fills in what it knows. */
+struct drain drain_completed(const struct drain *stored, const struct fabric *fabric);
 
 /* The ports that one end of a drain stands for: one, all of a switch's, or none. */
 struct port_span {
@@ -58,10 +53,3 @@ struct port_span drains_ports_of(const struct fabric *fabric, const struct place
 
 /* Excludes every trunk that is covered. */
 void drains_apply(const struct drains *drains, struct fabric *fabric);
-
-/*
- * How many host ports could not reach the largest group of hosts over trunks that are Active and
- * not drained. 'example' is one of them.
- */
-uint32_t drains_stranded(const struct drains *drains, const struct fabric *fabric,
-			 uint32_t *example);

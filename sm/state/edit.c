@@ -1,8 +1,8 @@
-/* Changes to partitions at run time. What the file says can be added to, but not taken away. */
+#include "sm/state/edit.h"
+
 #include <stdio.h>
 #include <strings.h>
 
-#include "sm/config/runtime.h"
 #include "sm/config/values.h"
 #include "util/bytes.h"
 
@@ -134,7 +134,7 @@ static struct partition *add_partition(struct partition_policy *policy,
 	return &policy->partitions.at[policy->partitions.count - 1];
 }
 
-static struct partition *find_partition(const struct partition_policy *policy, const char *name,
+struct partition *config_find_partition(const struct partition_policy *policy, const char *name,
 					struct error *error)
 {
 	unsigned pkey;
@@ -169,7 +169,7 @@ static bool make_edit(struct partition_policy *policy, const struct partition_ed
 {
 	struct partition *partition = edit->action == PARTITION_ADD
 					      ? add_partition(policy, edit, error)
-					      : find_partition(policy, edit->name, error);
+					      : config_find_partition(policy, edit->name, error);
 
 	if (!partition)
 		return false;

@@ -1,0 +1,59 @@
+/* Run-time partitions and members. All that can refuse an edit is checked before it is stored. */
+#include "sm/manager.h"
+#include "sm/state/additions.h"
+
+static bool is_listed(const struct partition *partition, const struct selector *selector)
+{
+	for (uint32_t i = 0; partition && i < partition->members.count; i++)
+		if (!selector_compare(&partition->members.at[i].selector, selector))
+			return true;
+	return false;
+}
+
+/* One that is listed already, as a standby may have done unchecked, can still be removed. */
+static bool members_may_match(const struct sm *sm, const struct partition_edit *edit,
+			      struct error *error)
+{
+	struct error why;
+	const struct partition *partition =
+		config_find_partition(sm->config->partitions, edit->name, &why);
+	selector_vec members = { 0 };
+	bool good = config_parse_members(edit, &members, error);
+
+	for (uint32_t i = 0; good && i < members.count; i++) {
+		const struct selector *member = &members.at[i];
+
+		if (!selector_may_match(member, &sm->subnet.fabric, &why) &&
+		    !is_listed(partition, member))
+			good = error_set(error, "%s %s; see \"ibsmctl nodes\" on the master",
+					 selector_name(member).text, why.text);
+	}
+	vec_free(&members);
+	return good;
+}
+
+bool sm_edit_partitions(struct sm *sm, const struct partition_edit *edit, struct error *error)
+{
+	static const char *const verbs[] = {
+		[PARTITION_ADD] = "partition add",
+		[PARTITION_REMOVE] = "partition remove",
+		[PARTITION_ADD_MEMBERS] = "member add",
+		[PARTITION_REMOVE_MEMBERS] = "member remove",
+	};
+	struct manager *m = manager_of(sm);
+	struct change change = { 0 };
+
+	if (!changes_may_edit(m, &additions_document, error))
+		return false;
+	change.config = config_edit_partitions(sm->config, edit, error);
+	if (!change.config || !members_may_match(sm, edit, error)) {
+		change_free(&change);
+		return false;
+	}
+	error_set(&change.note, "run-time change: %s %.64s, naming %zu member%s",
+		  verbs[edit->action], edit->name, edit->member_count,
+		  text_plural(edit->member_count));
+	changes_propose(m, change, &additions_document,
+			additions_extract(change.config->partitions));
+	return true;
+}
