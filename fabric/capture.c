@@ -8,6 +8,8 @@
 
 #define BLANKS " \t"
 #define ESCAPE '\x1b'
+#define REVERSE_VIDEO "\x1b[7m"
+#define ERASE_ROW "\r\x1b[K"
 
 enum {
 	TAB_WIDTH = 8,
@@ -102,12 +104,28 @@ static const char *skip_escape(const char *at, char *same)
 	return *at >= ' ' && *at <= '~' ? at + 1 : at;
 }
 
+/* A pager's prompt, which may be just the file's name, is in reverse video and is then erased. */
+static const char *skip_erased_prompt(const char *at)
+{
+	if (strncmp(at, REVERSE_VIDEO, strlen(REVERSE_VIDEO)) != 0)
+		return at;
+
+	size_t length = 0;
+
+	while (length < LONGEST_TEST && !strchr("\r\n", at[length]))
+		length++;
+	return strncmp(at + length, ERASE_ROW, strlen(ERASE_ROW)) ? at : at + length;
+}
+
 /* Leaves what the control codes would have left on the screen, and the ends of lines. */
 static void apply_controls(char *text)
 {
 	char *to = text;
 
 	for (const char *from = text; *from;) {
+		if (*from == ESCAPE)
+			from = skip_erased_prompt(from);
+
 		char c = *from++;
 
 		if (c == ESCAPE) {

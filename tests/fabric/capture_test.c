@@ -107,8 +107,8 @@ static void marks_and_messages_may_come_between_lines(UNUSED void **state)
 		":\x1b[K\r\x1b[K",
 		"lines 1-23\n",
 		"[root@head ~]# \n",
-		"/build/libibnetdisc/query_smp.c:199; umad (DR path slid 0; dlid 0; 0,1 Attr "
-		"0x11:0) bad\nstatus 110\n",
+		"\x1b[7msite.topo\x1b[27m\x1b[K\r\x1b[K",
+		"/build/query_smp.c:199; umad (DR path 0,1 Attr 0x11:0) bad\nstatus 110\n",
 		"\nMessage from syslogd@head at noon ...\n kernel: a warning\n",
 	};
 
