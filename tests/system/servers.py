@@ -45,9 +45,9 @@ def outcome(client: socket.socket) -> bytes:
                 return payload
 
 
-def connect(data: bytes) -> socket.socket:
+def connect(data: bytes, buffer: int = 8192) -> socket.socket:
     client = socket.socket()
-    client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 8192)
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, buffer)
     client.settimeout(PATIENCE)
     client.connect(("127.0.0.1", PORT))
     with suppress(ConnectionError):
@@ -127,7 +127,8 @@ def slow_clients() -> None:
     """Steady readers outlast the deadline that ends requests which trickle in."""
 
     def read_slowly(route: str) -> bytes:
-        with connect(request(route)) as client:
+        # A large buffer hides the reader's progress from the daemon for longer.
+        with connect(request(route), 200_000 if route == HUGE else 8192) as client:
             reply, body = reply_to(client), b""
             while len(body) < 100_000:  # at 8 KB/s, which takes longer than the deadline
                 body += reply.read(800)
