@@ -71,7 +71,7 @@ struct qos_policy {
 	unsigned owners;
 };
 
-/* An empty policy, which leaves all tables alone. Each owner releases it. */
+/* An empty policy, which favours no traffic. Each owner releases it. */
 struct qos_policy *qos_policy_create(void);
 struct qos_policy *qos_policy_share(struct qos_policy *policy);
 void qos_policy_release(struct qos_policy *policy);
