@@ -99,14 +99,25 @@ static struct group *create_at(struct sa *sa, const struct sa_group *terms, uint
 	return group;
 }
 
+static uint32_t reserve(const struct sa *sa)
+{
+	return sa->mfts.capacity / RESERVE_DIVISOR;
+}
+
+/* How many MLIDs can be given out before the reserve is touched. */
+static uint32_t spare_mlids(const struct sa *sa)
+{
+	uint32_t limit = sa->mfts.capacity - reserve(sa);
+
+	return limit - MIN(sa->stats.mlids, limit);
+}
+
 struct group *groups_create(struct sa *sa, const struct sa_group *terms, bool may_use_reserve)
 {
 	bool shares = is_solicited_node(terms->mgid);
 	uint32_t offset = shares ? map_get(&sa->groups.shared_offsets, terms->pkey) : NONE;
 
-	if (offset == NONE &&
-	    (may_use_reserve ||
-	     sa->stats.mlids < sa->mfts.capacity - sa->mfts.capacity / RESERVE_DIVISOR))
+	if (offset == NONE && (may_use_reserve || spare_mlids(sa)))
 		offset = find_free_offset(sa);
 	if (offset == NONE)
 		return NULL;
@@ -328,17 +339,38 @@ static void update_standing(struct sa *sa, const struct standing_group *standing
  * Managers number the standing groups in the order of the configuration, so one takes the MLID of
  * its place from the last master too, unless that tree reaches beyond the group's partition.
  */
-static void create_standing(struct sa *sa, const struct standing_group *standing, uint32_t place)
+static bool create_standing(struct sa *sa, const struct standing_group *standing, uint32_t place)
 {
 	struct sa_group terms = { 0 };
 
 	apply_standing_terms(sa->sm->config, standing, &terms);
-	if (is_free(sa, place) && trees_may_belong_to(sa, place, terms.pkey))
-		create_at(sa, &terms, place);
-	else if (!groups_create(sa, &terms, true))
-		sm_log(sa->sm, LOG_ERR,
-		       "cannot make multicast group %s: the switches hold only %u multicast LIDs",
-		       sa_gid_text(terms.mgid).text, sa->mfts.capacity);
+	if (spare_mlids(sa) && is_free(sa, place) && trees_may_belong_to(sa, place, terms.pkey))
+		return create_at(sa, &terms, place);
+	return groups_create(sa, &terms, false);
+}
+
+static struct label standing_name(const struct config *config, const uint8_t *mgid, uint16_t pkey)
+{
+	const struct partition *partition = partitions_by_pkey(config->partitions, pkey);
+	uint8_t broadcast[GID_SIZE];
+
+	ipoib_broadcast_mgid(pkey, broadcast);
+	if (partition && !memcmp(mgid, broadcast, GID_SIZE))
+		return text_label("IPoIB in partition %s", partition->name);
+	return text_label("group %s", sa_gid_text(mgid).text);
+}
+
+static void explain_shortage(const struct sa *sa, struct label example, uint32_t count,
+			     struct error *why)
+{
+	struct label others = { "" };
+
+	if (count > 1)
+		others = text_label(" and %u more group%s", count - 1, text_plural(count - 1));
+	error_set(why,
+		  "no multicast LID is left for %s%s: the switches hold %u, and the last %u are "
+		  "kept for hosts' own groups; remove a partition, or do without IPoIB in one",
+		  example.text, others.text, sa->mfts.capacity, reserve(sa));
 }
 
 void groups_configure(struct sa *sa)
@@ -362,11 +394,75 @@ void groups_configure(struct sa *sa)
 	}
 	for (uint32_t i = sa->groups.all.count; i--;)
 		destroy_if_deserted(sa, sa->groups.all.at[i]);
+	sa->groups.lacking = 0;
 	for (unsigned i = 0; i < count; i++)
-		if (!groups_find(sa, standing[i].mgid))
-			create_standing(sa, &standing[i], i);
+		if (!groups_find(sa, standing[i].mgid) && !create_standing(sa, &standing[i], i))
+			sa->groups.lacking++;
 	free(standing);
 	sa->groups.started = true;
+}
+
+bool groups_can_catch_up(const struct sa *sa)
+{
+	return sa->groups.lacking && spare_mlids(sa);
+}
+
+/* How many of a configuration's standing groups do not exist, and the name of the last. */
+static uint32_t count_missing(const struct sa *sa, const struct config *config, struct label *last)
+{
+	struct standing_group *standing;
+	unsigned count = partitions_standing_groups(config->partitions, config->qos, &standing);
+	const struct standing_group *found = NULL;
+	uint32_t missing = 0;
+
+	for (unsigned i = 0; i < count; i++) {
+		if (!groups_find(sa, standing[i].mgid)) {
+			found = &standing[i];
+			missing++;
+		}
+	}
+	if (found)
+		*last = standing_name(config, found->mgid, found->pkey);
+	free(standing);
+	return missing;
+}
+
+bool groups_have_room(const struct sa *sa, const struct config *config, struct error *error)
+{
+	struct label last;
+	uint32_t before = count_missing(sa, sa->sm->config, &last);
+	uint32_t after = count_missing(sa, config, &last);
+
+	if (after <= before || after <= spare_mlids(sa))
+		return true;
+	explain_shortage(sa, last, 1, error);
+	return false;
+}
+
+bool groups_describe_shortage(const struct sa *sa, struct error *alarm)
+{
+	struct label last;
+	uint32_t missing = sa->groups.lacking ? count_missing(sa, sa->sm->config, &last) : 0;
+
+	if (missing) {
+		explain_shortage(sa, last, missing, alarm);
+		return true;
+	}
+
+	/* A switch with a smaller table may have come since the MLIDs were given out. */
+	vec_foreach(each, &sa->groups.all) {
+		const struct sa_group *group = &(*each)->public;
+
+		if (!group->standing || offset_of(*each) < sa->mfts.capacity)
+			continue;
+		error_set(alarm,
+			  "%s has multicast LID 0x%04x, but some switch holds only %u; replace "
+			  "that switch, or restart the manager to number the groups afresh",
+			  standing_name(sa->sm->config, group->mgid, group->pkey).text, group->mlid,
+			  sa->mfts.capacity);
+		return true;
+	}
+	return false;
 }
 
 uint32_t sa_count_rejoins(const struct sa *sa, const struct config *config)
@@ -400,6 +496,7 @@ void groups_clear(struct sa *sa)
 		destroy(sa, groups->all.at[groups->all.count - 1]);
 	vec_free(&groups->all);
 	map_free(&groups->shared_offsets);
+	groups->lacking = 0;
 	groups->started = false;
 }
 

@@ -31,6 +31,7 @@ struct groups {
 	struct group_list *by_mlid; /* counted from FIRST_MULTICAST_LID, as the offsets here are */
 	struct map shared_offsets;  /* by P_Key */
 	uint32_t first_free;	    /* no lower offset is */
+	uint32_t lacking;	    /* standing groups that got no MLID */
 	bool started; /* the MLIDs that the last master gave out are known, so we can give ours */
 };
 
@@ -41,10 +42,22 @@ void groups_free(struct sa *sa);
 /* Makes the standing groups those of the configuration. */
 void groups_configure(struct sa *sa);
 
+/* Whether some got no MLID, and there is room now. */
+bool groups_can_catch_up(const struct sa *sa);
+
+/* False if this configuration adds standing groups for which there is no MLID. */
+bool groups_have_room(const struct sa *sa, const struct config *config, struct error *error);
+
+/* Whether some standing group has no MLID, or one that not every switch can forward. */
+bool groups_describe_shortage(const struct sa *sa, struct error *alarm);
+
 struct group *groups_find(const struct sa *sa, const uint8_t *mgid);
 struct group *groups_find_broadcast(const struct sa *sa, uint16_t pkey);
 
-/* Gives it an MLID, or returns NULL. The last few are a reserve, lest one host take them all. */
+/*
+ * Gives it an MLID, or returns NULL. The last few are a reserve for ports in few groups, lest one
+ * host, or the configuration, take them all.
+ */
 struct group *groups_create(struct sa *sa, const struct sa_group *terms, bool may_use_reserve);
 
 /* 'guid' is the registrant's own or an alias. NULL if it is no member. */

@@ -204,7 +204,7 @@ static bool prepare(struct sa *sa)
 {
 	if (!sa->sm->view.fabric || !mft_io_read(sa))
 		return false;
-	if (!sa->groups.started)
+	if (!sa->groups.started || groups_can_catch_up(sa))
 		groups_configure(sa);
 	return true;
 }
