@@ -215,21 +215,6 @@ static int host_save(struct env *env, const char *name, const struct buffer *con
 	return 0;
 }
 
-static int host_rename(struct env *env, const char *from, const char *to)
-{
-	struct lab_host *host = &machine_of(env)->host;
-
-	if (!find_file(host, from))
-		return ENOENT;
-	remove_file(host, to);
-
-	struct lab_disk_file *file = find_file(host, from);
-
-	free(file->name);
-	file->name = xstrdup(to);
-	return 0;
-}
-
 static void host_log(struct env *env, int level, const char *line)
 {
 	struct lab_host *host = &machine_of(env)->host;
@@ -251,7 +236,6 @@ static const struct env_ops host_ops = {
 	.abandon_job = host_abandon_job,
 	.load = host_load,
 	.save = host_save,
-	.rename = host_rename,
 	.log = host_log,
 };
 

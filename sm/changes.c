@@ -103,6 +103,11 @@ static void record_config(struct manager *m, const struct config *config)
 	assemble_record(m->state, config);
 }
 
+void changes_record_current(struct manager *m)
+{
+	record_config(m, m->sm.config);
+}
+
 void changes_record(struct manager *m, struct change change)
 {
 	assert(m->changes.phase == CHANGE_NONE);
@@ -142,7 +147,7 @@ bool changes_init(struct manager *m, struct error *error)
 	m->changes =
 		(struct changes){ .deadline.fire = deadline_passed, .next_turn.fire = next_turn };
 	state_start(m->state, &(struct state_hooks){ document_changed, document_saved, m });
-	record_config(m, m->sm.config);
+	changes_record_current(m);
 	return true;
 }
 

@@ -46,4 +46,7 @@ void changes_propose(struct manager *m, struct change change, const struct state
 /* Stores what a new configuration implies. If that is nothing, it is applied at once. */
 void changes_record(struct manager *m, struct change change);
 
+/* Stores what the configuration in force implies, without waiting for the disk. */
+void changes_record_current(struct manager *m);
+
 void change_free(struct change *change);

@@ -12,24 +12,26 @@ static struct config *bare_config(struct manager *m)
 	return config;
 }
 
+/* The ports stop holding their keys at once, so the partitions must come into force at once too. */
 static void restore_additions(struct manager *m, struct additions *additions)
 {
-	struct change change = { .config = bare_config(m) };
+	struct config *config = bare_config(m);
 	struct error clash;
 
-	if (!additions_merge(additions, change.config->partitions, &clash)) {
+	if (!additions_merge(additions, config->partitions, &clash)) {
 		if (strcmp(clash.text, m->damage.clash.text) != 0)
 			sm_log(&m->sm, LOG_ERR,
 			       "the restored state file partitions is not used: %s, and restart",
 			       clash.text);
 		m->damage.clash = clash;
 		additions_free(additions);
-		change_free(&change);
+		config_free(config);
 		return;
 	}
+	sm_log(&m->sm, LOG_NOTICE, "state file partitions is restored");
 	state_restore(m->state, &additions_document, additions);
-	error_set(&change.note, "state file partitions is restored");
-	changes_record(m, change);
+	manager_reconfigure(m, config);
+	changes_record_current(m);
 }
 
 void damage_look_for_restored(struct manager *m)

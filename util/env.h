@@ -38,7 +38,6 @@ struct env_ops {
 	/* Stored files, by plain name. Each returns 0 or an errno, and a job may call it. */
 	int (*load)(struct env *env, const char *name, struct buffer *content);
 	int (*save)(struct env *env, const char *name, const struct buffer *content); /* durably */
-	int (*rename)(struct env *env, const char *from, const char *to);
 
 	void (*log)(struct env *env, int level, const char *line);
 };

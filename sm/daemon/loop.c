@@ -94,18 +94,6 @@ static int save(struct env *env, const char *name, const struct buffer *content)
 	return failure;
 }
 
-static int rename_file(struct env *env, const char *from, const char *to)
-{
-	char *old_path = state_path(env, from), *new_path = state_path(env, to);
-	int failure = EROFS;
-
-	if (may_write(env))
-		failure = rename(old_path, new_path) < 0 ? errno : 0;
-	free(old_path);
-	free(new_path);
-	return failure;
-}
-
 static void log_line(UNUSED struct env *env, int level, const char *line)
 {
 	log_write(level, line);
@@ -120,7 +108,6 @@ static const struct env_ops real_ops = {
 	.abandon_job = abandon_job,
 	.load = load,
 	.save = save,
-	.rename = rename_file,
 	.log = log_line,
 };
 

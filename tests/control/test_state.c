@@ -402,6 +402,31 @@ static void restored_files_are_taken_up(UNUSED void **state)
 	desk_close(desk);
 }
 
+static void a_restored_file_is_checked_against_the_configuration(UNUSED void **state)
+{
+	struct desk *desk = busy_desk();
+	char *partitions = xstrdup(file_of(desk, "partitions")->data);
+
+	do_harm(desk, "partitions", EMPTIED);
+	desk_write_config(desk, CLOSED "[partition job]\npkey = 0x43\n");
+	desk_restart(desk);
+	put_file(desk, "partitions", partitions);
+	lab_run(bed_of(desk)->lab, 10 * SECOND);
+	assert_has(desk_ask(desk, "events"), "[partition job] clashes");
+	assert_tenants_are_whole(desk);
+
+	/* Without 'storage' the file must be saved again, and 'job' must not wait for that. */
+	do_harm(desk, "partitions", EMPTIED);
+	desk_write_config(desk, CLOSED);
+	desk_restart(desk);
+	put_file(desk, "partitions", partitions);
+	desk->manager->host->job_time = MINUTE;
+	lab_run(bed_of(desk)->lab, 4 * SECOND);
+	assert_keys(desk, "host2", "7fff 8042 0 0");
+	free(partitions);
+	desk_close(desk);
+}
+
 static void a_standby_shows_the_damage_and_strips_nobody(UNUSED void **state)
 {
 	struct desk *master = busy_desk();
@@ -641,6 +666,7 @@ int main(void)
 		cmocka_unit_test(a_port_that_reboots_meanwhile_gains_nothing),
 		cmocka_unit_test(one_command_gives_the_damaged_partitions_up),
 		cmocka_unit_test(restored_files_are_taken_up),
+		cmocka_unit_test(a_restored_file_is_checked_against_the_configuration),
 		cmocka_unit_test(a_standby_shows_the_damage_and_strips_nobody),
 		cmocka_unit_test(damaged_drains_drain_nothing),
 		cmocka_unit_test(every_failed_save_is_retried_under_an_alarm),

@@ -6,7 +6,8 @@ system_scripts = \
 	tests/system/test_install.sh \
 	tests/system/test_port.sh \
 	tests/system/test_servers.sh \
-	tests/system/test_service.sh
+	tests/system/test_service.sh \
+	tests/system/test_state.sh
 
 check_PROGRAMS += $(system_programs) $(system_helpers)
 TESTS += $(system_programs) $(system_scripts)
@@ -23,7 +24,7 @@ EXTRA_DIST += $(system_scripts) quickstart \
 
 # The tests that run real threads, for ThreadSanitizer.
 thread_programs = $(system_programs) tests/routing/test_determinism
-thread_scripts = tests/system/test_faults.sh tests/system/test_service.sh
+thread_scripts = tests/system/test_faults.sh tests/system/test_service.sh tests/system/test_state.sh
 
 check-threads: all
 	$(MAKE) $(AM_MAKEFLAGS) check-TESTS TESTS='$(thread_programs) $(thread_scripts)' \

@@ -157,14 +157,12 @@ static void state_has_one_writer(UNUSED void **state)
 
 	buffer_puts(&written, "text");
 	assert_true(loop_claim_state(loop, &error));
-	assert_int_equal(env->ops->load(env, "old", &read), ENOENT);
-	assert_int_equal(env->ops->save(env, "old", &written), 0);
-	assert_int_equal(env->ops->rename(env, "old", "new"), 0);
+	assert_int_equal(env->ops->load(env, "new", &read), ENOENT);
+	assert_int_equal(env->ops->save(env, "new", &written), 0);
 
 	assert_false(loop_claim_state(rival, &error));
 	assert_non_null(strstr(error.text, "another ibsmd"));
 	assert_int_equal(env->ops->save(&rival->env, "new", &read), EROFS);
-	assert_int_equal(env->ops->rename(&rival->env, "new", "old"), EROFS);
 	assert_int_equal(env->ops->load(&rival->env, "new", &read), 0);
 	assert_string_equal(buffer_text(&read), "text");
 
