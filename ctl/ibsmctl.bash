@@ -67,6 +67,7 @@ _ibsmctl() {
 	case ${#words[@]}:${words[0]:-} in
 	0:) _ibsmctl_offer "$word" < <("$program" --help | sed -n 's/^  \([a-z-]\+\).*/\1/p' | uniq) ;;
 	1:partition | 1:member) _ibsmctl_offer "$word" <<<$'add\nremove' ;;
+	1:discard) _ibsmctl_offer "$word" <<<$'partitions\ndrains' ;;
 	1:partitions | 2:partition | 2:member)
 		_ibsmctl_offer "$word" < <(_ibsmctl_names "${daemon[@]}" partitions) ;;
 	1:multicast) _ibsmctl_offer "$word" < <(_ibsmctl_names "${daemon[@]}" multicast | grep :) ;;
