@@ -59,8 +59,11 @@ ibsmd_stop sm
 # A directory in the way of its draft makes every save fail, as on a full disk, even for root.
 rm sm.state/*
 mkdir sm.state/lids.new
-restart "with state that cannot be saved"
-eventually "that is reported" logged sm '(warning|error).*lids'
+ibsmd_start sm host0
+eventually "with state that cannot be saved, the subnet comes up" logged sm 'subnet up'
+eventually "under an alarm" ibsmd_says sm 'master: cannot save state file lids'
+equal "LIDs stay" "$(lids)" "$known_lids"
+equal "tables stay" "$(forwarding_tables)" "$known_tables"
 sim_do Unlink leaf3 6
 eventually "and repairs go on" works_with_down 2
 ibsmd_stop sm
