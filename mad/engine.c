@@ -53,6 +53,7 @@ struct mad_engine {
 
 	struct transaction_list queued[PRIORITY_COUNT];
 	struct transaction_list retries;
+	struct transaction_list paused;
 	VEC(struct device *) devices;
 	struct transaction *slots[SLOT_COUNT];
 	index_vec free_slots;
@@ -156,6 +157,8 @@ static void withdraw(struct transaction *t)
 {
 	struct mad_engine *engine = t->engine;
 
+	if (t->list == &engine->paused)
+		env_timer_stop(engine->env, &t->deadline);
 	if (t->list)
 		unlist(t);
 	else if (timer_is_set(&t->deadline))
@@ -515,6 +518,35 @@ void mad_engine_submit(struct mad_engine *engine, struct mad_client *client,
 	kick(engine);
 }
 
+static void pause_ended(struct timer *timer)
+{
+	struct transaction *t = container_of(timer, struct transaction, deadline);
+	struct mad_engine *engine = t->engine;
+
+	engine->working = true;
+	finish(t, &(struct mad_reply){ .outcome = MAD_WAITED });
+	serve_queues(engine);
+}
+
+void mad_engine_pause(struct mad_engine *engine, struct mad_client *client,
+		      const struct mad_request *request, usec_t time)
+{
+	struct transaction *t = xmalloc(sizeof(*t));
+
+	*t = (struct transaction){ .request = *request,
+				   .engine = engine,
+				   .client = client,
+				   .deadline.fire = pause_ended };
+	client->pending++;
+	append(&engine->paused, t);
+	env_timer_start(engine->env, &t->deadline, time);
+}
+
+usec_t mad_engine_now(const struct mad_engine *engine)
+{
+	return env_now(engine->env);
+}
+
 static void cancel_one(struct transaction *t, const struct mad_client *client)
 {
 	if (t && (!client || t->client == client)) {
@@ -538,6 +570,7 @@ static void cancel_all(struct mad_engine *engine, const struct mad_client *clien
 		cancel_in(&(*device)->parked, client);
 	for (unsigned priority = 0; priority < PRIORITY_COUNT; priority++)
 		cancel_in(&engine->queued[priority], client);
+	cancel_in(&engine->paused, client);
 	for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
 		cancel_one(engine->slots[slot], client);
 }
@@ -575,6 +608,7 @@ struct mad_engine *mad_engine_create(struct env *env, struct transport *transpor
 	engine->kick.fire = kicked;
 	engine->linger_timer.fire = linger_ended;
 	TAILQ_INIT(&engine->retries);
+	TAILQ_INIT(&engine->paused);
 	for (unsigned priority = 0; priority < PRIORITY_COUNT; priority++)
 		TAILQ_INIT(&engine->queued[priority]);
 	for (uint32_t slot = 0; slot < SLOT_COUNT; slot++)

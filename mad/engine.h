@@ -44,12 +44,13 @@ enum mad_outcome {
 	MAD_OK,
 	MAD_REFUSED, /* answered with an error status; a Set may be partly applied */
 	MAD_LOST,    /* never answered, or no way leads there; a Set may have been applied */
+	MAD_WAITED,  /* nothing was sent: a mad_engine_pause() has ended */
 };
 
 struct mad_reply {
 	enum mad_outcome outcome;
 	uint16_t status;
-	const uint8_t *data; /* 64 bytes of an SMP, 192 of PerfMgt; NULL if lost */
+	const uint8_t *data; /* 64 bytes of an SMP, 192 of PerfMgt; NULL without a reply */
 };
 
 /* Embed one, zeroed, and set 'done'; that finds its owner with container_of(). */
@@ -91,6 +92,12 @@ void mad_engine_pace(struct mad_engine *engine, const struct mad_pacing *pacing)
 /* Copies the request. The queue holds what it is given: feed long work in as replies come. */
 void mad_engine_submit(struct mad_engine *engine, struct mad_client *client,
 		       const struct mad_request *request);
+
+/* Keeps a copy of the request pending, without sending it, and hands it back after that time. */
+void mad_engine_pause(struct mad_engine *engine, struct mad_client *client,
+		      const struct mad_request *request, usec_t time);
+
+usec_t mad_engine_now(const struct mad_engine *engine);
 
 /* Forgets a client's requests without calling it. Sets that were sent may still be applied. */
 void mad_engine_cancel(struct mad_engine *engine, struct mad_client *client);

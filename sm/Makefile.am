@@ -23,6 +23,7 @@ libibsm_a_SOURCES += \
 	sm/ports.c sm/ports.h \
 	sm/reach.c sm/reach.h \
 	sm/reload.c sm/reload.h \
+	sm/refusals.c sm/refusals.h \
 	sm/sm.c sm/sm.h \
 	sm/sm_info.c sm/sm_info.h \
 	sm/snapshot.c sm/snapshot.h \

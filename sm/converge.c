@@ -248,6 +248,26 @@ static void keep_goal(struct round *round)
 		round->next_goal = PLAN_AFRESH;
 }
 
+/* What lies above the top of a switch with no Active link can do no harm, so the top goes first. */
+static void open_idle_switches(struct manager *m)
+{
+	const struct fabric *fabric = m->sm.view.fabric;
+
+	m->round.phase = PHASE_OPENING;
+	vec_foreach(node, &fabric->switches)
+		if (fabric->nodes.at[*node].present && switch_is_idle(m, *node))
+			switch_configure(m, *node, lft_top(m));
+}
+
+static void start_first_writes(struct manager *m)
+{
+	struct round *round = &m->round;
+
+	round->phase = PHASE_FIRST_WRITES;
+	round->stage = 1;
+	lft_write(m, round->published_plan, &round->published_plan->stages.at[0]);
+}
+
 static void take_plan(struct manager *m)
 {
 	struct round *round = &m->round;
@@ -263,9 +283,7 @@ static void take_plan(struct manager *m)
 	round->may_rebalance |= round->published_plan && plan_count_writes(round->plan);
 	round->may_rebalance &= round->goal == PLAN_REPAIR;
 	publish(m);
-	round->phase = PHASE_FIRST_WRITES;
-	round->stage = 1;
-	lft_write(m, round->published_plan, &round->published_plan->stages.at[0]);
+	open_idle_switches(m);
 }
 
 static void configure_switches(struct manager *m)
@@ -275,7 +293,7 @@ static void configure_switches(struct manager *m)
 	m->round.phase = PHASE_CONFIGURING;
 	vec_foreach(node, &fabric->switches)
 		if (fabric->nodes.at[*node].present)
-			switch_configure(m, *node, tables_lid_count(&m->lft.installed) - 1);
+			switch_configure(m, *node, lft_top(m));
 }
 
 /* Hosts that leave and come back as they were need no plan: the last one covers them. */
@@ -413,10 +431,14 @@ static bool advance(struct manager *m)
 		lft_read(m);
 		break;
 	case PHASE_READING:
-		take_snapshot(m);
+		if (!lft_make_room(m))
+			take_snapshot(m);
 		break;
 	case PHASE_PLANNING:
 		take_plan(m);
+		break;
+	case PHASE_OPENING:
+		start_first_writes(m);
 		break;
 	case PHASE_FIRST_WRITES:
 		configure_switches(m);

@@ -12,10 +12,11 @@ struct manager;
 enum round_phase {
 	PHASE_IDLE,
 	PHASE_STORING,	    /* LID leases */
-	PHASE_READING,	    /* forwarding tables in doubt */
+	PHASE_READING,	    /* forwarding tables in doubt; then lft_make_room() */
 	PHASE_PLANNING,	    /* on a worker, while ports are set up and Armed */
+	PHASE_OPENING,	    /* LinearFDBTop, on switches that carry no traffic */
 	PHASE_FIRST_WRITES, /* what must be in place before new trunks carry traffic */
-	PHASE_CONFIGURING,  /* LinearFDBTop */
+	PHASE_CONFIGURING,  /* LinearFDBTop, on the others */
 	PHASE_ACTIVATING,   /* new trunks */
 	PHASE_WRITING,	    /* the other stages; then host ports go Active on their own */
 };

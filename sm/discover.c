@@ -5,7 +5,6 @@
 #include "sm/port_info.h"
 
 enum {
-	LOSSES_TO_GIVE_UP = 4,
 	PROBES_TO_REPORT = 2
 };
 
@@ -41,6 +40,8 @@ void discover_port(struct manager *m, uint32_t port, enum urgency urgency)
 {
 	struct port_work *work = port_work(m, port);
 
+	if (refusal_stands(m, port, REFUSES_PORT_READ))
+		urgency = AT_LEISURE; /* no round should wait for it to fail again */
 	if (work->reading.in_flight[PROMPTLY] || work->writing.sets_port_info) {
 		work->reading.again[PROMPTLY] = true;
 		return;
@@ -146,6 +147,10 @@ static void note_rate(struct manager *m, const struct mad_request *request)
 			discover_port(m, port, PROMPTLY);
 		return;
 	}
+	/* Without its switch's capabilities, a port's extended speeds cannot be made out. */
+	if (fabric_is_trunk(live_fabric(m), port) && port_at(m, port)->rate.speed &&
+	    !port_state(m, fabric_end_port(live_fabric(m), port))->known)
+		return;
 	/* Both ends report the link; a switch is believed, so that they cannot take turns. */
 	if (peer != NONE && !fabric_on_switch(live_fabric(m), port) &&
 	    fabric_on_switch(live_fabric(m), peer))
@@ -239,7 +244,7 @@ static void store_port_info(struct manager *m, uint32_t port, const uint8_t *inf
 	     !node_work(m, port_at(m, port)->node)->reading.surveyed))
 		converge_request(m);
 	port_work(m, port)->reading.fresh = true;
-	port_work(m, port)->reading.losses = 0;
+	retry_restart(&port_work(m, port)->reading.retry);
 }
 
 /*
@@ -257,8 +262,10 @@ bool discover_note_port(struct manager *m, const struct mad_request *request, co
 	uint32_t port = request->port;
 	bool is_end = fabric_is_end_port(live_fabric(m), port);
 
-	if (!port_info_is_valid(info))
+	if (!port_info_is_valid(m, port, info))
 		return false;
+	node_work(m, port_at(m, port)->node)->answered_at = manager_now(m);
+	refusal_clear(m, port, REFUSES_PORT_READ);
 	if (is_end && !port_work(m, port)->reading.identified && must_identify(m, port, info)) {
 		ask_identity(m, port);
 		return true;
@@ -300,41 +307,115 @@ void discover_suspect_path(struct manager *m, uint32_t port)
 	reach_detour(m, port);
 }
 
-static void port_read_failed(struct manager *m, uint32_t port, enum mad_outcome outcome)
+bool discover_give_up_if_silent(struct manager *m, uint32_t port, struct retry *retry,
+				enum mad_outcome outcome)
 {
-	struct port_reading *reading = &port_work(m, port)->reading;
-	bool external = !fabric_is_end_port(live_fabric(m), port);
+	usec_t silence = manager_now(m) - node_work(m, port_at(m, port)->node)->answered_at;
 
-	if (++reading->losses >= LOSSES_TO_GIVE_UP) {
-		reading->losses = 0;
-		links_give_up(m, fabric_end_port(live_fabric(m), port),
+	if (outcome != MAD_LOST || silence + MSEC < retry_age(retry, manager_now(m)))
+		return false;
+	*retry = (struct retry){ 0 };
+	links_give_up(m, fabric_end_port(live_fabric(m), port), "does not answer");
+	return true;
+}
+
+/* Whether a link carries traffic, by what its other end shows and this one last did. */
+static bool runs_unseen(struct manager *m, uint32_t port)
+{
+	uint32_t peer = port_at(m, port)->peer;
+
+	if (!port_work(m, peer)->reading.fresh || port_link_state(m, peer) != LINK_ACTIVE)
+		return false;
+	if (port_work(m, port)->reading.fresh)
+		return port_link_state(m, port) == LINK_ACTIVE;
+	return fabric_is_trunk(live_fabric(m), port);
+}
+
+/*
+ * A port of a switch cannot be read. If its link carries traffic it stays in the fabric, since
+ * routes can be moved off it safely only by a plan that knows it. Any other link is dropped.
+ */
+static void do_without_port(struct manager *m, uint32_t port)
+{
+	uint32_t peer = port_at(m, port)->peer;
+
+	if (peer != NONE && !runs_unseen(m, port)) {
+		links_give_up(m, port, "gives no valid PortInfo");
+	} else if (peer != NONE && !port_work(m, port)->reading.fresh) {
+		/* The two ends of a running link agree on all that routing needs. */
+		store_port_info(m, port, port_state(m, peer)->info);
+		port_at(m, port)->rate = port_at(m, peer)->rate;
+		agree_link(m, port);
+	}
+	if (!reach_possible(m, port))
+		return; /* that link was the only way to the switch */
+	refusal_note(m, port, REFUSES_PORT_READ);
+	if (!port_at(m, port)->number)
+		switch_resume(m, port_at(m, port)->node);
+}
+
+static void give_up_reading(struct manager *m, uint32_t port, enum mad_outcome outcome)
+{
+	struct retry *retry = &port_work(m, port)->reading.retry;
+
+	if (discover_give_up_if_silent(m, port, retry, outcome))
+		return;
+	if (port == m->sm.subnet.local_port || !fabric_on_switch(live_fabric(m), port)) {
+		*retry = (struct retry){ 0 };
+		links_give_up(m, port,
 			      outcome == MAD_LOST ? "does not answer" : "gives no valid PortInfo");
 		return;
 	}
-	if (outcome == MAD_LOST && external) {
-		switch_refresh(m, port_at(m, port)->node); /* which tells if the switch is silent */
-	} else if (outcome == MAD_LOST) {
-		discover_suspect_path(m, port);
-		mkey_note_silence(m, port);
-	}
-	discover_port(m, port, PROMPTLY);
+	do_without_port(m, port);
 }
 
-static void port_read(struct manager *m, const struct mad_request *request,
-		      const struct mad_reply *reply)
+/* Finds out whether it is the way there, the whole switch or only this port that is silent. */
+static void look_into_loss(struct manager *m, uint32_t port)
+{
+	if (!fabric_is_end_port(live_fabric(m), port)) {
+		switch_refresh(m, port_at(m, port)->node);
+		return;
+	}
+	discover_suspect_path(m, port);
+	mkey_note_silence(m, port);
+	if (!port_at(m, port)->number)
+		switch_poll(m, port_at(m, port)->node);
+}
+
+static void port_read(struct manager *m, struct mad_client *client,
+		      const struct mad_request *request, const struct mad_reply *reply)
 {
 	uint32_t port = request->port;
 	struct port_reading *reading = &port_work(m, port)->reading;
 	enum urgency urgency = urgency_of(request);
-	bool again = reading->again[urgency], overtaken = request->tag != port_version(m, port);
+	enum mad_outcome outcome = reply->outcome;
+	bool again = reading->again[urgency];
 
 	reading->in_flight[urgency] = reading->again[urgency] = false;
 	if (!reach_possible(m, port))
 		return;
-	if (overtaken)
-		again |= urgency == PROMPTLY;
-	else if (reply->outcome != MAD_OK || !discover_note_port(m, request, reply->data))
-		port_read_failed(m, port, reply->outcome);
+	if (outcome == MAD_OK && !port_info_is_valid(m, port, reply->data))
+		outcome = MAD_REFUSED;
+	switch (retry_weigh(&reading->retry,
+			    manager_attempt(m, client, request, outcome, port_version(m, port)))) {
+	case RETRY_STALE:
+		again |= urgency == PROMPTLY || refusal_stands(m, port, REFUSES_PORT_READ);
+		break;
+	case RETRY_SUCCEEDED:
+		discover_note_port(m, request, reply->data);
+		break;
+	case RETRY_PAUSED:
+		reading->in_flight[urgency] = true;
+		return;
+	case RETRY_AGAIN:
+		if (outcome == MAD_LOST)
+			look_into_loss(m, port);
+		discover_port(m, port, PROMPTLY);
+		break;
+	case RETRY_GIVE_UP:
+		give_up_reading(m, port, outcome);
+		return;
+	}
 	if (again && !reading->in_flight[PROMPTLY] && reach_possible(m, port))
 		discover_port(m, port, urgency);
 }
@@ -383,11 +464,23 @@ static void identity_read(struct manager *m, const struct mad_request *request,
 			  const struct mad_reply *reply)
 {
 	uint32_t port = request->port;
+	struct port_work *work = port_work(m, port);
 
-	if (!reach_possible(m, port) || request->tag != port_work(m, port)->epoch)
+	if (!reach_possible(m, port))
 		return;
-	if (reply->outcome != MAD_OK) {
-		port_read_failed(m, port, reply->outcome);
+
+	enum retry_verdict verdict = retry_weigh(
+		&work->reading.identity_retry,
+		manager_attempt(m, &m->discovery.prompt, request, reply->outcome, work->epoch));
+
+	if (verdict == RETRY_STALE || verdict == RETRY_PAUSED)
+		return;
+	if (verdict == RETRY_GIVE_UP) {
+		links_give_up(m, port, "gives no valid NodeInfo");
+	} else if (verdict == RETRY_AGAIN) {
+		if (reply->outcome == MAD_LOST)
+			look_into_loss(m, port);
+		discover_port(m, port, PROMPTLY);
 	} else if (wire_get64(reply->data, IB_NODE_PORT_GUID_F) == port_at(m, port)->guid) {
 		port_work(m, port)->reading.identified = true;
 		discover_port(m, port, PROMPTLY);
@@ -405,20 +498,19 @@ static void local_node_read(struct manager *m, const struct mad_reply *reply)
 		mastership_isolated(m, "does not answer");
 }
 
+/* No round waits for a description that has failed once. */
 static void description_read(struct manager *m, const struct mad_request *request,
 			     const struct mad_reply *reply)
 {
 	uint32_t node = port_at(m, request->port)->node;
 	uint8_t *raw = m->sm.subnet.nodes.at[node].description;
 	char text[DESCRIPTION_LENGTH + 1];
+	struct attempt attempt =
+		manager_attempt(m, &m->discovery.leisurely, request, reply->outcome, request->tag);
 
-	if (reply->outcome == MAD_LOST && request->tag < LOSSES_TO_GIVE_UP &&
-	    reach_possible(m, request->port)) {
-		struct mad_request again = *request;
-
-		again.tag++;
-		submit(m, &again, AT_LEISURE);
-	}
+	if (retry_weigh(&node_work(m, node)->description_retry, attempt) == RETRY_AGAIN &&
+	    reach_possible(m, request->port))
+		discover_description(m, request->port, AT_LEISURE);
 	if (reply->outcome != MAD_OK || !memcmp(raw, reply->data, SMP_DATA_SIZE))
 		return;
 	memcpy(raw, reply->data, SMP_DATA_SIZE);
@@ -430,11 +522,11 @@ static void description_read(struct manager *m, const struct mad_request *reques
 		summary_begin(m); /* the alarm may name the node */
 }
 
-static void replied(struct manager *m, const struct mad_request *request,
+static void replied(struct manager *m, struct mad_client *client, const struct mad_request *request,
 		    const struct mad_reply *reply)
 {
 	if (request->attribute == UMAD_SM_ATTR_PORT_INFO)
-		port_read(m, request, reply);
+		port_read(m, client, request, reply);
 	else if (request->attribute == UMAD_SM_ATTR_NODE_DESC)
 		description_read(m, request, reply);
 	else if (request->beyond)
@@ -450,7 +542,7 @@ static void prompt_done(struct mad_client *client, const struct mad_request *req
 {
 	struct manager *m = container_of(client, struct manager, discovery.prompt);
 
-	replied(m, request, reply);
+	replied(m, client, request, reply);
 	converge_note_read(m, reply);
 }
 
@@ -459,7 +551,7 @@ static void leisurely_done(struct mad_client *client, const struct mad_request *
 {
 	struct manager *m = container_of(client, struct manager, discovery.leisurely);
 
-	replied(m, request, reply);
+	replied(m, client, request, reply);
 	if (!client->pending)
 		converge_poke(m);
 }

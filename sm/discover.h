@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "mad/engine.h"
+#include "mad/retry.h"
 
 struct manager;
 
@@ -26,7 +26,8 @@ struct port_reading {
 	bool again[URGENCY_COUNT]; /* the read in flight may be out of date */
 	bool probing[URGENCY_COUNT];
 	uint8_t version; /* counts what may overtake a read: Sets, and prompt reads */
-	uint8_t losses;
+	struct retry retry;
+	struct retry identity_retry;
 };
 
 struct discovery {
@@ -52,6 +53,13 @@ bool discover_note_port(struct manager *m, const struct mad_request *request, co
 
 /* An SMP to the port was lost: tries another way, and checks the one that failed. */
 void discover_suspect_path(struct manager *m, uint32_t port);
+
+/*
+ * For a job that was given up: if it was for losses, and the node has answered nothing else in
+ * that time, gives up the node (of an adapter, this port) and returns true.
+ */
+bool discover_give_up_if_silent(struct manager *m, uint32_t port, struct retry *retry,
+				enum mad_outcome outcome);
 
 /* Reads that a round should wait for, of any module. */
 uint32_t discover_pending(const struct manager *m);

@@ -131,15 +131,39 @@ static void declare_duplicate(struct manager *m, uint32_t near, uint32_t rival, 
 			       guid, port_name(m, near).text);
 		return;
 	}
+
+	bool may_be_plane = !fabric_on_switch(live_fabric(m), rival) &&
+			    port_at(m, near)->rate.speed == SPEED_XDR;
+
 	trouble_report(m, near, TROUBLE_DUPLICATE,
 		       "duplicate GUID 0x%016" PRIx64 ": found %s and behind %s, where it is kept "
-		       "out until one of them is changed or removed",
-		       guid, location_of(m, rival).text, port_name(m, near).text);
+		       "out until one of them is changed or removed%s",
+		       guid, location_of(m, rival).text, port_name(m, near).text,
+		       may_be_plane ? "; if these are planes of one adapter, that is not supported"
+				    : "");
 	if (fabric_on_switch(live_fabric(m), rival))
 		verify_links(m, port_at(m, rival)->node);
 }
 
-static void dispute(struct manager *m, uint32_t near, uint32_t rival, uint64_t guid)
+/* Whether one adapter shows one port GUID on two of its ports, as the planes of XDR do. */
+static bool is_another_plane(struct manager *m, uint32_t rival, const uint8_t *node_info)
+{
+	const struct node *node = fabric_node_of(live_fabric(m), rival);
+
+	return node->type == NODE_ADAPTER && node->guid == wire_get64(node_info, IB_NODE_GUID_F) &&
+	       port_at(m, rival)->guid == wire_get64(node_info, IB_NODE_PORT_GUID_F) &&
+	       port_at(m, rival)->number != wire_get(node_info, IB_NODE_LOCAL_PORT_F);
+}
+
+static void declare_planes(struct manager *m, uint32_t near, uint32_t rival)
+{
+	trouble_report(m, near, TROUBLE_PLANES,
+		       "%s has another plane, with the same port GUID, behind %s: multi-plane "
+		       "adapters are not supported, and that link is kept out",
+		       port_name(m, rival).text, port_name(m, near).text);
+}
+
+static void dispute(struct manager *m, uint32_t near, uint32_t rival, const uint8_t *node_info)
 {
 	uint32_t behind = port_at(m, rival)->peer;
 
@@ -153,9 +177,12 @@ static void dispute(struct manager *m, uint32_t near, uint32_t rival, uint64_t g
 	}
 
 	enum urgency urgency = port_work(m, near)->trouble.kind ? AT_LEISURE : PROMPTLY;
+	bool confirmed = trouble_count(m, near);
 
-	if (trouble_count(m, near))
-		declare_duplicate(m, near, rival, guid);
+	if (confirmed && is_another_plane(m, rival, node_info))
+		declare_planes(m, near, rival);
+	else if (confirmed)
+		declare_duplicate(m, near, rival, wire_get64(node_info, IB_NODE_GUID_F));
 	if (behind == NONE)
 		return;
 	discover_port(m, behind, urgency);
@@ -239,7 +266,7 @@ void identify_far_end(struct manager *m, uint32_t near, const uint8_t *node_info
 	uint32_t rival = find_rival(m, near, node, node_info);
 
 	if (rival != NONE) {
-		dispute(m, near, rival, guid);
+		dispute(m, near, rival, node_info);
 		return;
 	}
 	if (node == NONE || !same_kind(node_at(m, node), node_info)) {

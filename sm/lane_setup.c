@@ -190,6 +190,18 @@ static void sample_if_running(struct manager *m, uint32_t port, struct compiled_
 		inspect(m, port, lanes, table, &m->lanes.sampler);
 }
 
+static enum refusal refusal_of(enum lane_table table)
+{
+	return table == TABLE_SL2VL ? REFUSES_SL2VL : REFUSES_ARBITRATION;
+}
+
+/* A link without its QoS is still better than no link, so a refused table is passed over. */
+static bool is_due(struct manager *m, uint32_t port, const struct compiled_lanes *lanes,
+		   enum lane_table table)
+{
+	return is_behind(m, port, lanes, table) && !refusal_rests(m, port, refusal_of(table));
+}
+
 bool lane_setup_next_write(struct manager *m, uint32_t port, struct mad_request *request)
 {
 	struct compiled_lanes *lanes = lanes_of(m, m->sm.config, port);
@@ -197,47 +209,36 @@ bool lane_setup_next_write(struct manager *m, uint32_t port, struct mad_request 
 	enum lane_table table = 0;
 
 	sample_if_running(m, port, lanes);
-	while (table < TABLE_COUNT && !is_behind(m, port, lanes, table))
+	while (table < TABLE_COUNT && !is_due(m, port, lanes, table))
 		table++;
-	if (table == TABLE_COUNT)
+	if (table == TABLE_COUNT) {
+		refusal_lapse(m, port, REFUSES_ARBITRATION);
+		refusal_lapse(m, port, REFUSES_SL2VL);
 		return false;
+	}
 	if (state->hash[table] != lanes->hash[table])
 		state->written[table] = 0;
 	state->hash[table] = lanes->hash[table];
 	note_disturbed(m, lanes->shape.role, table);
 	*request = request_for(m, port, &lanes->tables, table, state->written[table]);
-	if (table == TABLE_SL2VL && is_optimized(m, port)) {
+
+	/* A switch that has refused the short form twice may still take the rows one by one. */
+	bool doubted = port_work(m, port)->writing.retries[JOB_SL2VL].refusals > 1;
+
+	if (table == TABLE_SL2VL && is_optimized(m, port) && !state->written[table] && !doubted) {
 		request->modifier = SL2VL_ALL_INPUTS | port_at(m, port)->number;
 		request->patience = OPTIMIZED_PATIENCE;
 	}
 	return true;
 }
 
-bool lane_setup_written(struct manager *m, const struct mad_request *request,
-			const struct mad_reply *reply)
+void lane_setup_written(struct manager *m, const struct mad_request *request)
 {
 	enum lane_table table = table_of(request);
 	uint16_t *written = &port_work(m, request->port)->lanes.written[table];
+	bool whole = table == TABLE_SL2VL && request->modifier & SL2VL_ALL_INPUTS;
 
-	if (reply->outcome == MAD_OK) {
-		bool whole = table == TABLE_SL2VL && request->modifier & SL2VL_ALL_INPUTS;
-
-		*written = whole ? UINT16_MAX : *written + 1;
-		return true;
-	}
-
-	bool failed_before = port_work(m, request->port)->writing.effort;
-
-	if (reply->outcome == MAD_LOST || !failed_before)
-		return false;
-
-	/* Refused twice. A link without its QoS is still better than no link. */
-	summary_event(m, LOG_WARNING,
-		      "%s refuses its %s table (status 0x%02x), and runs without it",
-		      port_name(m, request->port).text,
-		      table == TABLE_SL2VL ? "SL2VL" : "VL arbitration", reply->status);
-	*written = UINT16_MAX;
-	return true;
+	*written = whole ? UINT16_MAX : *written + 1;
 }
 
 void lane_setup_audit(struct manager *m, uint32_t port)
@@ -252,7 +253,8 @@ void lane_setup_audit(struct manager *m, uint32_t port)
 	for (enum lane_table table = 0; table < TABLE_COUNT; table++) {
 		unsigned parts = parts_of(m, port, lanes, table);
 
-		if (!parts || !is_written(m, lanes, table))
+		if (!parts || !is_written(m, lanes, table) ||
+		    refusal_stands(m, port, refusal_of(table)))
 			continue;
 
 		struct mad_request request =
@@ -266,7 +268,7 @@ void lane_setup_audit(struct manager *m, uint32_t port)
 }
 
 /* Arbitration entries with no weight do nothing, and may lie beyond the port's table. */
-static bool reads_back(const struct mad_request *request, const uint8_t *data)
+bool lane_setup_reads_back(const struct mad_request *request, const uint8_t *data)
 {
 	if (request->attribute == UMAD_SM_ATTR_SLVL_TABLE)
 		return !memcmp(request->data, data, SL2VL_SIZE);
@@ -333,7 +335,7 @@ static void audited(struct mad_client *client, const struct mad_request *request
 		look_for_leftover(m, request, reply);
 		return;
 	}
-	if (reply->outcome != MAD_OK || reads_back(request, reply->data) ||
+	if (reply->outcome != MAD_OK || lane_setup_reads_back(request, reply->data) ||
 	    work->lanes.hash[table_of(request)] != request->tag || !work->writing.settled)
 		return;
 	summary_event(m, LOG_WARNING, "drift: the QoS tables of %s have changed",

@@ -59,9 +59,11 @@ bool lane_setup_differs(struct manager *m, const struct config *config, uint32_t
 /* Fills in the port's next Set. False if it needs none. */
 bool lane_setup_next_write(struct manager *m, uint32_t port, struct mad_request *request);
 
-/* False if the Set must be repeated. */
-bool lane_setup_written(struct manager *m, const struct mad_request *request,
-			const struct mad_reply *reply);
+/* Whether a reply shows the table that the request holds. */
+bool lane_setup_reads_back(const struct mad_request *request, const uint8_t *data);
+
+/* A Set has succeeded. */
+void lane_setup_written(struct manager *m, const struct mad_request *request);
 
 /* Reads back a sample of the port's tables, another each time, and rewrites them if it is wrong. */
 void lane_setup_audit(struct manager *m, uint32_t port);

@@ -18,6 +18,7 @@ void links_void_port(struct manager *m, uint32_t port)
 	work->key = (struct port_key){ 0 };
 	ports_void(m, port);
 	pkeys_void(m, port);
+	refusals_void_link(m, port);
 }
 
 static void detach_end(struct manager *m, uint32_t port)
@@ -56,9 +57,11 @@ static void remove_switch(struct manager *m, uint32_t node)
 		cut(m, port);
 		links_void_port(m, port);
 		trouble_clear(m, port);
+		refusals_void_all(m, port);
 	}
 	links_void_port(m, n->first_port);
 	trouble_clear(m, n->first_port);
+	refusals_void_all(m, n->first_port);
 	peers_note_port(m, n->first_port);
 	switch_depart(m, node);
 }
@@ -230,7 +233,8 @@ void links_give_up(struct manager *m, uint32_t port, const char *reason)
 		links_drop_switch(m, port_at(m, port)->node);
 	} else {
 		links_drop(m, port);
-		mark_way_to(m, port);
+		if (reach_possible(m, port))
+			port_work(m, port)->trouble.kind = TROUBLE_GIVEN_UP;
 		mark_way_to(m, peer);
 	}
 }

@@ -8,6 +8,7 @@
  *	switches	SwitchInfo: change bits, reboots, LinearFDBTop
  *	links, reach	links that come and go, and a directed route to each node
  *	trouble		ports to try again later, and why they are out of service
+ *	refusals	what a port or a switch will not take, though it stays
  *	traps, audit	what prompts a read
  *
  * Writing goes in rounds, each from a snapshot of what has been read.
@@ -44,6 +45,7 @@
 #include "sm/pkeys.h"
 #include "sm/ports.h"
 #include "sm/reach.h"
+#include "sm/refusals.h"
 #include "sm/reload.h"
 #include "sm/sm.h"
 #include "sm/summary.h"
@@ -56,6 +58,7 @@ struct port_work {
 	uint16_t epoch;
 	struct port_reading reading;
 	struct port_trouble trouble;
+	struct port_refusals refusals;
 	struct port_flaps flaps;
 	struct port_key key;
 	struct port_pkeys pkeys;
@@ -67,7 +70,9 @@ struct port_work {
 };
 
 struct node_work {
-	uint32_t entry; /* of a switch: the neighbour's port by which our SMPs enter it */
+	uint32_t entry;	    /* of a switch: the neighbour's port by which our SMPs enter it */
+	usec_t answered_at; /* when it last gave a PortInfo or a SwitchInfo */
+	struct retry description_retry;
 	struct switch_reading reading;
 	struct switch_tables tables;
 };
@@ -139,6 +144,14 @@ static inline usec_t manager_now(const struct manager *m)
 static inline usec_t manager_stamp(const struct manager *m)
 {
 	return MAX(manager_now(m), 1);
+}
+
+/* What retry_weigh() needs to know of a request that has come back. */
+static inline struct attempt manager_attempt(struct manager *m, struct mad_client *client,
+					     const struct mad_request *request,
+					     enum mad_outcome outcome, uint32_t current_tag)
+{
+	return (struct attempt){ m->sm.engine, client, request, outcome, current_tag };
 }
 
 static inline struct fabric *live_fabric(struct manager *m)

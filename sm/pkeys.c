@@ -3,7 +3,6 @@
 
 enum {
 	MAX_PKEYS = 1024,
-	LOSSES_TO_GIVE_UP = 4,
 	NAMES_LENGTH = 100, /* after which a list of partitions is cut short */
 };
 
@@ -62,7 +61,10 @@ static void read_table(struct manager *m, uint32_t port)
 
 void pkeys_learn(struct manager *m, uint32_t port)
 {
-	if (!port_state(m, port)->pkeys)
+	bool worth_another_try =
+		port_work(m, port)->pkeys.assumed && !refusal_rests(m, port, REFUSES_PKEYS);
+
+	if (!port_state(m, port)->pkeys || worth_another_try)
 		read_table(m, port);
 }
 
@@ -98,7 +100,8 @@ static void table_read(struct manager *m, uint32_t port, unsigned count)
 	state->pkey_count = count;
 	pkeys->draft = NULL;
 	pkeys->in_flight = false;
-	held_keys_note(m, port, owner_of(m, m->sm.config, port));
+	if (!pkeys->assumed)
+		held_keys_note(m, port, owner_of(m, m->sm.config, port));
 	if (is_new && fabric_is_end_port(live_fabric(m), port))
 		converge_request(m);
 	if (changed && !is_new)
@@ -110,29 +113,68 @@ static void table_read(struct manager *m, uint32_t port, unsigned count)
 		ports_review(m, port_at(m, port)->peer);
 }
 
+/* A table that we knew stays as we knew it. */
+static void give_up_reading(struct manager *m, uint32_t port, enum mad_outcome outcome)
+{
+	struct port_pkeys *pkeys = &port_work(m, port)->pkeys;
+	const struct port_state *state = port_state(m, port);
+
+	if (discover_give_up_if_silent(m, port, &pkeys->retry, outcome))
+		return;
+	free(pkeys->draft);
+	if (state->pkeys && !pkeys->assumed) {
+		pkeys->draft = NULL;
+		pkeys->in_flight = false;
+		ports_review(m, port);
+		return;
+	}
+
+	unsigned count = MAX(pkeys->draft_count, 1);
+
+	pkeys->draft = xcalloc(count, sizeof(*pkeys->draft));
+	pkeys->draft[0] = PKEY_FULL | PKEY_DEFAULT;
+	pkeys->assumed = true;
+	refusal_note(m, port, REFUSES_PKEYS);
+	table_read(m, port, count);
+}
+
 static void block_read(struct manager *m, const struct mad_request *request,
 		       const struct mad_reply *reply)
 {
 	uint32_t port = request->port;
 	struct port_pkeys *pkeys = &port_work(m, port)->pkeys;
 	unsigned block = block_of(request), count = pkeys->draft_count;
+	enum mad_outcome outcome = reply->outcome;
 
-	/* The first block always exists. A refusal of a later one means that the table ends. */
-	if (reply->outcome == MAD_REFUSED && block) {
-		table_read(m, port, block * PKEYS_PER_BLOCK);
-	} else if (reply->outcome == MAD_OK) {
-		pkeys->losses = 0;
-		decode_block(pkeys->draft, count, block, reply->data);
-		if ((block + 1) * PKEYS_PER_BLOCK < count)
+	/* Some tables are shorter than they claim. A later block that is refused twice ends one. */
+	bool ends = outcome == MAD_REFUSED && block && pkeys->retry.refusals;
+
+	switch (retry_weigh(&pkeys->retry,
+			    manager_attempt(m, &m->pkeys.reader, request, ends ? MAD_OK : outcome,
+					    pkeys->epoch))) {
+	case RETRY_STALE:
+	case RETRY_PAUSED:
+		break;
+	case RETRY_SUCCEEDED:
+		if (!ends)
+			decode_block(pkeys->draft, count, block, reply->data);
+		if (!ends && (block + 1) * PKEYS_PER_BLOCK < count) {
 			read_block(m, port, block + 1);
-		else
-			table_read(m, port, count);
-	} else if (++pkeys->losses < LOSSES_TO_GIVE_UP) {
-		if (reply->outcome == MAD_LOST)
+			break;
+		}
+		pkeys->assumed = false;
+		table_read(m, port, ends ? block * PKEYS_PER_BLOCK : count);
+		break;
+	case RETRY_AGAIN:
+		if (outcome == MAD_LOST) {
 			discover_suspect_path(m, port);
+			discover_port(m, port, PROMPTLY); /* which tells if the node is silent */
+		}
 		read_block(m, port, block);
-	} else {
-		links_give_up(m, port, "does not show its P_Keys");
+		break;
+	case RETRY_GIVE_UP:
+		give_up_reading(m, port, outcome);
+		break;
 	}
 }
 
@@ -141,8 +183,7 @@ static void read_done(struct mad_client *client, const struct mad_request *reque
 {
 	struct manager *m = container_of(client, struct manager, pkeys.reader);
 
-	if (request->tag == port_work(m, request->port)->pkeys.epoch)
-		block_read(m, request, reply);
+	block_read(m, request, reply);
 	converge_note_read(m, reply);
 }
 
@@ -164,6 +205,41 @@ bool pkeys_enforced_at(struct manager *m, const struct config *config, uint32_t 
 
 	return enforced && peer != NONE && fabric_on_switch(live_fabric(m), port) &&
 	       !fabric_on_switch(live_fabric(m), peer) && capacity_of(m, port);
+}
+
+bool pkeys_isolate(struct manager *m)
+{
+	const struct partition_policy *policy = m->sm.config->partitions;
+
+	return policy->partitions.count > 1 || partitions_isolate(policy) || held_keys_apply(m);
+}
+
+static bool cannot_enforce(struct manager *m, uint32_t port)
+{
+	uint32_t node = port_at(m, port)->node;
+
+	if (!pkeys_enforced_at(m, m->sm.config, port))
+		return false;
+	if (refusal_stands(m, port, REFUSES_PKEYS))
+		return true;
+	return refuses_port_info(m, port) && !port_field(m, port, IB_PORT_PART_EN_INB_F) &&
+	       subnet_switch_field(&m->sm.subnet, node, IB_SW_PARTITION_ENF_INB_F);
+}
+
+bool pkeys_bar_link(struct manager *m, uint32_t port)
+{
+	uint32_t peer = far_end(m, port), local = m->sm.subnet.local_port;
+
+	if (peer == NONE || port == local || peer == local)
+		return false;
+
+	bool on_switch = fabric_on_switch(live_fabric(m), port);
+	uint32_t host = on_switch ? peer : port, facing = on_switch ? port : peer;
+
+	if (fabric_on_switch(live_fabric(m), host))
+		return false;
+	return (refusal_stands(m, host, REFUSES_PKEYS) || cannot_enforce(m, facing)) &&
+	       pkeys_isolate(m);
 }
 
 /* The end port whose keys this port's table should hold, or NONE. */
@@ -346,18 +422,31 @@ bool pkeys_next_write(struct manager *m, const struct config *config, uint32_t p
 	return true;
 }
 
-bool pkeys_written(struct manager *m, const struct mad_request *request,
-		   const struct mad_reply *reply)
+/* An entry with no key is empty, whatever its membership bit says. */
+bool pkeys_were_kept(struct manager *m, const struct mad_request *request, const uint8_t *data)
+{
+	unsigned first = block_of(request) * PKEYS_PER_BLOCK;
+	unsigned count = port_state(m, request->port)->pkey_count;
+
+	for (unsigned i = 0; i < PKEYS_PER_BLOCK && first + i < count; i++) {
+		uint16_t sent = get_be16(request->data + 2 * i), kept = get_be16(data + 2 * i);
+
+		if (sent != kept && (sent | kept) & PKEY_BASE_MASK)
+			return false;
+	}
+	return true;
+}
+
+void pkeys_written(struct manager *m, const struct mad_request *request, bool succeeded)
 {
 	struct port_state *state = port_state(m, request->port);
 
-	if (reply->outcome != MAD_OK || !state->pkeys) {
+	if (!succeeded || !state->pkeys) {
 		read_table(m, request->port);
-		return false;
+		return;
 	}
 	decode_block(state->pkeys, state->pkey_count, block_of(request), request->data);
 	NOTIFY(m, pkeys_changed, request->port);
-	return true;
 }
 
 void pkeys_init(struct manager *m)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "mad/retry.h"
 #include "sm/config/config.h"
 
 struct manager;
@@ -12,7 +13,8 @@ struct port_pkeys {
 	uint16_t *draft; /* the table being read */
 	uint16_t draft_count;
 	uint8_t epoch;
-	uint8_t losses;
+	struct retry retry; /* of the read */
+	bool assumed;	    /* the table could not be read, and is taken to be as at power-on */
 	bool in_flight;
 	bool overflows; /* an end port that lacks keys, for want of room here or at its switch */
 };
@@ -43,6 +45,15 @@ unsigned pkeys_left_out(struct manager *m, const struct config *config, uint32_t
 /* Whether some host lacks a key for want of room. */
 bool pkeys_describe_overflow(struct manager *m, struct error *alarm);
 
+/* Whether the partitions keep any ports apart, so that a wrong key could let a host in. */
+bool pkeys_isolate(struct manager *m);
+
+/*
+ * Whether the port is on a host's link that must carry no traffic: partitions isolate, and the
+ * host's keys cannot be set, or cannot be enforced where they should be. Never our own link.
+ */
+bool pkeys_bar_link(struct manager *m, uint32_t port);
+
 /* False if the port needs a table that must be read first; ports_review() follows the read. */
 bool pkeys_are_known(struct manager *m, uint32_t port);
 
@@ -50,6 +61,8 @@ bool pkeys_are_known(struct manager *m, uint32_t port);
 bool pkeys_next_write(struct manager *m, const struct config *config, uint32_t port,
 		      struct mad_request *request);
 
-/* False if the Set failed. */
-bool pkeys_written(struct manager *m, const struct mad_request *request,
-		   const struct mad_reply *reply);
+/* Whether a Set's reply shows the keys that were sent. */
+bool pkeys_were_kept(struct manager *m, const struct mad_request *request, const uint8_t *data);
+
+/* After a Set that failed, the table is read again. */
+void pkeys_written(struct manager *m, const struct mad_request *request, bool succeeded);

@@ -17,10 +17,14 @@ uint32_t port_info_modifier(struct manager *m, uint32_t port)
 	return port_at(m, port)->number | (extended ? MODIFIER_EXTENDED_SPEEDS : 0);
 }
 
-bool port_info_is_valid(const uint8_t *info)
+bool port_info_is_valid(struct manager *m, uint32_t port, const uint8_t *info)
 {
+	static const uint8_t blank[SMP_DATA_SIZE];
 	uint32_t state = wire_get(info, IB_PORT_STATE_F);
 
+	/* A base port 0 has no state. Until SwitchInfo has been read, any port 0 may be one. */
+	if (subnet_is_base_port0(&m->sm.subnet, port))
+		return memcmp(info, blank, sizeof(blank)) != 0;
 	return state >= LINK_DOWN && state <= LINK_ACTIVE_DEFER;
 }
 
@@ -78,7 +82,9 @@ static void apply_switch_port(struct manager *m, const struct config *config, ui
 {
 	const struct subnet *subnet = &m->sm.subnet;
 	uint32_t node = port_at(m, port)->node;
-	bool enforce = pkeys_enforced_at(m, config, port);
+	/* A table that is not the host's would drop what the host may send. */
+	bool enforce = pkeys_enforced_at(m, config, port) &&
+		       (pkeys_isolate(m) || !refusal_stands(m, port, REFUSES_PKEYS));
 
 	wire_set(info, IB_PORT_HOQ_LIFE_F,
 		 fabric_is_trunk(&subnet->fabric, port) ? config->head_of_queue_lifetime

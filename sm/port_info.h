@@ -6,7 +6,7 @@
 struct manager;
 
 uint32_t port_info_modifier(struct manager *m, uint32_t port);
-bool port_info_is_valid(const uint8_t *info);
+bool port_info_is_valid(struct manager *m, uint32_t port, const uint8_t *info);
 
 /* Copies out a port's PortInfo as last read, with its M_Key in place. */
 void port_info_current(struct manager *m, uint32_t port, uint8_t *info);

@@ -6,10 +6,8 @@ enum {
 	QUEUE_DEPTH = 8192
 };
 
-/* A port that has cost this much without progress is given up on. */
 enum {
-	MAX_EFFORT = 20,
-	EFFORT_OF_FAILURE = 4,
+	LOSSES_PER_PATIENCE = 4,
 	MAX_PATIENCE = 2,
 	/* It cannot be read back, and each repeat makes the host drop its groups again. */
 	PATIENCE_FOR_REREGISTER = 3,
@@ -20,10 +18,24 @@ static struct port_writing *writing_of(struct manager *m, uint32_t port)
 	return &port_work(m, port)->writing;
 }
 
-/* Where SMPs are often lost, a port needs more of them through no fault of its own. */
-static unsigned effort_spent(struct manager *m, uint32_t port)
+/* A port whose Sets keep being lost may only be slow. */
+static unsigned patience_for(struct manager *m, uint32_t port)
 {
-	return writing_of(m, port)->effort / mad_engine_tolerance(m->sm.engine);
+	unsigned losses = writing_of(m, port)->retries[JOB_PORT_INFO].losses;
+
+	return MIN(losses / mad_engine_tolerance(m->sm.engine) / LOSSES_PER_PATIENCE, MAX_PATIENCE);
+}
+
+static void restart_retries(struct port_writing *writing)
+{
+	for (enum port_job job = 0; job < JOB_COUNT; job++)
+		retry_restart(&writing->retries[job]);
+}
+
+static bool may_set_port_info(struct manager *m, uint32_t port)
+{
+	return !refusal_stands(m, port, REFUSES_PORT_READ) &&
+	       !refusal_rests(m, port, REFUSES_PORT_SETTINGS);
 }
 
 static void submit(struct manager *m, struct mad_request *request)
@@ -72,10 +84,8 @@ static void set_port_info(struct manager *m, uint32_t port, enum link_state stat
 		 in_service && work->writing.clearance == CLEARED_TO_ACTIVATE &&
 			 must_announce(m, port));
 	wire_set(request.data, IB_PORT_STATE_F, state);
-	request.patience = wire_get(request.data, IB_PORT_CLIENT_REREG_F)
-				   ? PATIENCE_FOR_REREGISTER
-				   : MIN(effort_spent(m, port) / EFFORT_OF_FAILURE, MAX_PATIENCE);
-	work->writing.effort++;
+	request.patience = wire_get(request.data, IB_PORT_CLIENT_REREG_F) ? PATIENCE_FOR_REREGISTER
+									  : patience_for(m, port);
 	work->writing.sets_port_info = true;
 	work->reading.armed_lately |= state == LINK_ARMED;
 	work->reading.version++;
@@ -113,6 +123,30 @@ static bool can_wait(struct manager *m, uint32_t port)
 	       must_announce(m, port) && has_its_lid(m, port);
 }
 
+static void set_in_service(struct manager *m, uint32_t port, bool in_service)
+{
+	if (port_state(m, port)->in_service == in_service)
+		return;
+	port_state(m, port)->in_service = in_service;
+	NOTIFY(m, port_changed, port);
+}
+
+static void unsettle_peer(struct manager *m, uint32_t port)
+{
+	if (port_at(m, port)->peer != NONE)
+		writing_of(m, port_at(m, port)->peer)->settled = false;
+}
+
+/* A link that is taken down trains again, and then stays short of Active. */
+static void keep_out(struct manager *m, uint32_t port)
+{
+	bool runs = port_at(m, port)->active || port_link_state(m, port) == LINK_ACTIVE;
+
+	set_in_service(m, port, false);
+	if (runs && may_set_port_info(m, port))
+		set_port_info(m, port, LINK_DOWN);
+}
+
 /* Returns false when everything that comes before Active is done. */
 static bool prepare(struct manager *m, uint32_t port)
 {
@@ -122,14 +156,26 @@ static bool prepare(struct manager *m, uint32_t port)
 
 	if (!pkeys_are_known(m, port))
 		return true;
-	if (pkeys_next_write(m, m->sm.config, port, &request)) {
+	if (!refusal_rests(m, port, REFUSES_PKEYS) &&
+	    pkeys_next_write(m, m->sm.config, port, &request)) {
 		submit(m, &request);
+		return true;
+	}
+	if (refusal_stands(m, port, REFUSES_PKEYS) && !refusal_rests(m, port, REFUSES_PKEYS)) {
+		refusal_clear(m, port, REFUSES_PKEYS);
+		unsettle_peer(m, port);
+	}
+	if (pkeys_bar_link(m, port)) {
+		keep_out(m, port);
 		return true;
 	}
 
 	bool tables_due = lane_setup_next_write(m, port, &request);
 
-	if (port_info_differs(m, m->sm.config, port) && !can_wait(m, port)) {
+	if (!may_set_port_info(m, port)) {
+		if (tables_due)
+			submit(m, &request);
+	} else if (port_info_differs(m, m->sm.config, port) && !can_wait(m, port)) {
 		bool arm_too = must_arm && !tables_due && !lanes_change(m, port);
 
 		set_port_info(m, port, arm_too ? LINK_ARMED : LINK_NO_CHANGE);
@@ -153,19 +199,17 @@ static bool peer_is_ready(struct manager *m, uint32_t port)
 	return port_link_state(m, peer) >= LINK_ARMED;
 }
 
-static void set_in_service(struct manager *m, uint32_t port, bool in_service)
-{
-	if (port_state(m, port)->in_service == in_service)
-		return;
-	port_state(m, port)->in_service = in_service;
-	NOTIFY(m, port_changed, port);
-}
-
 static void activate(struct manager *m, uint32_t port)
 {
 	struct port_writing *writing = writing_of(m, port);
 
-	if (port_link_state(m, port) == LINK_ARMED && !subnet_is_base_port0(&m->sm.subnet, port)) {
+	if (!may_set_port_info(m, port)) {
+		writing->settled = true;
+		converge_release(m, &writing->awaited);
+		if (!has_its_lid(m, port))
+			set_in_service(m, port, false);
+	} else if (port_link_state(m, port) == LINK_ARMED &&
+		   !subnet_is_base_port0(&m->sm.subnet, port)) {
 		if (peer_is_ready(m, port))
 			set_port_info(m, port, LINK_ACTIVE);
 	} else if (must_announce(m, port)) {
@@ -173,6 +217,7 @@ static void activate(struct manager *m, uint32_t port)
 	} else {
 		writing->settled = true;
 		converge_release(m, &writing->awaited);
+		refusal_clear(m, port, REFUSES_PORT_SETTINGS);
 		set_in_service(m, port, fabric_is_end_port(live_fabric(m), port));
 	}
 }
@@ -185,15 +230,15 @@ static void step(struct manager *m, uint32_t port)
 	    work->reading.in_flight[PROMPTLY] || !mastership_may_write(m) ||
 	    (fabric_is_end_port(live_fabric(m), port) && !work->lid_settled))
 		return;
-	if (effort_spent(m, port) >= MAX_EFFORT) {
-		work->writing.effort = 0;
-		links_give_up(m, port, "does not take its settings");
-		return;
+	if (!prepare(m, port)) {
+		/* An excluded trunk is cleared no further, so it must get over its refusal here. */
+		if (fabric_is_trunk(live_fabric(m), port))
+			refusal_lapse(m, port, REFUSES_PORT_SETTINGS);
+		if (work->writing.clearance == CLEARED_TO_ACTIVATE)
+			activate(m, port);
 	}
-	if (!prepare(m, port) && work->writing.clearance == CLEARED_TO_ACTIVATE)
-		activate(m, port);
 	if (!work->writing.in_flight && !work->pkeys.in_flight)
-		work->writing.effort = 0;
+		restart_retries(&work->writing);
 }
 
 void ports_review(struct manager *m, uint32_t port)
@@ -206,6 +251,8 @@ void ports_review(struct manager *m, uint32_t port)
 	if (!fabric_is_attached(live_fabric(m), port) && port_link_state(m, port) != LINK_ACTIVE)
 		ports_revoke(m, port);
 	writing_of(m, port)->settled = false;
+	if (pkeys_bar_link(m, port))
+		unsettle_peer(m, port);
 	step(m, port);
 	if (port_at(m, port)->peer != NONE)
 		step(m, port_at(m, port)->peer);
@@ -261,7 +308,7 @@ static void revoke_end(struct manager *m, uint32_t port)
 
 	writing->clearance = CLEARED_FOR_NOTHING;
 	writing->settled = false;
-	writing->effort = 0;
+	restart_retries(writing);
 	converge_release(m, &writing->awaited);
 }
 
@@ -323,7 +370,7 @@ static void port_info_accepted(struct manager *m, const struct mad_request *requ
 	bool key_settled = work->key.known == fabric_is_end_port(live_fabric(m), port);
 
 	work->writing.announced |= wire_get(request->data, IB_PORT_CLIENT_REREG_F);
-	if (work->reading.again[PROMPTLY] || port_link_state(m, port) < state)
+	if (work->reading.again[PROMPTLY] || state == LINK_DOWN)
 		discover_port(m, port, PROMPTLY);
 	if (key_settled && has_its_lid(m, port) && is_current(m, request))
 		work->writing.tolerated = port_info_difference(m, m->sm.config, port);
@@ -332,44 +379,144 @@ static void port_info_accepted(struct manager *m, const struct mad_request *requ
 		summary_link_up(m, port);
 }
 
+/* Some devices do not show every field that they accept, but these they all must. */
+static bool took_effect(struct manager *m, const struct mad_request *request, const uint8_t *info)
+{
+	static const enum MAD_FIELDS addresses[] = { IB_PORT_LID_F, IB_PORT_LMC_F,
+						     IB_PORT_SMLID_F };
+	uint32_t state = wire_get(info, IB_PORT_STATE_F);
+
+	if (!port_info_is_valid(m, request->port, info))
+		return false;
+	if (state < wire_get(request->data, IB_PORT_STATE_F))
+		return false;
+	if (!fabric_is_end_port(live_fabric(m), request->port))
+		return true;
+	for (size_t i = 0; i < ARRAY_SIZE(addresses); i++)
+		if (wire_get(info, addresses[i]) != wire_get(request->data, addresses[i]))
+			return false;
+	return true;
+}
+
 /* Whatever went wrong, the port may have taken all, part or none of it: reads it back. */
-static void port_info_failed(struct manager *m, uint32_t port, const struct mad_reply *reply)
+static void read_back(struct manager *m, uint32_t port, enum mad_outcome outcome)
 {
 	uint32_t peer = port_at(m, port)->peer, end = fabric_end_port(live_fabric(m), port);
 
 	discover_port(m, port, PROMPTLY);
-	if (reply->outcome == MAD_LOST) {
-		if (end != port && m->keyring.sources.count)
-			discover_port(m, end, PROMPTLY); /* its M_Key may have changed */
-		return;
-	}
-	writing_of(m, port)->effort += EFFORT_OF_FAILURE;
-	if (peer != NONE)
+	if (outcome == MAD_LOST && end != port && m->keyring.sources.count)
+		discover_port(m, end, PROMPTLY); /* its M_Key may have changed */
+	if (outcome == MAD_REFUSED && peer != NONE)
 		discover_port(m, peer, PROMPTLY);
 }
 
-static void port_info_written(struct manager *m, const struct mad_request *request,
-			      const struct mad_reply *reply)
+/* A switch forwards without its port 0, and a link of its that is running can be left to. */
+static void give_up_port_info(struct manager *m, uint32_t port)
 {
-	struct port_work *work = port_work(m, request->port);
+	uint32_t peer = port_at(m, port)->peer;
+	bool runs = port_link_state(m, port) == LINK_ACTIVE &&
+		    (peer == NONE || port_link_state(m, peer) == LINK_ACTIVE);
 
-	if (reply->outcome != MAD_OK || !discover_note_port(m, request, reply->data))
-		port_info_failed(m, request->port, reply);
-	else if (request->tag == work->epoch)
-		port_info_accepted(m, request);
+	if (port != m->sm.subnet.local_port && fabric_on_switch(live_fabric(m), port) &&
+	    (runs || !port_at(m, port)->number))
+		refusal_note(m, port, REFUSES_PORT_SETTINGS);
+	else
+		links_give_up(m, port, "does not take its settings");
 }
 
-static void table_written(struct manager *m, const struct mad_request *request,
-			  const struct mad_reply *reply)
+static enum port_job job_of(const struct mad_request *request)
 {
-	struct port_writing *writing = writing_of(m, request->port);
-	bool done = request->attribute == UMAD_SM_ATTR_PKEY_TABLE
-			    ? pkeys_written(m, request, reply)
-			    : lane_setup_written(m, request, reply);
+	switch (request->attribute) {
+	case UMAD_SM_ATTR_PORT_INFO:
+		return JOB_PORT_INFO;
+	case UMAD_SM_ATTR_PKEY_TABLE:
+		return JOB_PKEYS;
+	case UMAD_SM_ATTR_SLVL_TABLE:
+		return JOB_SL2VL;
+	default:
+		return JOB_ARBITRATION;
+	}
+}
 
-	writing->effort = done ? 0 : writing->effort + EFFORT_OF_FAILURE + 1;
-	if (reply->outcome == MAD_LOST)
+static void give_up_job(struct manager *m, const struct mad_request *request,
+			enum mad_outcome outcome)
+{
+	static const enum refusal refusals[JOB_COUNT] = { [JOB_PKEYS] = REFUSES_PKEYS,
+							  [JOB_SL2VL] = REFUSES_SL2VL,
+							  [JOB_ARBITRATION] = REFUSES_ARBITRATION };
+	uint32_t port = request->port;
+	enum port_job job = job_of(request);
+
+	if (discover_give_up_if_silent(m, port, &writing_of(m, port)->retries[job], outcome))
+		return;
+	if (job == JOB_PORT_INFO)
+		give_up_port_info(m, port);
+	else
+		refusal_note(m, port, refusals[job]);
+}
+
+/* A Set that is acknowledged, but whose reply shows something else, was refused. */
+static enum mad_outcome outcome_of(struct manager *m, const struct mad_request *request,
+				   const struct mad_reply *reply)
+{
+	bool kept;
+
+	if (reply->outcome != MAD_OK)
+		return reply->outcome;
+	if (job_of(request) == JOB_PORT_INFO)
+		kept = took_effect(m, request, reply->data);
+	else if (job_of(request) == JOB_PKEYS)
+		kept = pkeys_were_kept(m, request, reply->data);
+	else
+		kept = lane_setup_reads_back(request, reply->data);
+	return kept ? MAD_OK : MAD_REFUSED;
+}
+
+static void take_success(struct manager *m, const struct mad_request *request, const uint8_t *data)
+{
+	if (job_of(request) == JOB_PKEYS) {
+		pkeys_written(m, request, true);
+	} else if (job_of(request) != JOB_PORT_INFO) {
+		lane_setup_written(m, request);
+	} else {
+		discover_note_port(m, request, data);
+		if (request->tag == port_work(m, request->port)->epoch)
+			port_info_accepted(m, request);
+	}
+}
+
+static void take_failure(struct manager *m, const struct mad_request *request,
+			 enum mad_outcome outcome)
+{
+	if (job_of(request) == JOB_PORT_INFO) {
+		read_back(m, request->port, outcome);
+		return;
+	}
+	if (job_of(request) == JOB_PKEYS)
+		pkeys_written(m, request, false);
+	if (outcome == MAD_LOST)
 		discover_port(m, fabric_end_port(live_fabric(m), request->port), PROMPTLY);
+}
+
+/* False if the port must pause before its next Set. */
+static bool take_reply(struct manager *m, const struct mad_request *request,
+		       const struct mad_reply *reply)
+{
+	struct port_work *work = port_work(m, request->port);
+	enum mad_outcome outcome = outcome_of(m, request, reply);
+	enum retry_verdict verdict = retry_weigh(
+		&work->writing.retries[job_of(request)],
+		manager_attempt(m, &m->port_writer.client, request, outcome, work->epoch));
+
+	if (verdict == RETRY_STALE)
+		discover_port(m, request->port, PROMPTLY);
+	else if (verdict == RETRY_SUCCEEDED)
+		take_success(m, request, reply->data);
+	else if (outcome != MAD_WAITED)
+		take_failure(m, request, outcome);
+	if (verdict == RETRY_GIVE_UP)
+		give_up_job(m, request, outcome);
+	return verdict != RETRY_PAUSED;
 }
 
 static void written(struct mad_client *client, const struct mad_request *request,
@@ -388,12 +535,8 @@ static void written(struct mad_client *client, const struct mad_request *request
 		converge_poke(m);
 		return;
 	}
-	if (request->tag != work->epoch)
-		discover_port(m, port, PROMPTLY);
-	else if (is_port_info)
-		port_info_written(m, request, reply);
-	else
-		table_written(m, request, reply);
+	if (!take_reply(m, request, reply))
+		return;
 	work->writing.in_flight = false;
 	ports_review(m, port);
 	if (!client->pending)

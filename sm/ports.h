@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "mad/retry.h"
 #include "sm/sm.h"
 
 struct manager;
@@ -15,9 +16,18 @@ enum clearance {
 	CLEARED_TO_ACTIVATE
 };
 
+/* What a Set is for. Each fails, and is given up, on its own. */
+enum port_job {
+	JOB_PORT_INFO,
+	JOB_PKEYS,
+	JOB_SL2VL,
+	JOB_ARBITRATION,
+	JOB_COUNT
+};
+
 struct port_writing {
+	struct retry retries[JOB_COUNT];
 	uint32_t tolerated; /* the port_info_difference() that was left after a Set */
-	uint16_t effort;    /* spent since it last had nothing to do */
 	uint8_t clearance;
 	bool settled; /* nothing to do until something changes */
 	bool in_flight;

@@ -212,6 +212,9 @@ void sm_reregister(struct sm *sm, uint32_t port);
 /* Sets SwitchInfo.MulticastFDBTop, on the switches that have it. */
 void sm_set_multicast_top(struct sm *sm, uint16_t mlid);
 
+/* Says whether a switch refuses its multicast table, for the alarm and the routes. */
+void sm_note_multicast_table(struct sm *sm, uint32_t node, bool refused);
+
 PRINTF_LIKE(3, 4) void sm_log(struct sm *sm, int level, const char *format, ...);
 
 /* For messages that a peer can cause at will. It adds how many were left out before. */

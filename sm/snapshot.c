@@ -14,8 +14,13 @@ static bool end_port_is_ready(struct manager *m, uint32_t port)
 
 static bool switch_is_ready(struct manager *m, uint32_t node)
 {
-	return node_work(m, node)->tables.trusted && switch_is_surveyed(m, node) &&
-	       end_port_is_ready(m, node_at(m, node)->first_port);
+	uint32_t port0 = node_at(m, node)->first_port;
+
+	if (!node_work(m, node)->tables.trusted || !switch_is_surveyed(m, node))
+		return false;
+	if (refusal_stands(m, port0, REFUSES_PORT_READ))
+		return !port_work(m, port0)->key.locked;
+	return end_port_is_ready(m, port0);
 }
 
 static bool port_is_ready(struct manager *m, const struct fabric *snapshot, uint32_t port)
@@ -86,15 +91,21 @@ uint32_t snapshot_small_switch(struct manager *m)
 	return NONE;
 }
 
-/* Flapping links, and switches that would drop the transit traffic of the higher LIDs. */
+/*
+ * Links that flap or cannot be managed, and switches that would drop some transit traffic: that of
+ * the higher LIDs, or multicast.
+ */
 static void exclude_unfit(struct manager *m, struct fabric *snapshot)
 {
 	vec_foreach(index, &snapshot->switches) {
 		const struct node *node = &snapshot->nodes.at[*index];
-		bool avoid = is_small(m, *index) && fabric_first_host(snapshot, *index) == NONE;
+		bool drops =
+			is_small(m, *index) || refusal_stands(m, node->first_port, REFUSES_MFT);
+		bool avoid = drops && fabric_first_host(snapshot, *index) == NONE;
 
 		node_foreach_port(port, node)
-			if ((avoid || port_state(m, port)->held_until) &&
+			if ((avoid || port_state(m, port)->held_until ||
+			     refuses_port_info(m, port)) &&
 			    fabric_is_trunk(snapshot, port))
 				fabric_set_excluded(snapshot, port, true);
 	}

@@ -1,7 +1,7 @@
 #include "sm/manager.h"
 
 enum {
-	FAILURES_TO_GIVE_UP = 4,
+	REFUSALS_BY_CHANCE = 1,
 	MAX_HASTE = 7
 };
 
@@ -45,6 +45,20 @@ bool switch_has_link_in(struct manager *m, uint32_t node, enum link_state state)
 	return false;
 }
 
+bool switch_is_idle(struct manager *m, uint32_t node)
+{
+	node_foreach_port(port, node_at(m, node))
+		if (port_at(m, port)->active || port_link_state(m, port) == LINK_ACTIVE ||
+		    !port_work(m, port)->reading.fresh)
+			return false;
+	return true;
+}
+
+static bool read_is_over(struct manager *m, uint32_t port)
+{
+	return port_work(m, port)->reading.fresh || refusal_stands(m, port, REFUSES_PORT_READ);
+}
+
 bool switch_is_surveyed(struct manager *m, uint32_t node)
 {
 	struct switch_reading *reading = reading_of(m, node);
@@ -52,7 +66,7 @@ bool switch_is_surveyed(struct manager *m, uint32_t node)
 	if (reading->surveyed || !reading->known)
 		return reading->surveyed;
 	node_foreach_port(port, node_at(m, node))
-		if (!port_work(m, port)->reading.fresh)
+		if (!read_is_over(m, port))
 			return false;
 	reading->surveyed = true;
 	return true;
@@ -84,7 +98,7 @@ void switch_refresh(struct manager *m, uint32_t node)
 		return;
 	if (reading->in_flight) {
 		reading->again = true;
-	} else if (!port_work(m, port0)->reading.fresh) {
+	} else if (!read_is_over(m, port0)) {
 		reading->awaits_port0 = true;
 		if (!port_work(m, port0)->reading.in_flight[PROMPTLY])
 			discover_port(m, port0, PROMPTLY);
@@ -177,30 +191,65 @@ void switch_rebooted(struct manager *m, uint32_t node)
 	node_foreach_port(port, node_at(m, node)) {
 		port_work(m, port)->lanes = (struct port_lanes){ 0 };
 		pkeys_void(m, port);
+		refusals_void_link(m, port);
 		ports_revoke(m, port);
 	}
 	switch_scan(m, node);
+}
+
+/* 0 if the switch is to be given none. */
+static uint16_t wanted_multicast_top(struct manager *m, uint32_t node, const uint8_t *info)
+{
+	uint32_t capabilities = subnet_capabilities(&m->sm.subnet, node_at(m, node)->first_port);
+	uint32_t room = wire_get(info, IB_SW_MCAST_FDB_CAP_F);
+
+	if (!(capabilities & CAP_MULTICAST_FDB_TOP))
+		return 0;
+	return MIN(m->switches.multicast_top, MAX_UNICAST_LID + room);
+}
+
+static unsigned options_differing(struct manager *m, const struct config *config, uint32_t node,
+				  const uint8_t *info)
+{
+	const struct switch_reading *reading = reading_of(m, node);
+	uint16_t multicast_top = wanted_multicast_top(m, node, info);
+	unsigned options = 0;
+
+	if (config->switch_lifetime != wire_get(info, IB_SW_LIFE_TIME_F) &&
+	    config->switch_lifetime + 1 != reading->ignored_lifetime)
+		options |= OPTION_LIFETIME;
+	if (multicast_top && multicast_top != wire_get(info, IB_SW_MCAST_FDB_TOP_F) &&
+	    multicast_top != reading->ignored_multicast_top)
+		options |= OPTION_MULTICAST_TOP;
+	return options;
+}
+
+static unsigned options_to_send(struct manager *m, uint32_t node)
+{
+	const struct switch_reading *reading = reading_of(m, node);
+	unsigned options = ALL_SWITCH_OPTIONS & ~reading->suspected & ~reading->needless;
+
+	if (refusal_rests(m, node_at(m, node)->first_port, REFUSES_LIFETIME))
+		options &= ~OPTION_LIFETIME;
+	if (refusal_rests(m, node_at(m, node)->first_port, REFUSES_MULTICAST_TOP))
+		options &= ~OPTION_MULTICAST_TOP;
+	return options;
 }
 
 /* Makes a copy of SwitchInfo into what we want. Returns whether that changed anything. */
 static bool apply_settings(struct manager *m, const struct config *config, uint32_t node,
 			   uint8_t *info)
 {
-	const struct switch_reading *reading = reading_of(m, node);
-	uint32_t capabilities = subnet_capabilities(&m->sm.subnet, node_at(m, node)->first_port);
-	uint32_t multicast_room = wire_get(info, IB_SW_MCAST_FDB_CAP_F);
-	uint16_t multicast_top = MIN(m->switches.multicast_top, MAX_UNICAST_LID + multicast_room);
-	bool differs = reading->wanted_top != top_in(info) ||
-		       (config->switch_lifetime != wire_get(info, IB_SW_LIFE_TIME_F) &&
-			config->switch_lifetime + 1 != reading->ignored_lifetime);
+	uint16_t top = reading_of(m, node)->wanted_top;
+	uint16_t multicast_top = wanted_multicast_top(m, node, info);
+	unsigned options = options_to_send(m, node);
+	bool differs = top != top_in(info) || options & options_differing(m, config, node, info);
 
-	wire_set(info, IB_SW_LINEAR_FDB_TOP_F, reading->wanted_top);
-	wire_set(info, IB_SW_LIFE_TIME_F, config->switch_lifetime);
-	if (capabilities & CAP_MULTICAST_FDB_TOP && multicast_top) {
-		differs |= multicast_top != wire_get(info, IB_SW_MCAST_FDB_TOP_F) &&
-			   multicast_top != reading->ignored_multicast_top;
+	wire_set(info, IB_SW_LINEAR_FDB_TOP_F, top);
+	if (options & OPTION_LIFETIME)
+		wire_set(info, IB_SW_LIFE_TIME_F, config->switch_lifetime);
+	if (options & OPTION_MULTICAST_TOP && multicast_top)
 		wire_set(info, IB_SW_MCAST_FDB_TOP_F, multicast_top);
-	}
 	return differs;
 }
 
@@ -258,12 +307,40 @@ static void scan_ports(struct manager *m, uint32_t node)
 	}
 }
 
+/* The switch is as we want it, apart from the options that were left out. */
+static void review_options(struct manager *m, uint32_t node)
+{
+	struct switch_reading *reading = reading_of(m, node);
+	uint32_t port0 = node_at(m, node)->first_port;
+	const uint8_t *info = info_of(m, node);
+	unsigned lacking = reading->wanted_top ? options_differing(m, m->sm.config, node, info) : 0;
+	unsigned refused = reading->suspected & lacking;
+
+	reading->suspected = 0;
+	if (refused & OPTION_LIFETIME)
+		refusal_note(m, port0, REFUSES_LIFETIME);
+	else if (!(lacking & OPTION_LIFETIME))
+		refusal_clear(m, port0, REFUSES_LIFETIME);
+
+	if (refused & OPTION_MULTICAST_TOP && !wire_get(info, IB_SW_MCAST_FDB_TOP_F)) {
+		reading->needless |= OPTION_MULTICAST_TOP; /* a top of 0 limits nothing */
+		summary_event(m, LOG_NOTICE, "%s refuses MulticastFDBTop, and does not need it",
+			      node_name(m, node).text);
+	} else if (refused & OPTION_MULTICAST_TOP) {
+		refusal_note(m, port0, REFUSES_MULTICAST_TOP);
+	}
+	if (!(lacking & ~reading->needless & OPTION_MULTICAST_TOP))
+		refusal_clear(m, port0, REFUSES_MULTICAST_TOP);
+}
+
 static void finish(struct manager *m, uint32_t node, bool scan)
 {
 	struct switch_reading *reading = reading_of(m, node);
 
 	reading->in_flight = false;
-	reading->failures = 0;
+	retry_restart(&reading->set_retry);
+	review_options(m, node);
+	refusal_lapse(m, node_at(m, node)->first_port, REFUSES_SWITCH_INFO);
 	if (scan)
 		scan_ports(m, node);
 	if (reading->again || (reading->awaited && switch_differs(m, m->sm.config, node)))
@@ -327,8 +404,10 @@ static void info_read(struct manager *m, uint32_t node, const uint8_t *info)
 	wire_set(wanted, IB_SW_STATE_CHANGE_F, clear);
 
 	bool differs = reading->wanted_top && apply_settings(m, m->sm.config, node, wanted);
+	bool worth_trying = top_in(wanted) != top_in(info) ||
+			    !refusal_rests(m, node_at(m, node)->first_port, REFUSES_SWITCH_INFO);
 
-	if ((clear || differs) && may_clear(m, node)) {
+	if ((clear || differs) && worth_trying && may_clear(m, node)) {
 		reading->sent_top = top_in(wanted);
 		submit(m, node, &m->switches.client, wanted);
 		return;
@@ -337,14 +416,13 @@ static void info_read(struct manager *m, uint32_t node, const uint8_t *info)
 	finish(m, node, scan);
 }
 
-static bool info_written(struct manager *m, uint32_t node, const uint8_t *sent, const uint8_t *info)
+static void info_written(struct manager *m, uint32_t node, const uint8_t *sent, const uint8_t *info)
 {
 	struct switch_reading *reading = reading_of(m, node);
 	uint32_t lifetime = wire_get(sent, IB_SW_LIFE_TIME_F);
 	uint32_t multicast_top = wire_get(sent, IB_SW_MCAST_FDB_TOP_F);
 
-	if (top_in(info) != top_in(sent))
-		return false;
+	refusal_clear(m, node_at(m, node)->first_port, REFUSES_SWITCH_INFO);
 	reading->sent_top = 0;
 	reading->ignored_lifetime =
 		lifetime == wire_get(info, IB_SW_LIFE_TIME_F) ? 0 : lifetime + 1;
@@ -354,45 +432,102 @@ static bool info_written(struct manager *m, uint32_t node, const uint8_t *sent, 
 	reading->again |= reading->scan_wanted && !wire_get(sent, IB_SW_STATE_CHANGE_F) &&
 			  scan_is_due(m, node);
 	finish(m, node, wire_get(sent, IB_SW_STATE_CHANGE_F));
-	return true;
 }
 
-static void refresh_failed(struct manager *m, const struct mad_request *request,
-			   enum mad_outcome outcome)
+static void refresh_again(struct manager *m, const struct mad_request *request,
+			  enum mad_outcome outcome)
 {
 	uint32_t node = port_at(m, request->port)->node;
 	struct switch_reading *reading = reading_of(m, node);
+	unsigned refusals = reading->set_retry.refusals;
 
 	reading->in_flight = false;
-	if (request->attempts == 1) {
-		reading->left_to_master = true;
-	} else if (++reading->failures >= FAILURES_TO_GIVE_UP) {
-		reading->failures = 0;
-		links_give_up(m, request->port,
-			      outcome == MAD_LOST ? "does not answer" : "refuses SwitchInfo");
-		return;
-	}
 	if (outcome == MAD_LOST)
 		discover_suspect_path(m, request->port);
 	if (request->method == UMAD_METHOD_SET)
 		discover_port(m, request->port, PROMPTLY); /* its M_Key may have changed */
+
+	/* Each option is left out in turn, and then all of them. */
+	if (request->method == UMAD_METHOD_SET && refusals > REFUSALS_BY_CHANCE)
+		reading->suspected = 1 + (refusals - REFUSALS_BY_CHANCE - 1) % ALL_SWITCH_OPTIONS;
 	switch_refresh(m, node);
+}
+
+static void give_up_refresh(struct manager *m, const struct mad_request *request,
+			    enum mad_outcome outcome)
+{
+	uint32_t node = port_at(m, request->port)->node;
+	struct switch_reading *reading = reading_of(m, node);
+	bool is_set = request->method == UMAD_METHOD_SET;
+
+	if (is_set && outcome != MAD_LOST && top_in(request->data) == switch_top(m, node)) {
+		refusal_note(m, request->port, REFUSES_SWITCH_INFO);
+		reading->suspected = 0;
+		reading->again |= reading->awaited;
+		finish(m, node, wire_get(request->data, IB_SW_STATE_CHANGE_F));
+		return;
+	}
+	reading->in_flight = false;
+	reading->get_retry = reading->set_retry = (struct retry){ 0 };
+	links_give_up(m, request->port,
+		      outcome == MAD_LOST ? "does not answer" : "refuses SwitchInfo");
+}
+
+/* A blank reply is as good as a refusal, and so is one without the LinearFDBTop that was sent. */
+static enum mad_outcome outcome_of(const struct mad_request *request, const struct mad_reply *reply)
+{
+	static const uint8_t blank[SMP_DATA_SIZE];
+
+	if (reply->outcome != MAD_OK)
+		return reply->outcome;
+	if (!memcmp(reply->data, blank, sizeof(blank)))
+		return MAD_REFUSED;
+	if (request->method == UMAD_METHOD_SET && top_in(reply->data) != top_in(request->data))
+		return MAD_REFUSED;
+	return MAD_OK;
+}
+
+static void take_reply(struct manager *m, const struct mad_request *request,
+		       const struct mad_reply *reply)
+{
+	uint32_t node = port_at(m, request->port)->node;
+	struct switch_reading *reading = reading_of(m, node);
+	bool is_get = request->method == UMAD_METHOD_GET;
+	enum mad_outcome outcome = outcome_of(request, reply);
+
+	if (request->attempts == 1 && outcome != MAD_OK && request->tag == reading->epoch) {
+		reading->left_to_master = true;
+		refresh_again(m, request, outcome);
+		return;
+	}
+	switch (retry_weigh(
+		is_get ? &reading->get_retry : &reading->set_retry,
+		manager_attempt(m, &m->switches.client, request, outcome, reading->epoch))) {
+	case RETRY_STALE:
+	case RETRY_PAUSED:
+		break;
+	case RETRY_SUCCEEDED:
+		node_work(m, node)->answered_at = manager_now(m);
+		if (is_get)
+			info_read(m, node, reply->data);
+		else
+			info_written(m, node, request->data, reply->data);
+		break;
+	case RETRY_AGAIN:
+		refresh_again(m, request, outcome);
+		break;
+	case RETRY_GIVE_UP:
+		give_up_refresh(m, request, outcome);
+		break;
+	}
 }
 
 static void refreshed(struct mad_client *client, const struct mad_request *request,
 		      const struct mad_reply *reply)
 {
 	struct manager *m = container_of(client, struct manager, switches.client);
-	uint32_t node = port_at(m, request->port)->node;
-	bool is_get = request->method == UMAD_METHOD_GET;
 
-	if (request->tag == reading_of(m, node)->epoch) {
-		if (reply->outcome == MAD_OK && is_get)
-			info_read(m, node, reply->data);
-		else if (reply->outcome != MAD_OK ||
-			 !info_written(m, node, request->data, reply->data))
-			refresh_failed(m, request, reply->outcome);
-	}
+	take_reply(m, request, reply);
 	converge_note_read(m, reply);
 }
 
@@ -402,6 +537,8 @@ static void polled(struct mad_client *client, const struct mad_request *request,
 	struct manager *m = container_of(client, struct manager, switches.poller);
 	uint32_t node = port_at(m, request->port)->node;
 
+	if (reply->outcome == MAD_OK)
+		node_work(m, node)->answered_at = manager_now(m);
 	if (reply->outcome != MAD_OK || memcmp(reply->data, info_of(m, node), SMP_DATA_SIZE) != 0 ||
 	    wire_get(reply->data, IB_SW_STATE_CHANGE_F))
 		switch_refresh(m, node);

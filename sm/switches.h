@@ -2,12 +2,23 @@
  * SwitchInfo. A refresh reads it, notices a reboot, writes it back if we want it otherwise, and,
  * if a port has changed state, clears that bit and only then scans the ports, so that no change
  * falls between the two. A switch that keeps changing is scanned less and less often.
+ *
+ * Forwarding needs only LinearFDBTop. A Set that is refused is repeated without the other fields,
+ * and a switch that takes no Set at all is given up only once its LinearFDBTop must change.
  */
 #pragma once
 
+#include "mad/retry.h"
 #include "sm/config/config.h"
 
 struct manager;
+
+/* The fields of SwitchInfo that a switch can do without. */
+enum switch_option {
+	OPTION_MULTICAST_TOP = 1 << 0,
+	OPTION_LIFETIME = 1 << 1,
+	ALL_SWITCH_OPTIONS = OPTION_MULTICAST_TOP | OPTION_LIFETIME,
+};
 
 struct switch_reading {
 	usec_t scanned_at;
@@ -15,7 +26,9 @@ struct switch_reading {
 	uint16_t sent_top;   /* in a Set whose fate is unknown */
 	uint16_t epoch;
 	uint8_t haste; /* how many scans have followed each other closely */
-	uint8_t failures;
+	struct retry get_retry, set_retry;
+	uint8_t suspected; /* options left out of the next Set, to see whether it is then taken */
+	uint8_t needless;  /* options that it refused, and works as well without */
 	/* What the switch acknowledged but did not keep, so that it is not sent again; or 0. */
 	uint8_t ignored_lifetime; /* plus one */
 	uint16_t ignored_multicast_top;
@@ -55,7 +68,7 @@ bool switch_will_settle(struct manager *m, uint32_t node);
 /* A look in the background, and a refresh if it shows anything. */
 void switch_poll(struct manager *m, uint32_t node);
 
-/* Port 0 has been read, so its key and capabilities are known. */
+/* Port 0 has been read, so its key and capabilities are known; or it cannot be. */
 void switch_resume(struct manager *m, uint32_t node);
 
 void switch_link_lost(struct manager *m, uint32_t node);
@@ -72,6 +85,9 @@ bool switch_is_surveyed(struct manager *m, uint32_t node);
 
 /* Whether any of its links is in that state or a later one. */
 bool switch_has_link_in(struct manager *m, uint32_t node, enum link_state state);
+
+/* Whether no link of it carries traffic, so that what its table holds can do no harm. */
+bool switch_is_idle(struct manager *m, uint32_t node);
 
 uint16_t switch_top(struct manager *m, uint32_t node);
 

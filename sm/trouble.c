@@ -17,6 +17,8 @@ static const char *const summaries[] = {
 		"is out of service: its far end is beyond the reach of a directed route",
 	[TROUBLE_TOO_MANY] = "is out of service: it leads to one node too many",
 	[TROUBLE_UNMANAGEABLE] = "is out of service: its far end cannot be configured",
+	[TROUBLE_GIVEN_UP] = "is out of service: it cannot be configured",
+	[TROUBLE_PLANES] = "is out of service: multi-plane adapters are not supported",
 	[TROUBLE_LOCKED] = "is out of service: its M_Key is unknown",
 };
 
@@ -24,6 +26,7 @@ static void retry(struct manager *m, uint32_t port)
 {
 	bool hopeless = port_work(m, port)->trouble.kind != TROUBLE_NONE;
 
+	refusals_review(m, port);
 	if (!reach_possible(m, port))
 		return;
 	discover_port(m, port, hopeless ? AT_LEISURE : PROMPTLY);
@@ -141,6 +144,8 @@ bool trouble_is_banned(struct manager *m, uint32_t port)
 {
 	usec_t until = port_work(m, port)->trouble.banned_until;
 
+	if (port_at(m, port)->number && refusal_stands(m, port, REFUSES_PORT_READ))
+		return true;
 	return until && manager_now(m) < until;
 }
 
@@ -185,7 +190,10 @@ static const char *summary_of(struct manager *m, uint32_t port)
 bool trouble_describe(struct manager *m, struct error *alarm)
 {
 	uint32_t first = NONE, others = 0;
+	struct label far_end = { "" };
 
+	if (refusals_describe(m, REFUSES_PORT_READ, alarm))
+		return true;
 	for (uint32_t port = 0; port < m->ports.count; port++) {
 		if (!summary_of(m, port))
 			continue;
@@ -193,8 +201,11 @@ bool trouble_describe(struct manager *m, struct error *alarm)
 		first = MIN(first, port);
 	}
 	if (first == NONE)
-		return false;
-	error_set(alarm, "%s %s%s", port_name(m, first).text, summary_of(m, first),
+		return refusals_describe(m, REFUSAL_COUNT - 1, alarm);
+	if (port_work(m, first)->trouble.kind == TROUBLE_UNMANAGEABLE &&
+	    port_at(m, first)->last_peer != NONE)
+		far_end = text_label(": %s", port_name(m, port_at(m, first)->last_peer).text);
+	error_set(alarm, "%s %s%s%s", port_name(m, first).text, summary_of(m, first), far_end.text,
 		  others ? text_label(" (and %u more)", others).text : "");
 	return true;
 }

@@ -15,7 +15,9 @@ enum trouble {
 	TROUBLE_DUPLICATE,
 	TROUBLE_TOO_FAR,
 	TROUBLE_TOO_MANY,
-	TROUBLE_UNMANAGEABLE,
+	TROUBLE_UNMANAGEABLE, /* its far end was given up */
+	TROUBLE_GIVEN_UP,
+	TROUBLE_PLANES,
 	TROUBLE_LOCKED,
 };
 
@@ -60,5 +62,5 @@ bool trouble_undecided(struct manager *m);
 /* Whether a link that carries traffic has failed its first probe, and so may hide a master. */
 bool trouble_hides_running_part(struct manager *m);
 
-/* False if no port is in trouble. */
+/* False if no port is in trouble, or refuses anything. */
 bool trouble_describe(struct manager *m, struct error *alarm);

@@ -144,6 +144,76 @@ void mft_want(struct sa *sa, uint32_t port, uint32_t offset, bool wanted)
 	mft->dirty = true;
 }
 
+/*
+ * A switch that trees avoid wants an empty table, which it may hold without taking any write. So
+ * one that refuses is asked for a harmless entry too: holding that proves that it has recovered.
+ */
+void mft_set_refusing(struct sa *sa, struct mft *mft, bool refuses)
+{
+	uint32_t port0 = sa->sm->subnet.fabric.nodes.at[mft->node].first_port;
+
+	sm_note_multicast_table(sa->sm, mft->node, refuses);
+	if (refuses == mft->refuses)
+		return;
+	mft->refuses = refuses;
+	if (refuses)
+		sa->mfts.refusing++;
+	else
+		sa->mfts.refusing--;
+	mft_want(sa, port0, MLIDS_PER_BLOCK - 1, refuses);
+}
+
+/* The table of the switch at the other end of a trunk, or NULL. */
+static const struct mft *beyond(const struct sa *sa, uint32_t trunk)
+{
+	const struct fabric *fabric = &sa->sm->subnet.fabric;
+
+	return find(sa, fabric_node_of(fabric, fabric->ports.at[trunk].peer)->switch_index);
+}
+
+uint16_t mft_dead_ends(const struct sa *sa, const struct mft *mft, uint32_t position)
+{
+	const struct fabric *fabric = &sa->sm->subnet.fabric;
+	uint16_t ports = 0;
+
+	if (!sa->mfts.refusing)
+		return 0;
+	node_foreach_port(port, &fabric->nodes.at[mft->node]) {
+		unsigned number = fabric->ports.at[port].number;
+
+		if (number / PORTS_PER_POSITION != position || !fabric_is_trunk(fabric, port))
+			continue;
+
+		const struct mft *far = beyond(sa, port);
+
+		if (far && far->refuses)
+			ports |= 1 << number % PORTS_PER_POSITION;
+	}
+	return ports;
+}
+
+bool mft_may_receive(const struct sa *sa, const struct mft *mft, uint32_t offset)
+{
+	const struct fabric *fabric = &sa->sm->subnet.fabric;
+	uint32_t block = offset / MLIDS_PER_BLOCK;
+
+	node_foreach_port(port, &fabric->nodes.at[mft->node]) {
+		if (!fabric_is_trunk(fabric, port))
+			continue;
+
+		const struct mft *far = beyond(sa, port);
+		const struct tile *tiles = mft_find_block(far, block);
+		unsigned number = fabric->ports.at[fabric->ports.at[port].peer].number;
+
+		if (!far || (!tiles && block >= far->blocks_known))
+			return true;
+		if (tiles && tiles[number / PORTS_PER_POSITION].maybe[offset % MLIDS_PER_BLOCK] &
+				     1 << number % PORTS_PER_POSITION)
+			return true;
+	}
+	return false;
+}
+
 bool mft_tile_is_exact(const struct tile *tile)
 {
 	return !memcmp(tile->sure, tile->wanted, sizeof(tile->sure)) &&
@@ -183,6 +253,11 @@ bool mft_settle(struct sa *sa)
 			mft->dirty = mft->silent || !holds_wanted(mft);
 			settled &= !mft->dirty;
 		}
+		if (mft && mft->refuses &&
+		    (!mft->dirty || !sa->sm->subnet.fabric.nodes.at[mft->node].present)) {
+			mft_set_refusing(sa, mft, false);
+			trees_request_round(sa);
+		}
 	}
 	return settled;
 }
@@ -194,7 +269,8 @@ bool mft_is_written(const struct sa *sa, uint32_t switch_index, uint32_t offset)
 	uint32_t i = offset % MLIDS_PER_BLOCK;
 
 	for (uint32_t position = 0; tiles && position < mft->positions; position++)
-		if (tiles[position].wanted[i] & ~tiles[position].sure[i])
+		if (tiles[position].wanted[i] & ~tiles[position].sure[i] &
+		    ~mft_dead_ends(sa, mft, position))
 			return false;
 	return true;
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "mad/retry.h"
 #include "sm/sa/groups.h"
 
 enum {
@@ -34,11 +35,14 @@ struct mft {
 	uint32_t epoch;			/* tells replies from before a reset */
 	struct mft_queue *queue;
 	TAILQ_ENTRY(mft) link;
+	struct retry read_retry, write_retry;
 	bool silent;
+	bool refuses; /* its writes were given up, and it has not held what it should since */
 };
 
 struct mfts {
 	VEC(struct mft *) by_switch; /* NULL until there is something to remember */
+	uint32_t refusing;	     /* how many switches refuse their tables */
 	uint32_t capacity;	     /* of the smallest table */
 	uint32_t blocks_in_use; /* all below this are kept exact on every switch; it never falls */
 };
@@ -69,6 +73,14 @@ void mft_use(struct sa *sa, uint32_t offset);
 void mft_add_unknown_blocks(struct sa *sa);
 
 void mft_want(struct sa *sa, uint32_t port, uint32_t offset, bool wanted);
+
+void mft_set_refusing(struct sa *sa, struct mft *mft, bool refuses);
+
+/* The ports at this position that lead to a switch that refuses its table. None is grafted. */
+uint16_t mft_dead_ends(const struct sa *sa, const struct mft *mft, uint32_t position);
+
+/* Whether any neighbour of the switch may be sending it this MLID. */
+bool mft_may_receive(const struct sa *sa, const struct mft *mft, uint32_t offset);
 
 bool mft_tile_is_exact(const struct tile *tile);
 

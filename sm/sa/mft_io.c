@@ -45,13 +45,17 @@ static struct mft *target_of(struct sa *sa, const struct mad_request *request)
 static void complain(struct sa *sa, const struct mft *mft, const struct mad_request *request,
 		     const struct mad_reply *reply)
 {
+	struct label why = text_label("status 0x%x", reply->status);
+
+	if (reply->outcome == MAD_LOST)
+		why = text_label("it does not answer");
+	else if (reply->outcome == MAD_OK)
+		why = text_label("it does not keep it");
 	sm_log_limited(sa->sm, &sa->mft_io.failures, LOG_WARNING,
 		       "cannot %s multicast table block %u of %s: %s",
 		       request->method == UMAD_METHOD_GET ? "read" : "write",
 		       request->modifier & BLOCK_MASK,
-		       fabric_node_name(&sa->sm->subnet.fabric, mft->node).text,
-		       reply->outcome == MAD_LOST ? "it does not answer"
-						  : text_label("status 0x%x", reply->status).text);
+		       fabric_node_name(&sa->sm->subnet.fabric, mft->node).text, why.text);
 }
 
 void mft_io_reset(struct sa *sa, uint32_t node, bool was_running)
@@ -98,16 +102,34 @@ static void take_tile(struct sa *sa, struct mft *mft, uint32_t modifier, const u
 	}
 }
 
+static void repeat(struct sa *sa, struct mad_client *client, const struct mad_request *request)
+{
+	struct mad_request again = *request;
+
+	sm_submit(sa->sm, client, &again);
+}
+
 static void read_done(struct mad_client *client, const struct mad_request *request,
 		      const struct mad_reply *reply)
 {
 	struct sa *sa = container_of(client, struct sa, mft_io.reads);
 	struct mft *mft = target_of(sa, request);
 	uint32_t block = request->modifier & BLOCK_MASK;
+	enum retry_verdict verdict =
+		retry_weigh(&mft->read_retry, (struct attempt){ sa->sm->engine, client, request,
+								reply->outcome, mft->epoch });
 
-	if (request->tag == mft->epoch && reply->outcome == MAD_OK) {
+	if (verdict == RETRY_PAUSED)
+		return;
+
+	/* All multicast waits for these reads, so a silent switch is rewritten, not asked again. */
+	if (verdict == RETRY_AGAIN && reply->outcome == MAD_WAITED) {
+		repeat(sa, client, request);
+		return;
+	}
+	if (verdict == RETRY_SUCCEEDED) {
 		take_tile(sa, mft, request->modifier, reply->data);
-	} else if (request->tag == mft->epoch && block < mft->blocks_known) {
+	} else if (verdict != RETRY_STALE && block < mft->blocks_known) {
 		complain(sa, mft, request, reply);
 		mft_forget(mft, block);
 	}
@@ -170,6 +192,7 @@ static bool next_contents(const struct sa *sa, const struct mft *mft, uint32_t i
 		return false;
 
 	const struct tile *tile = &tiles[position];
+	uint16_t dead_ends = mft_dead_ends(sa, mft, position);
 
 	for (uint32_t i = 0; i < MLIDS_PER_BLOCK; i++) {
 		if (sa->mft_io.pass == MFT_PRUNE) {
@@ -177,7 +200,7 @@ static bool next_contents(const struct sa *sa, const struct mft *mft, uint32_t i
 			change |= tile->maybe[i] & ~tile->wanted[i];
 			continue;
 		}
-		contents[i] = tile->wanted[i];
+		contents[i] = tile->wanted[i] & (tile->sure[i] | ~dead_ends);
 		if (bit_test(sa->mft_io.blocked, block * MLIDS_PER_BLOCK + i))
 			contents[i] &= tile->sure[i] | ~trunks_at(sa, mft, position);
 		change |= contents[i] ^ tile->sure[i];
@@ -224,6 +247,17 @@ static void feed_writes(struct sa *sa)
 	}
 }
 
+static bool was_kept(const struct node *node, const struct mad_request *request,
+		     const uint8_t *data)
+{
+	uint16_t real = real_ports(node, request->modifier >> POSITION_SHIFT);
+
+	for (uint32_t at = 0; at < SMP_DATA_SIZE; at += 2)
+		if ((get_be16(request->data + at) ^ get_be16(data + at)) & real)
+			return false;
+	return true;
+}
+
 static void write_done(struct mad_client *client, const struct mad_request *request,
 		       const struct mad_reply *reply)
 {
@@ -232,12 +266,27 @@ static void write_done(struct mad_client *client, const struct mad_request *requ
 	struct tile *tile =
 		&mft->blocks
 			 .at[request->modifier & BLOCK_MASK][request->modifier >> POSITION_SHIFT];
+	struct attempt attempt = { sa->sm->engine, client, request, reply->outcome, mft->epoch };
 
-	if (reply->outcome == MAD_OK) {
+	if (reply->outcome == MAD_OK && !was_kept(node_of(sa, mft), request, reply->data))
+		attempt.outcome = MAD_REFUSED;
+
+	enum retry_verdict verdict = retry_weigh(&mft->write_retry, attempt);
+
+	if (verdict == RETRY_PAUSED)
+		return;
+	if (verdict == RETRY_AGAIN && reply->outcome == MAD_WAITED && is_writable(sa, mft)) {
+		repeat(sa, client, request);
+		return;
+	}
+	if (verdict == RETRY_SUCCEEDED) {
 		for (uint32_t i = 0; i < MLIDS_PER_BLOCK; i++)
 			tile->sure[i] = tile->maybe[i] = get_be16(request->data + 2 * i);
-	} else if (is_writable(sa, mft)) {
-		complain(sa, mft, request, reply);
+	} else if (verdict != RETRY_STALE && is_writable(sa, mft)) {
+		if (!mft->refuses)
+			complain(sa, mft, request, reply);
+		if (verdict == RETRY_GIVE_UP)
+			mft_set_refusing(sa, mft, true);
 		mft->silent = reply->outcome == MAD_LOST;
 	}
 	mft->writes--;
@@ -262,9 +311,13 @@ static void block_unpruned(struct sa *sa, const struct mft *mft, uint32_t block)
 			stale[i] |= tile->maybe[i] & ~tile->wanted[i] & trunks;
 		}
 	}
-	for (uint32_t i = 0; i < MLIDS_PER_BLOCK; i++)
-		if (wanted[i] && stale[i])
-			bit_set(sa->mft_io.blocked, block * MLIDS_PER_BLOCK + i);
+	for (uint32_t i = 0; i < MLIDS_PER_BLOCK; i++) {
+		uint32_t offset = block * MLIDS_PER_BLOCK + i;
+
+		/* No tree is led to a switch that refuses, so only an old one can reach it. */
+		if (wanted[i] && stale[i] && (!mft->refuses || mft_may_receive(sa, mft, offset)))
+			bit_set(sa->mft_io.blocked, offset);
+	}
 }
 
 void mft_io_start_pass(struct sa *sa, enum mft_pass pass)
@@ -306,10 +359,24 @@ static void probe_done(struct mad_client *client, const struct mad_request *requ
 		       const struct mad_reply *reply)
 {
 	struct sa *sa = container_of(client, struct sa, mft_io.probes);
+	struct mft *mft = target_of(sa, request);
 
-	if (reply->outcome == MAD_LOST)
+	if (request->attribute == UMAD_SM_ATTR_SWITCH_INFO) {
+		if (reply->outcome == MAD_OK && node_of(sa, mft)->present)
+			mft_set_refusing(sa, mft, true);
 		return;
-	target_of(sa, request)->silent = false;
+	}
+	if (reply->outcome == MAD_LOST) {
+		struct attempt attempt = { sa->sm->engine, client, request, MAD_LOST, mft->epoch };
+		struct mad_request other = *request;
+
+		/* If it answers something else, it is only this table that it will not serve. */
+		other.attribute = UMAD_SM_ATTR_SWITCH_INFO;
+		if (retry_weigh(&mft->write_retry, attempt) == RETRY_GIVE_UP)
+			sm_submit(sa->sm, client, &other);
+		return;
+	}
+	mft->silent = false;
 	trees_request_round(sa);
 }
 

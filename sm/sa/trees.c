@@ -305,7 +305,9 @@ bool trees_are_idle(const struct sa *sa)
 {
 	const struct trees *trees = &sa->trees;
 
-	return trees->phase == ROUND_NONE && !trees->round_wanted && !timer_is_set(&trees->retry);
+	if (trees->phase != ROUND_NONE || trees->round_wanted)
+		return false;
+	return !timer_is_set(&trees->retry) || sa->mfts.refusing; /* those are retried for ever */
 }
 
 void trees_init(struct sa *sa)

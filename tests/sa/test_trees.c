@@ -1,4 +1,5 @@
 /* Multicast trees on the switches: through faults, loss and a change of master. */
+#include "lab/flaws.h"
 #include "sm/sa/trees.h"
 #include "tests/sa/site.h"
 
@@ -235,6 +236,55 @@ static void a_silent_switch_holds_up_only_its_own(UNUSED void **state)
 	assert_all_reach_all(0xc6, 0xc000);
 }
 
+static void a_switch_that_refuses_its_table_costs_only_its_own(UNUSED void **state)
+{
+	static const char *const names[] = { "leaf3", "spine0" };
+
+	site_start(SMALL, "");
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		lab_add_flaw(site.lab,
+			     (struct lab_flaw){ .port = testbed_port(site.bed, names[i]),
+						.subject = LAB_MFT,
+						.manner = i ? LAB_IGNORES : LAB_REFUSES });
+		lab_reboot(site.lab, node_named(names[i]), 0);
+	}
+	lab_run(site.lab, 5 * SECOND);
+	site_settle();
+	post_join(7, BROADCAST);
+	assert_int_equal(collect(client_of(host(7)), 10 * SECOND).status, NO_ANSWER);
+	assert_logged("leaf3 does not take its multicast table; its hosts cannot join groups");
+	join_all(0x16, BROADCAST);
+	lab_run(site.lab, 5 * SECOND);
+	site_settle();
+	assert_logged("spine0 does not take its multicast table; routes avoid the switch");
+	assert_all_reach_all(0x16, 0xc000);
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		lab_remove_flaws(site.lab, node_named(names[i]));
+	lab_run(site.lab, MINUTE);
+	site_settle();
+	assert_all_reach_all(0x96, join_all(0x96, BROADCAST));
+	assert_string_equal(site.sm->alarm.text, "");
+}
+
+static void groups_cross_switches_that_refuse_a_multicast_top(UNUSED void **state)
+{
+	site_start(SMALL, "");
+	lab_add_flaw(site.lab, (struct lab_flaw){ .port = testbed_port(site.bed, "leaf1"),
+						  .subject = LAB_MULTICAST_TOP });
+
+	/* This one is left with a top that limits, until it takes another. */
+	lab_add_flaw(site.lab, (struct lab_flaw){ .port = testbed_port(site.bed, "leaf2"),
+						  .subject = LAB_SWITCH_INFO,
+						  .methods = LAB_SETS,
+						  .duration = 20 * MSEC,
+						  .starts_when_met = true });
+	join_all(0x36, BROADCAST);
+	lab_run(site.lab, 2 * SECOND);
+	assert_all_reach_all(0x36, 0xc000);
+	assert_string_equal(site.sm->alarm.text, "");
+}
+
 /* The old tree's trunks cannot be taken out of a silent switch, and the new tree crosses it. */
 static void no_loop_through_a_switch_that_kept_its_trunks(UNUSED void **state)
 {
@@ -261,6 +311,7 @@ static void no_loop_through_a_switch_that_kept_its_trunks(UNUSED void **state)
 		sm_reload(site.sm, config_parse(configs[round % 2], "test.conf", &error));
 		run_checking(5 * SECOND, assert_no_loop, all, 0xc000);
 		ignore_multicast_writes(NONE);
+		lab_run(site.lab, 11 * SECOND); /* a table that was refused is retried by then */
 		site_settle();
 		assert_all_reach_all(all, 0xc000);
 	}
@@ -413,6 +464,8 @@ int main(void)
 		SITE_TEST(trees_follow_faults),
 		SITE_TEST(a_rebooted_switch_is_written_again),
 		SITE_TEST(a_silent_switch_holds_up_only_its_own),
+		SITE_TEST(groups_cross_switches_that_refuse_a_multicast_top),
+		SITE_TEST(a_switch_that_refuses_its_table_costs_only_its_own),
 		SITE_TEST(no_loop_through_a_switch_that_kept_its_trunks),
 		SITE_TEST(a_new_master_cuts_nothing),
 		SITE_TEST(inherited_trees_are_mended_and_extended),

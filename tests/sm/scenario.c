@@ -252,6 +252,8 @@ static bool do_allow(struct scenario *scenario)
 	scenario->bed->allow = take_if(scenario, "held-links") ? LAB_ALLOW_HELD_LINKS : 0;
 	if (take_if(scenario, "credit-loops"))
 		scenario->bed->allow |= LAB_ALLOW_CREDIT_LOOPS;
+	if (take_if(scenario, "unkeyed-hosts"))
+		scenario->bed->allow |= LAB_ALLOW_UNKEYED_HOSTS;
 	take_if(scenario, "nothing");
 	return true;
 }
