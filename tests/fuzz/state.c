@@ -16,7 +16,7 @@ static struct buffer stored;
 bool fuzz_seed(unsigned number, struct buffer *input)
 {
 	static const char *const seeds[] = {
-		"partition job 0x0007 4096 100G yes no\nfull 0x0000000000000011\nboth adapters\n"
+		"partition job 0x0007 4096 100G yes no\nfull 0x0000000000000011\nboth adapters\n",
 		"additions default 0x7fff\nlimited 0x0000000000000100/7\nadditions gone 0x0010\n",
 		"0x100/1-16",
 		"0x11 4 1\n0x12 49150 1\n",

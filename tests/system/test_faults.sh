@@ -73,10 +73,10 @@ stop_all
 rm -r sm.state
 lab_start fat2,radix=6 --smp-time 2ms --vl15-queue 64
 ibsmd_start sm host0
-await prints '^Lid:\.*[1-9]' on host0 smpquery -D portinfo 0 1
+await prints '^Lid:\.*[1-9][0-9]{0,3}$' on host0 smpquery -D portinfo 0 1
 signal sm KILL
 reap sm
-given=$(lids | grep -v ' 0$')
+given=$(lids | grep -Ev ' (0|65535)$')
 ibsmd_once sm host0
 equal "killed while it starts, it finishes next time" "$exit_status" 0
 equal "and keeps the LIDs that it gave" "$(comm -23 <(echo "$given") <(lids))" ""
