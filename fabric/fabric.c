@@ -3,7 +3,9 @@
 #include "util/sets.h"
 
 enum {
-	AGGREGATOR_DEVICE_ID = 0xcf09
+	AGGREGATOR_DEVICE_ID = 0xcf09,
+	SWITCH_ROUTER_DEVICE_ID = 0xc839,
+	GUIDS_PER_SWITCH = 32, /* the block from which a chip numbers itself and its parts */
 };
 
 uint32_t fabric_add_node(struct fabric *fabric, enum node_type type, uint64_t guid,
@@ -159,10 +161,35 @@ struct label fabric_port_name(const struct fabric *fabric, uint32_t port)
 	return text_label("%s port %u", fabric_node_name(fabric, p->node).text, p->number);
 }
 
-bool node_is_aggregator(const struct node *node)
+/* Some dumps have no device IDs, so there the place of a node has to show what it is. */
+static bool sits_inside(const struct node *node, const struct node *chip, unsigned chip_port)
 {
-	return node->type == NODE_ADAPTER && (node->device_id == AGGREGATOR_DEVICE_ID ||
-					      strstr(node->description, "Aggregation Node"));
+	bool same_system = node->system_guid && node->system_guid == chip->system_guid;
+	bool next_guid = !node->device_id && node->guid > chip->guid &&
+			 node->guid - chip->guid < GUIDS_PER_SWITCH;
+	/* Connectors come in even numbers, and an aggregation node has the port after them. */
+	bool extra_port = chip_port == chip->port_count && chip_port % 2;
+
+	if (node->type == NODE_ROUTER && same_system)
+		return true;
+	return extra_port && (same_system || next_guid);
+}
+
+bool fabric_is_inside_switch(const struct fabric *fabric, const struct node *node)
+{
+	if (node->type == NODE_SWITCH)
+		return false;
+	if (node->device_id ==
+	    (node->type == NODE_ROUTER ? SWITCH_ROUTER_DEVICE_ID : AGGREGATOR_DEVICE_ID))
+		return true;
+	node_foreach_port(port, node) {
+		uint32_t peer = fabric->ports.at[port].last_peer;
+
+		if (peer != NONE && fabric_on_switch(fabric, peer) &&
+		    sits_inside(node, fabric_node_of(fabric, peer), fabric->ports.at[peer].number))
+			return true;
+	}
+	return false;
 }
 
 uint32_t fabric_host_at(const struct fabric *fabric, uint32_t port)
@@ -170,7 +197,7 @@ uint32_t fabric_host_at(const struct fabric *fabric, uint32_t port)
 	uint32_t peer = fabric->ports.at[port].peer;
 
 	if (peer == NONE || fabric_on_switch(fabric, peer) ||
-	    node_is_aggregator(fabric_node_of(fabric, peer)))
+	    fabric_is_inside_switch(fabric, fabric_node_of(fabric, peer)))
 		return NONE;
 	return peer;
 }

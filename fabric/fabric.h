@@ -96,8 +96,11 @@ void fabric_free(struct fabric *fabric);
 struct label fabric_node_name(const struct fabric *fabric, uint32_t node);
 struct label fabric_port_name(const struct fabric *fabric, uint32_t port);
 
-/* An adapter inside a switch, for in-network reduction. It needs routes, but is no server. */
-bool node_is_aggregator(const struct node *node);
+/*
+ * Whether a node is part of a switch: an aggregation node, or a chip's own router. It needs routes,
+ * but is no host. The description plays no part in this, since any host can set its own.
+ */
+bool fabric_is_inside_switch(const struct fabric *fabric, const struct node *node);
 
 static inline uint32_t fabric_port(const struct fabric *fabric, uint32_t node, unsigned number)
 {
@@ -148,7 +151,7 @@ static inline bool fabric_is_attached(const struct fabric *fabric, uint32_t port
 	     port <= (node)->first_port + (node)->port_count; port++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* The host port at the other end of a cable, or NONE. An aggregation node is no host. */
+/* The host port at the other end of a cable, or NONE. A node inside a switch is no host. */
 uint32_t fabric_host_at(const struct fabric *fabric, uint32_t port);
 
 /* The first such port on a switch, or NONE. */

@@ -93,8 +93,8 @@ static void add_destination(struct graph *graph, uint32_t owner)
 			.port = fabric->ports.at[exit].number,
 			.offset = offset,
 			.attached = attached,
-			.server =
-				port->number && !node_is_aggregator(fabric_node_of(fabric, owner)),
+			.server = port->number &&
+				  !fabric_is_inside_switch(fabric, fabric_node_of(fabric, owner)),
 		};
 	}
 }

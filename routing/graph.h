@@ -3,7 +3,7 @@
  * where each LID is delivered. Vertices are in order of GUID, so that nothing computed from a graph
  * depends on the order of discovery.
  *
- * A "server" is an adapter or router port, other than an aggregation node. Only traffic between
+ * A "server" is an adapter or router port, other than one inside a switch. Only traffic between
  * servers counts for balance. A "column" is the entries of all switches for one LID.
  */
 #pragma once

@@ -65,8 +65,7 @@ static struct label host_name(const struct node *node)
 	for (const char *at = name.text; *at; at++)
 		if (!is_plain(*at))
 			return text_label("%s", "");
-	if (node->type != NODE_ADAPTER || strstr(node->description, "Mellanox Technologies") ||
-	    node_is_aggregator(node))
+	if (node->type != NODE_ADAPTER || strstr(node->description, "Mellanox Technologies"))
 		name.text[0] = '\0';
 	return name;
 }
@@ -81,7 +80,7 @@ static void list_hosts(const struct slurm *slurm, const struct node *node, struc
 	struct map listed = { 0 };
 
 	node_foreach_port(port, node) {
-		uint32_t peer = slurm->fabric->ports.at[port].peer;
+		uint32_t peer = fabric_host_at(slurm->fabric, port);
 
 		if (peer == NONE)
 			continue;

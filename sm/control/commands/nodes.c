@@ -72,10 +72,10 @@ static const char *end_port_state(const struct call *call, const struct node *no
 	return call->sm->subnet.ports.at[port].in_service ? "active" : "init";
 }
 
-static const char *type_name(const struct node *node)
+static const char *type_name(const struct fabric *fabric, const struct node *node)
 {
 	if (node->type == NODE_ADAPTER)
-		return node_is_aggregator(node) ? "aggregator" : "adapter";
+		return fabric_is_inside_switch(fabric, node) ? "aggregator" : "adapter";
 	return node->type == NODE_SWITCH ? "switch" : "router";
 }
 
@@ -86,7 +86,7 @@ static void report_end_port(struct call *call, const struct node *node, uint32_t
 
 	report_row(report);
 	report_text(report, "name", names_node(call->sm->names, node).text);
-	report_text(report, "type", type_name(node));
+	report_text(report, "type", type_name(call->fabric, node));
 	report_uint(report, "port", port->number);
 	report_guid(report, "port_guid", port->guid);
 	report_uint(report, "lid", port->lid);
