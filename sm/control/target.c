@@ -37,32 +37,62 @@ static unsigned fit(const char *name, const char *text, size_t length)
 	return name[length] == ' ';
 }
 
-/* The map wins over descriptions, which any host can set to what it likes. */
+/* Whether only its own description gives a node the name. Any host can set that as it likes. */
+static bool is_self_named(const struct names *names, const struct node *node, const char *text)
+{
+	return node->type != NODE_SWITCH &&
+	       !fit(names_lookup(names, node->guid, ""), text, text_trimmed_length(text));
+}
+
+/* Of names that fit equally well, the map's wins, and then a switch's. 0 if none fits. */
 static unsigned score(const struct names *names, const struct node *node, const char *text,
 		      size_t length)
 {
 	unsigned mapped = fit(names_lookup(names, node->guid, ""), text, length);
 	unsigned described = fit(node->description, text, length);
-	unsigned best = MAX(mapped ? 2 * mapped + 1 : 0, 2 * described);
+	unsigned best = 0;
 
-	return best && node->present ? best + 8 : best;
+	if (described)
+		best = 3 * described + (node->type == NODE_SWITCH);
+	if (mapped)
+		best = MAX(best, 3 * mapped + 2);
+	return best && node->present ? best + 16 : best;
 }
 
 static void find_by_name(const struct names *names, const struct fabric *fabric, const char *text,
 			 index_vec *matches)
 {
 	size_t length = text_trimmed_length(text);
+	uint32_t trusted = NONE; /* some node that the name fits, and not by a host's own word */
 	unsigned best = 1;
 
 	for (uint32_t node = 0; length && node < fabric->nodes.count; node++) {
 		unsigned points = score(names, &fabric->nodes.at[node], text, length);
 
+		if (points && !is_self_named(names, &fabric->nodes.at[node], text))
+			trusted = node;
 		if (points > best)
 			matches->count = 0;
 		if (points >= best)
 			vec_push(matches, node);
 		best = MAX(best, points);
 	}
+	/* A host cannot take a name over by fitting it better: that only makes it ambiguous. */
+	if (trusted != NONE && is_self_named(names, &fabric->nodes.at[matches->at[0]], text))
+		vec_push(matches, trusted);
+}
+
+/* Whether the text is a number, a switch's name or one in the map, whatever hosts are called. */
+static bool is_trusted_name(const struct names *names, const struct subnet *subnet,
+			    const char *text)
+{
+	size_t length = text_trimmed_length(text);
+	struct target ignored;
+
+	vec_foreach(node, &subnet->fabric.nodes)
+		if (length && score(names, node, text, length) && !is_self_named(names, node, text))
+			return true;
+	return find_by_number(subnet, text, &ignored);
 }
 
 static void refuse_ambiguous(const struct names *names, const struct fabric *fabric,
@@ -126,15 +156,19 @@ size_t target_split_port(const char *text, unsigned *number)
 bool target_find(const struct names *names, const struct subnet *subnet, const char *text,
 		 struct target *target, struct error *error)
 {
-	uint32_t count = find_node(names, subnet, text, target, error);
 	unsigned number = 0;
 	size_t length = target_split_port(text, &number);
-
-	if (count || !text[length])
-		return count == 1;
-
 	struct label name = text_label("%.*s", (int)MIN(length, sizeof(name.text)), text);
+	/* A host that calls itself "leaf07:19" must not stand in for that port. */
+	bool is_port = text[length] && is_trusted_name(names, subnet, name.text) &&
+		       !is_trusted_name(names, subnet, text);
 
+	if (!is_port) {
+		uint32_t count = find_node(names, subnet, text, target, error);
+
+		if (count || !text[length])
+			return count == 1;
+	}
 	if (find_node(names, subnet, name.text, target, error) != 1)
 		return false;
 

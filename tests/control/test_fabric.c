@@ -124,12 +124,19 @@ static void nodes_are_found_by_any_name(UNUSED void **state)
 	rename_node(fabric, "host2", "login HCA-1");
 	rename_node(fabric, "host3", "core");
 	rename_node(fabric, "host4", "9");
+	rename_node(fabric, "host6", "LEAF1:1");
+	rename_node(fabric, "host7", "spine0");
+	rename_node(fabric, "spine1", "top of rack");
+	rename_node(fabric, "host5", "top");
 	rename_node(fabric, "leaf0", "MF0;sw:MQM8700/1");
 
 	const char *const cases[][2] = {
 		{ guid.text, "leaf2:0" },
 		{ "core", "leaf2:0" },
-		{ "9", "host5:1" },
+		{ "9", "top:1" },
+		{ "LEAF1:1", "leaf1:1" },
+		{ "spine0:4", "spine0:4" },
+		{ "top", "could mean 2 nodes" },
 		{ "LEAF1 port 3", "leaf1:3" },
 		{ "leaf1/4", "leaf1:4" },
 		{ "login", "login HCA-1:0" },
