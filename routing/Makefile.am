@@ -19,7 +19,9 @@ libibsm_a_SOURCES += \
 	routing/plan.c routing/plan.h \
 	routing/prices.c routing/prices.h \
 	routing/ranking.c routing/ranking.h \
+	routing/relief.c routing/relief.h \
 	routing/repair.c routing/repair.h \
+	routing/roots.c routing/roots.h \
 	routing/router.c routing/router.h \
 	routing/schedule.c routing/schedule.h \
 	routing/skeleton.c routing/skeleton.h \

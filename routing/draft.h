@@ -10,6 +10,7 @@ struct draft {
 	const struct plan_request *request;
 	const struct graph *graph;
 	const struct levels *levels;
+	const uint8_t *debts; /* by channel: enum debt */
 	enum routing_engine engine;
 	struct tables *tables; /* at first, a copy of those installed */
 

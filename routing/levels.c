@@ -76,26 +76,13 @@ static void find_leaves(const struct graph *graph, index_vec *leaves)
 	free(remoteness);
 }
 
-void levels_find(struct levels *levels, const struct graph *graph, const uint64_t *roots,
-		 uint32_t root_count)
+static void count_hops(struct levels *levels, const struct graph *graph, const index_vec *starts)
 {
 	uint32_t *queue = indices_create(graph->vertex_count);
-	index_vec starts = { 0 };
 
 	*levels = (struct levels){ .of = indices_create(graph->vertex_count) };
-	for (uint32_t i = 0; i < root_count; i++) {
-		uint32_t root = graph_find(graph, roots[i]);
-
-		if (root != NONE)
-			vec_push(&starts, root);
-	}
-	levels->from_roots = starts.count;
-	if (!levels->from_roots)
-		find_leaves(graph, &starts);
-	graph_search(graph, starts.at, starts.count, true, levels->of, queue);
+	graph_search(graph, starts->at, starts->count, true, levels->of, queue);
 	levels->top = levels->of[queue[graph->vertex_count - 1]];
-	for (uint32_t v = 0; levels->from_roots && v < graph->vertex_count; v++)
-		levels->of[v] = levels->top - levels->of[v];
 	for (uint32_t c = 0; c < graph->channel_count; c++) {
 		const struct channel *channel = &graph->channels[c];
 
@@ -104,8 +91,24 @@ void levels_find(struct levels *levels, const struct graph *graph, const uint64_
 		levels->trunks++;
 		levels->level_trunks += levels->of[channel->from] == levels->of[channel->to];
 	}
-	vec_free(&starts);
 	free(queue);
+}
+
+void levels_find(struct levels *levels, const struct graph *graph)
+{
+	index_vec leaves = { 0 };
+
+	find_leaves(graph, &leaves);
+	count_hops(levels, graph, &leaves);
+	vec_free(&leaves);
+}
+
+void levels_count_down(struct levels *levels, const struct graph *graph, const index_vec *roots)
+{
+	count_hops(levels, graph, roots);
+	levels->from_roots = true;
+	for (uint32_t v = 0; v < graph->vertex_count; v++)
+		levels->of[v] = levels->top - levels->of[v];
 }
 
 bool levels_make_tree(const struct levels *levels)

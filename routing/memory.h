@@ -3,6 +3,18 @@
 
 #include "routing/draft.h"
 
+/* What a trunk's share of the routes has yet to follow. */
+enum debt {
+	DEBT_NONE,
+	DEBT_MORE_ROUTES,  /* it is new, undrained or faster */
+	DEBT_FEWER_ROUTES, /* it is slower */
+};
+
+struct trunk_memory {
+	uint32_t rate; /* in Mb/s, that its share was planned for; 0 if it was not usable */
+	uint8_t debt;  /* enum debt: the one that the plan pays, if its writes are all made */
+};
+
 struct plan_memory {
 	uint64_t root;	/* the GUID of the skeleton's root */
 	bool ordered;	/* the routes keep to an order of switches, with that root as the hub */
@@ -10,7 +22,9 @@ struct plan_memory {
 	bool won_trial; /* the fabric is a tree, but acyclic routes were found better */
 
 	uint32_t port_count;
-	uint64_t *in_service; /* a bit for each port: its trunk was usable, and owed no routes */
+	struct trunk_memory *trunks; /* by port */
+	bool indebted;		     /* to any of them */
+	uint64_t tables_hash;	     /* if so, to tell whether the plan was written to its end */
 
 	/* Multicast trees: by tree, then by switch, the port toward the root or NONE. */
 	uint32_t tree_count, switch_count;
@@ -19,6 +33,12 @@ struct plan_memory {
 
 struct plan_memory *memory_create(const struct fabric *fabric);
 void memory_free(struct plan_memory *memory);
+
+/*
+ * By channel, to be freed: what each is owed (enum debt), going by the previous plan and the
+ * installed tables.
+ */
+uint8_t *memory_find_debts(const struct plan_request *request, const struct graph *graph);
 
 /* Also adds the turns of the multicast trees to 'taken'. */
 void memory_fill(struct plan_memory *memory, const struct draft *draft, struct turns *taken);

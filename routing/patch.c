@@ -162,9 +162,12 @@ static bool might_gain(const struct patch *patch, const index_vec *channels)
 		uint32_t hops = trace(patch, *c).hops,
 			 present = trace(patch, next_of(patch, v)).hops;
 
-		if (v == home_of(patch) || hops > present)
+		if (v == home_of(patch) || hops == NONE || hops > present)
 			continue;
-		if (hops < present || next_of(patch, v) == *c || has_traffic(patch, v))
+		if (hops < present || has_traffic(patch, v))
+			return true;
+		/* Even with no traffic yet, it may draw some by this cable or one beside it. */
+		if (patch->graph->channels[next_of(patch, v)].to == patch->graph->channels[*c].to)
 			return true;
 	}
 	return false;

@@ -6,7 +6,9 @@
 #include "routing/balance.h"
 #include "routing/hierarchical.h"
 #include "routing/memory.h"
+#include "routing/relief.h"
 #include "routing/repair.h"
+#include "routing/roots.h"
 #include "routing/schedule.h"
 #include "routing/skeleton.h"
 #include "routing/verify.h"
@@ -36,6 +38,8 @@ struct setting {
 	const struct plan_request *request;
 	struct graph graph;
 	struct levels levels;
+	uint8_t *debts;	    /* by channel */
+	index_vec crawling; /* channels */
 	struct error *error;
 };
 
@@ -104,6 +108,14 @@ void plan_free(struct plan *plan)
 	free(plan);
 }
 
+static void warn(struct plan *plan, enum plan_warning kind, const struct error *words)
+{
+	struct error earlier = plan->warning;
+
+	error_set(&plan->warning, "%s%s%s", earlier.text, plan->warnings ? "; " : "", words->text);
+	plan->warnings |= kind;
+}
+
 /* Minhop takes no care of turns, so a skeleton can only be looked for afterwards. */
 static void fit_skeleton(struct draft *draft, const struct turns *taken)
 {
@@ -117,6 +129,11 @@ static bool keeps_installed_turns(const struct draft *draft)
 {
 	return draft->survey.broken && turns_contain(&draft->guard.allowed, &draft->survey.turns);
 }
+
+static const struct error unsafe_order = {
+	"no order of writes rules out a credit loop between old and new routes while the tables "
+	"change"
+};
 
 static bool verify_and_schedule(struct plan *plan, struct draft *draft, struct error *error)
 {
@@ -134,18 +151,23 @@ static bool verify_and_schedule(struct plan *plan, struct draft *draft, struct e
 		sound = error_set(&verdict.evidence, "multicast would close a credit loop");
 	if (!sound && !verdict.unreachable && !verdict.forwarding_loops &&
 	    request->options->allow_credit_loops) {
-		error_set(&plan->warning, "allowed by the configuration: %s",
-			  verdict.evidence.text);
+		error_prefix(&verdict.evidence, "allowed by the configuration: ");
+		warn(plan, WARNING_CREDIT_LOOP, &verdict.evidence);
 		sound = true;
 	}
 	if (!sound)
 		*error = verdict.evidence;
 	else if (!schedule_writes(plan, request->installed, &draft->guard, &taken) &&
-		 !plan->warning.text[0])
-		error_set(&plan->warning, "no order of writes rules out a credit loop between old "
-					  "and new routes while the tables change");
+		 !(plan->warnings & WARNING_CREDIT_LOOP))
+		warn(plan, WARNING_UNSAFE_ORDER, &unsafe_order);
 	turns_free(&taken);
 	return sound;
+}
+
+static void set_usable(const struct graph *graph, const index_vec *channels, bool usable)
+{
+	vec_foreach(c, channels)
+		graph->channels[*c].usable = usable;
 }
 
 static struct plan *make_draft(struct draft *draft, const struct setting *setting,
@@ -157,13 +179,25 @@ static struct plan *make_draft(struct draft *draft, const struct setting *settin
 		.request = setting->request,
 		.graph = &setting->graph,
 		.levels = &setting->levels,
+		.debts = setting->debts,
 		.engine = engine,
 		.tables = &plan->tables,
 	};
-	if (method == METHOD_AFRESH || !repair_routes(draft))
-		(engine == ENGINE_HIERARCHICAL ? hierarchical_route : acyclic_route)(draft);
-	else if (method == METHOD_REFINE)
+	/*
+	 * On a mesh the way round a trunk may need turns that only its loss makes room for. So one
+	 * that crawls is routed as if drained. The order of writes must know that it stays Active.
+	 */
+	set_usable(&setting->graph, &setting->crawling, engine != ENGINE_ACYCLIC);
+	if (method == METHOD_AFRESH || !repair_routes(draft)) {
+		if (engine == ENGINE_HIERARCHICAL)
+			hierarchical_route(draft);
+		else
+			acyclic_route(draft);
+	} else if (method == METHOD_REFINE) {
 		draft_refine(draft, REBALANCING_STEPS);
+	}
+	relieve_slow_trunks(draft);
+	set_usable(&setting->graph, &setting->crawling, true);
 	return plan;
 }
 
@@ -198,8 +232,8 @@ static struct plan *attempt_gain(const struct setting *setting, enum routing_eng
 				 enum method method, double present, double wanted)
 {
 	struct plan *plan = attempt(setting, engine, method);
-	bool risky =
-		plan && plan->warning.text[0] && !setting->request->options->allow_credit_loops;
+	bool risky = plan && (plan->warnings & WARNING_UNSAFE_ORDER) &&
+		     !setting->request->options->allow_credit_loops;
 
 	wanted = MAX(wanted, present * (risky ? GAIN_WORTH_A_RISK : WORTHWHILE_GAIN));
 	if (plan && balance_measure(&setting->graph, &plan->tables).bandwidth >= wanted)
@@ -291,10 +325,12 @@ static struct plan *fall_back(const struct setting *setting, enum routing_engine
 		plan = attempt(setting,
 			       best == ENGINE_ACYCLIC ? ENGINE_HIERARCHICAL : ENGINE_ACYCLIC,
 			       METHOD_AFRESH);
-	if (plan)
-		error_set(&plan->warning,
-			  "%s routes failed verification, so %s routes are used: %s",
-			  engine_names[failed], engine_names[plan->engine], evidence.text);
+	if (!plan)
+		return NULL;
+	error_prefix(&evidence,
+		     "%s routes failed verification, so %s routes are used: ", engine_names[failed],
+		     engine_names[plan->engine]);
+	warn(plan, WARNING_FELL_BACK, &evidence);
 	return plan;
 }
 
@@ -375,9 +411,18 @@ struct plan *plan_compute(const struct plan_request *request, struct error *erro
 	if (!setting.graph.vertex_count) {
 		plan = plan_without_switches(request);
 	} else if (check_connected(&setting.graph, error)) {
-		levels_find(&setting.levels, &setting.graph, options->roots.at,
-			    options->roots.count);
+		struct error complaint;
+
+		levels_find(&setting.levels, &setting.graph);
+		roots_apply(&setting.levels, &setting.graph, options->roots.at,
+			    options->roots.count, &complaint);
+		setting.debts = memory_find_debts(request, &setting.graph);
+		find_crawling_trunks(&setting.graph, &setting.crawling);
 		plan = plan_with_switches(&setting);
+		if (plan && complaint.text[0])
+			warn(plan, WARNING_WRONG_ROOTS, &complaint);
+		vec_free(&setting.crawling);
+		free(setting.debts);
 		levels_free(&setting.levels);
 	}
 	graph_free(&setting.graph);

@@ -63,11 +63,20 @@ struct table_block {
 	uint8_t entries[LIDS_PER_BLOCK];
 };
 
+/* Bits of plan.warnings. */
+enum plan_warning {
+	WARNING_FELL_BACK = 1 << 0,    /* an engine's tables failed the verifier */
+	WARNING_CREDIT_LOOP = 1 << 1,  /* the tables hold one, as the configuration allows */
+	WARNING_UNSAFE_ORDER = 1 << 2, /* old and new routes may make one during the writes */
+	WARNING_WRONG_ROOTS = 1 << 3,  /* the configured roots do not match the cabling */
+};
+
 struct plan {
 	struct tables tables;	    /* sized as those installed; absent switches keep their rows */
 	enum routing_engine engine; /* the one that made them; never ENGINE_AUTO */
 	struct error reason;	    /* why that one, as a phrase for the log */
-	struct error warning;	    /* a fallback, or a credit loop let through or risked; or "" */
+	unsigned warnings;	    /* enum plan_warning */
+	struct error warning;	    /* all of those in words, or "" */
 	uint64_t routes_moved;	    /* entries that led somewhere, and now lead elsewhere */
 	uint8_t *levels; /* by switch index: 0 for a leaf, counting upward; for drawing */
 

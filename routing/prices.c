@@ -34,14 +34,21 @@ static void count_siblings(struct prices *prices, uint32_t lid, int sign)
 	}
 }
 
+void prices_count(struct prices *prices, uint32_t offset)
+{
+	if (prices->offset != offset)
+		load_count(&prices->load, offset);
+	prices->offset = offset;
+}
+
 void prices_open(struct prices *prices, uint32_t lid)
 {
 	const struct graph *graph = prices->load.graph;
 	const struct destination *d = &graph->destinations[lid];
 
 	prices->route_cost = d->server ? 1.0F / MAX(graph->server_count, 1) : 0;
-	if (d->server && prices->offset != d->offset)
-		load_count(&prices->load, prices->offset = d->offset);
+	if (d->server)
+		prices_count(prices, d->offset);
 	load_add(&prices->load, lid, -1);
 	count_siblings(prices, lid, 1);
 }

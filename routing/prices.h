@@ -10,6 +10,7 @@
 #define OWN_FLOW_COST 0.5F  /* makes a slow link dear even while it is idle */
 #define SIBLING_COST 4.0F   /* for a channel that an earlier LID of the same port takes */
 #define SMALLEST_GAIN 0.01F /* that is worth a write */
+#define LARGE_GAIN 0.6F	    /* as when a destination stops sharing a link with another */
 
 struct prices {
 	struct load load;
@@ -22,6 +23,9 @@ struct prices {
 void prices_init(struct prices *prices, const struct graph *graph, const struct tables *tables,
 		 bool shortest);
 void prices_free(struct prices *prices);
+
+/* Has the load count the LIDs at one offset, unless it does already. */
+void prices_count(struct prices *prices, uint32_t offset);
 
 /* Prices hold for one LID, and only its entries may change, from one of these to the other. */
 void prices_open(struct prices *prices, uint32_t lid);

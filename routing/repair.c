@@ -4,8 +4,6 @@
 #include "routing/patch.h"
 #include "routing/skeleton.h"
 
-#define LARGE_GAIN 0.6F /* as when a destination stops sharing a link with another */
-
 static const struct plan_memory *memory_of(const struct draft *draft)
 {
 	return draft->request->previous ? draft->request->previous->memory : NULL;
@@ -50,31 +48,14 @@ static void choose_rules(struct draft *draft)
 	survey_free(&all);
 }
 
-/* Channels yet to get their share: not active, or undrained, or activated for a plan cut short. */
-static void find_newcomers(const struct draft *draft, index_vec *newcomers)
-{
-	const struct plan_memory *memory = memory_of(draft);
-
-	for (uint32_t c = 0; c < draft->graph->channel_count; c++) {
-		const struct channel *channel = &draft->graph->channels[c];
-		uint32_t port = graph_port(draft->graph, c);
-		bool known = !memory ||
-			     (port < memory->port_count && bit_test(memory->in_service, port));
-
-		if (channel->usable &&
-		    (!channel->active ||
-		     (!known &&
-		      !graph_channel_is_used(draft->graph, draft->request->installed, c))))
-			vec_push(newcomers, c);
-	}
-}
-
 /* Routes that had to crowd in with others come back first, or those others would move instead. */
 static void share_newcomers(const struct draft *draft, struct router *router, uint32_t fixed_lid)
 {
 	index_vec newcomers = { 0 }, tempted = { 0 };
 
-	find_newcomers(draft, &newcomers);
+	for (uint32_t c = 0; c < draft->graph->channel_count; c++)
+		if (draft->debts[c] == DEBT_MORE_ROUTES)
+			vec_push(&newcomers, c);
 	vec_foreach(lid, &draft->graph->lids)
 		if (newcomers.count && *lid != fixed_lid &&
 		    patch_attract(router, *lid, &newcomers, LARGE_GAIN))

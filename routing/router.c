@@ -381,14 +381,13 @@ static double total_cost(struct router *router, const struct column *column)
 	return total;
 }
 
-bool router_improve(struct router *router, uint32_t lid)
+/* Finishes with the routes that were found if they cost less, and otherwise with the old ones. */
+static bool keep_if_cheaper(struct router *router, bool found)
 {
 	struct column *old = &router->old;
 	size_t size = router->graph->vertex_count * sizeof(*old->out);
-	bool better;
+	bool better = found && memcmp(router->out, old->out, size) != 0;
 
-	begin(router, lid, HOLD_NONE, SMALLEST_GAIN);
-	better = search(router) == NONE && memcmp(router->out, old->out, size) != 0;
 	if (better) {
 		double before = total_cost(router, old);
 		struct column new = *old;
@@ -399,4 +398,24 @@ bool router_improve(struct router *router, uint32_t lid)
 	}
 	finish(router, better ? router->out : old->out);
 	return better;
+}
+
+bool router_improve(struct router *router, uint32_t lid)
+{
+	begin(router, lid, HOLD_NONE, SMALLEST_GAIN);
+	return keep_if_cheaper(router, search(router) == NONE);
+}
+
+bool router_shed(struct router *router, uint32_t lid, const bool *channels, float gain)
+{
+	const struct graph *graph = router->graph;
+
+	begin(router, lid, HOLD_KEEP, gain);
+	/* The answer must not depend on what earlier searches have left behind. */
+	memset(router->out, 0xff, graph->vertex_count * sizeof(*router->out));
+	/* A switch whose next hop is let go has nothing to keep to, and is free as well. */
+	for (uint32_t v = 0; v < graph->vertex_count; v++)
+		if (router->old.out[v] != NONE && channels[router->old.out[v]])
+			router->hold[v] = HOLD_NONE;
+	return keep_if_cheaper(router, search(router) == NONE);
 }

@@ -53,5 +53,8 @@ void router_reroute(struct router *router, uint32_t lid);
 /* Looks for better routes for a LID whose routes are sound. True if it moved any. */
 bool router_improve(struct router *router, uint32_t lid);
 
+/* The same, for the routes that cross the marked channels and gain at least 'gain' by moving. */
+bool router_shed(struct router *router, uint32_t lid, const bool *channels, float gain);
+
 /* Routes a LID along the skeleton. */
 void router_follow_skeleton(struct router *router, uint32_t lid);

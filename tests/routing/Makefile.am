@@ -1,6 +1,7 @@
-routing_world = tests/routing/world.c tests/routing/world.h
+routing_world = tests/routing/traffic.c tests/routing/world.c tests/routing/world.h
 routing_tests = tests/routing/test_determinism tests/routing/test_engines tests/routing/test_faults \
-	tests/routing/test_repair tests/routing/test_verify
+	tests/routing/test_judge tests/routing/test_rates tests/routing/test_repair \
+	tests/routing/test_roots tests/routing/test_verify
 
 check_PROGRAMS += $(routing_tests)
 TESTS += $(routing_tests) tests/routing/test_plan.sh
@@ -15,8 +16,17 @@ tests_routing_test_engines_LDADD = $(TEST_LDADD)
 tests_routing_test_faults_SOURCES = tests/routing/test_faults.c $(routing_world)
 tests_routing_test_faults_LDADD = $(TEST_LDADD)
 
+tests_routing_test_judge_SOURCES = tests/routing/test_judge.c $(routing_world)
+tests_routing_test_judge_LDADD = $(TEST_LDADD)
+
+tests_routing_test_rates_SOURCES = tests/routing/test_rates.c $(routing_world)
+tests_routing_test_rates_LDADD = $(TEST_LDADD)
+
 tests_routing_test_repair_SOURCES = tests/routing/test_repair.c $(routing_world)
 tests_routing_test_repair_LDADD = $(TEST_LDADD)
+
+tests_routing_test_roots_SOURCES = tests/routing/test_roots.c $(routing_world)
+tests_routing_test_roots_LDADD = $(TEST_LDADD)
 
 tests_routing_test_verify_SOURCES = tests/routing/test_verify.c $(routing_world)
 tests_routing_test_verify_LDADD = $(TEST_LDADD)

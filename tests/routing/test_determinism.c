@@ -58,6 +58,9 @@ static void expect_same_plans(const char *shape, unsigned lmc)
 	world_relink(&a, trunk);
 	world_relink(&b, twin);
 	settle_alike(&a, &b);
+	world_retrain(&a, trunk, "1xSDR", true);
+	world_retrain(&b, twin, "1xSDR", true);
+	settle_alike(&a, &b);
 	world_free(&a);
 	world_free(&b);
 }

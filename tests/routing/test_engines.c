@@ -38,10 +38,10 @@ static void every_engine_is_safe_on_every_shape(UNUSED void **state)
 			struct world world;
 
 			world_create(&world, cases[i].shape, engine, 0);
+			world.tolerated = engine == ENGINE_MINHOP ? WARNING_FELL_BACK : 0;
 			world_replay(&world, PLAN_REPAIR);
 			if (engine == ENGINE_AUTO)
 				assert_int_equal(world.net.plan->engine, cases[i].automatic);
-			assert_true(engine == ENGINE_MINHOP || !world.risky);
 			world_free(&world);
 		}
 	}
@@ -54,6 +54,7 @@ static void minhop_gives_way_unless_credit_loops_are_allowed(UNUSED void **state
 
 		world_create(&world, "torus,x=6,y=1,z=1", ENGINE_MINHOP, 0);
 		world.net.options.allow_credit_loops = allowed;
+		world.tolerated = allowed ? WARNING_CREDIT_LOOP : WARNING_FELL_BACK;
 		world_replay(&world, PLAN_REPAIR);
 		assert_int_equal(world.net.plan->engine, allowed ? ENGINE_MINHOP : ENGINE_ACYCLIC);
 		assert_int_equal(world_has_credit_loop(&world, false), allowed);
@@ -190,6 +191,7 @@ static void configured_roots_decide_the_levels(UNUSED void **state)
 
 	world_create(&world, "torus,x=3,y=3,z=1", ENGINE_AUTO, 0);
 	vec_push(&world.net.options.roots, 0x1234); /* not in the fabric */
+	world.tolerated = WARNING_WRONG_ROOTS;
 	vec_push(&world.net.options.roots,
 		 fabric_node_of(&world.net.fabric, world_port(&world, "sw4", 0))->guid);
 	world_replay(&world, PLAN_REPAIR);
@@ -264,6 +266,7 @@ static void meshes_keep_most_of_their_unconstrained_bandwidth(UNUSED void **stat
 		world_start(&safe, shapes[i], ENGINE_ACYCLIC, 0);
 		world_create(&unsafe, shapes[i], ENGINE_MINHOP, 0);
 		unsafe.net.options.allow_credit_loops = true;
+		unsafe.tolerated = WARNING_CREDIT_LOOP;
 		world_settle(&unsafe, PLAN_REPAIR);
 		assert_true(world_bandwidth(&safe) > 0.95 * world_bandwidth(&unsafe));
 		world_free(&safe);

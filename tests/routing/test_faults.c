@@ -6,6 +6,10 @@
 enum {
 	SEEDS = 60,
 	FAULTS_PER_SEED = 20,
+
+	/* Plans in a hundred that may have no safe order. Meshes seldom have one for new tables. */
+	MAX_UNSAFE_REPAIRS = 5,
+	MAX_UNSAFE_OTHERS = 30,
 };
 
 static const char *const shapes[] = {
@@ -22,6 +26,12 @@ static const char *const shapes[] = {
 
 /* What it takes to repeat a run that fails. */
 static struct label running;
+
+/* Credit loops that the judge let pass: in repairs, and in plans that move working routes. */
+static struct excuses in_repairs, in_others;
+
+/* Why the tables may hold a credit loop, until a plan is written to its end. */
+static bool scrambled;
 
 static uint32_t random_switch(struct world *world)
 {
@@ -100,6 +110,7 @@ static void swap_cables(struct world *world)
 
 	uint32_t far_a = fabric->ports.at[a].peer, far_b = fabric->ports.at[b].peer;
 
+	scrambled = true;
 	fabric_link(fabric, a, far_b);
 	fabric_link(fabric, b, far_a);
 }
@@ -108,18 +119,50 @@ static void corrupt_entries(struct world *world)
 {
 	struct tables *tables = &world->net.installed;
 
+	scrambled = true;
 	for (unsigned count = 1 << rng_below(&world->rng, 10); count--;)
 		tables->entries[rng_below(&world->rng,
 					  tables->switch_count * tables_lid_count(tables))] =
 			rng_below(&world->rng, 14);
 }
 
+static void retrain_cable(struct world *world)
+{
+	static const char *const rates[] = { "1xSDR", "4xEDR", "4xHDR", "4xNDR" };
+	uint32_t trunk = world_random_trunk(world);
+	const char *rate = rates[rng_below(&world->rng, ARRAY_SIZE(rates))];
+
+	if (trunk != NONE)
+		world_retrain(world, trunk, rate, rng_chance(&world->rng, 0.5));
+}
+
 static void (*const faults[])(struct world *world) = {
-	cut_cable,    cut_cable,       cut_cable,
-	restore_some, restore_some,    drain_or_undrain_cable,
-	drain_switch, remove_switch,   reboot_switch,
-	swap_cables,  corrupt_entries, world_forget,
+	cut_cable,     cut_cable,	cut_cable,
+	restore_some,  restore_some,	drain_or_undrain_cable,
+	drain_switch,  remove_switch,	reboot_switch,
+	swap_cables,   corrupt_entries, world_forget,
+	retrain_cable,
 };
+
+static void count_excuses(struct excuses *total, const struct excuses *more)
+{
+	total->replayed += more->replayed;
+	total->unsafe_orders += more->unsafe_orders;
+	total->found_looped += more->found_looped;
+}
+
+static void replay(struct world *world, enum plan_goal goal)
+{
+	world->excuses = (struct excuses){ 0 };
+	world_replay(world, goal);
+	if (world->excuses.found_looped && !scrambled)
+		fail_msg("the tables held a credit loop that nothing explains");
+	count_excuses(goal == PLAN_REPAIR ? &in_repairs : &in_others, &world->excuses);
+	if (!world->write_limit)
+		scrambled = false;
+	else if (world->warnings & WARNING_UNSAFE_ORDER)
+		scrambled = true;
+}
 
 static void run_step(struct world *world)
 {
@@ -131,7 +174,7 @@ static void run_step(struct world *world)
 	offline_keep_largest_piece(&world->net);
 	fabric_reconnect(&world->net.fabric);
 	world->write_limit = rng_chance(&world->rng, 0.2) ? 1 + rng_below(&world->rng, 20) : 0;
-	world_replay(world, goals[rng_below(&world->rng, ARRAY_SIZE(goals))]);
+	replay(world, goals[rng_below(&world->rng, ARRAY_SIZE(goals))]);
 }
 
 static void run_seed(unsigned seed)
@@ -146,13 +189,16 @@ static void run_seed(unsigned seed)
 	struct world world;
 
 	world_create(&world, shape.text, engine, !rng_below(&rng, 4));
+	world.tolerated = WARNING_UNSAFE_ORDER;
+	if (engine == ENGINE_MINHOP)
+		world.tolerated |= WARNING_FELL_BACK;
 	for (unsigned step = 0; step <= FAULTS_PER_SEED; step++) {
 		running = text_label("%s, %s, step %u", shape.text, routing_engine_name(engine),
 				     step);
 		if (step)
 			run_step(&world);
 		else
-			world_replay(&world, PLAN_REPAIR);
+			replay(&world, PLAN_REPAIR);
 		if (world.write_limit)
 			continue;
 		/* Neither this manager nor its successor has anything more to write. */
@@ -164,11 +210,20 @@ static void run_seed(unsigned seed)
 	world_free(&world);
 }
 
+static void bound_excuses(const char *kind, const struct excuses *total, unsigned percent)
+{
+	printf("of %u %s, %u found a credit loop, and %u more had no safe order\n", total->replayed,
+	       kind, total->found_looped, total->unsafe_orders);
+	assert_in_range(total->unsafe_orders, 0, total->replayed * percent / 100);
+}
+
 static void any_faults_are_mended_safely(UNUSED void **state)
 {
 	for (unsigned seed = 0; seed < world_seed_count(SEEDS); seed++)
 		run_seed(seed);
-	running = (struct label){ 0 };
+	running = text_label("the count of excuses");
+	bound_excuses("repairs", &in_repairs, MAX_UNSAFE_REPAIRS);
+	bound_excuses("other plans", &in_others, MAX_UNSAFE_OTHERS);
 }
 
 int main(void)

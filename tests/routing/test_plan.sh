@@ -44,6 +44,10 @@ equal "unless credit loops are allowed" \
 	"$(field '[.verified, .credit_loop] | @csv' torus,x=6,y=1,z=1 -R minhop --allow-credit-loops)" false,true
 equal "roots make a tree" "$(field .engine torus,x=3,y=3,z=1 --root sw4)" hierarchical
 
+equal "a spine that the roots omit costs nothing" \
+	"$(field .bandwidth_percent fat2,radix=6 --root spine0 --root spine1)" "$(field .bandwidth_percent fat2,radix=6)"
+check "and is named" prints 'roots omit.*: spine2 ' ibsmctl plan fat2,radix=6 --root spine0 --root spine1
+
 equal "a failed spine costs bandwidth, and no host" \
 	"$(field '.after_failure.bandwidth_percent < .bandwidth_percent and .after_failure.host_port_count == 32' \
 		fat2,radix=8 --fail spine1)" true

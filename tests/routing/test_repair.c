@@ -17,10 +17,9 @@ static void on_a_tree_a_failed_cable_moves_only_its_own_routes(UNUSED void **sta
 				continue;
 			fabric_unlink(&world.net.fabric, port);
 			world_replay(&world, PLAN_REPAIR);
-			assert_true(world.writes && !world.healthy_moved && !world.risky);
+			assert_true(world.writes && !world.healthy_moved);
 			world_relink(&world, port);
 			world_replay(&world, PLAN_REPAIR);
-			assert_false(world.risky);
 		}
 		world_free(&world);
 	}
@@ -67,7 +66,7 @@ static void any_cable_of_a_tree_drains_and_returns_in_a_safe_order(UNUSED void *
 				continue;
 			fabric_set_excluded(&world.net.fabric, port, step % 2 == 0);
 			world_replay(&world, PLAN_REPAIR);
-			assert_true(world.writes && !world.risky);
+			assert_true(world.writes);
 		}
 		world_free(&world);
 	}
@@ -87,7 +86,7 @@ static void a_top_switch_drains_and_returns_in_a_safe_order(UNUSED void **state)
 			fabric_set_excluded(fabric, port,
 					    step % 2 == 0 && port != core->first_port + 4);
 		world_replay(&world, PLAN_REPAIR);
-		assert_true(world.writes && !world.risky);
+		assert_true(world.writes);
 		assert_int_equal(world.net.plan->levels[core->switch_index], 2);
 	}
 	world_free(&world);
@@ -191,16 +190,19 @@ static void unsafe_tables_are_mended(UNUSED void **state)
 	scatter_spine_routes(&world);
 	assert_true(world_has_credit_loop(&world, false));
 	world_forget(&world);
+	world.tolerated = WARNING_UNSAFE_ORDER; /* the loop is there until it is written over */
 	world_replay(&world, PLAN_REPAIR);
 	assert_in_range(world.healthy_moved, 1, 12);
 	world_free(&world);
 
 	world_create(&world, "torus,x=5,y=5,z=1", ENGINE_MINHOP, 0);
 	world.net.options.allow_credit_loops = true;
+	world.tolerated = WARNING_CREDIT_LOOP;
 	world_settle(&world, PLAN_REPAIR);
 	assert_true(world_has_credit_loop(&world, false));
 	world_forget(&world);
 	world.net.options = (struct routing_options){ 0 };
+	world.tolerated = WARNING_UNSAFE_ORDER; /* the loop is there until it is written over */
 	world_replay(&world, PLAN_REPAIR);
 	world_free(&world);
 }

@@ -1,7 +1,8 @@
 #include "tests/routing/world.h"
 
+#include <stdio.h>
+
 #include "fabric/topology.h"
-#include "routing/balance.h"
 #include "routing/multicast.h"
 #include "util/sets.h"
 
@@ -44,6 +45,19 @@ void world_forget(struct world *world)
 	world->net.plan = NULL;
 }
 
+static PRINTF_LIKE(2, 3) void object(struct world *world, const char *format, ...)
+{
+	va_list arguments;
+
+	if (world->objection.text[0])
+		return;
+	va_start(arguments, format);
+	vsnprintf(world->objection.text, sizeof(world->objection.text), format, arguments);
+	va_end(arguments);
+	if (!world->tamper)
+		fail_msg("%s", world->objection.text);
+}
+
 static struct plan *make_plan(struct world *world, enum plan_goal goal)
 {
 	struct error error;
@@ -53,14 +67,24 @@ static struct plan *make_plan(struct world *world, enum plan_goal goal)
 		fail_msg("%s", error.text);
 		abort();
 	}
+	plan_free(world->net.plan);
+	world->net.plan = plan;
+	if (world->tamper)
+		world->tamper(world, plan);
 	world->writes = plan_count_writes(plan);
-	world->risky = plan->warning.text[0];
+	world->warnings = plan->warnings;
+	assert_int_equal(!plan->warnings, !plan->warning.text[0]);
+	if (plan->warnings & ~world->tolerated)
+		object(world, "an unexpected warning: %s", plan->warning.text);
 	return plan;
 }
 
 void world_settle(struct world *world, enum plan_goal goal)
 {
-	offline_install(&world->net, make_plan(world, goal));
+	struct plan *plan = make_plan(world, goal);
+
+	world->net.plan = NULL;
+	offline_install(&world->net, plan);
 }
 
 /* The port by which a switch sends a LID, or NONE. */
@@ -180,25 +204,14 @@ bool world_has_credit_loop(const struct world *world, bool with_multicast)
 	return found;
 }
 
-double world_bandwidth(const struct world *world)
-{
-	struct graph graph;
-	double bandwidth;
-
-	graph_build(&graph, &world->net.fabric, tables_lid_count(&world->net.installed), 1);
-	bandwidth = balance_measure(&graph, &world->net.installed).bandwidth;
-	graph_free(&graph);
-	return bandwidth;
-}
-
 struct replay {
 	struct world *world;
 	const struct plan *plan;
 	uint32_t lid_count, row_count;
-	uint64_t *paths; /* by LID and switch, at the start; 0 unless it arrived */
-	bool *works;	 /* the same: it arrived when last followed */
-	bool *looped;	 /* by LID: at the start */
-	bool safe;	 /* from credit loops, at the start and by the plan's word */
+	uint64_t *paths;   /* by LID and switch, at the start; 0 unless it arrived */
+	bool *works;	   /* the same: it arrived when last followed */
+	bool *looped;	   /* by LID: at the start */
+	bool found_looped; /* a credit loop was there at the start, and has not been seen to go */
 	uint32_t written;
 };
 
@@ -216,7 +229,12 @@ static void note_start(struct replay *replay)
 			replay->looped[lid] |= fate == LOOPS;
 		}
 	}
-	replay->safe = !replay->world->risky && !world_has_credit_loop(replay->world, false);
+	replay->found_looped = world_has_credit_loop(replay->world, false);
+	replay->world->excuses.replayed++;
+	if (replay->found_looped)
+		replay->world->excuses.found_looped++;
+	else if (replay->plan->warnings & WARNING_UNSAFE_ORDER)
+		replay->world->excuses.unsafe_orders++;
 }
 
 /* Breaking a loop by dropping packets may undo what another write has just mended. */
@@ -228,17 +246,21 @@ static void judge_lid(const struct replay *replay, uint32_t lid, bool dropped)
 		size_t at = lid * replay->row_count + row;
 
 		if (fate == LOOPS && !replay->looped[lid])
-			fail_msg("LID %u loops from switch %u", lid, row);
+			object(replay->world, "LID %u loops from switch %u", lid, row);
 		if (fate != ARRIVES && (replay->paths[at] || (replay->works[at] && !dropped)))
-			fail_msg("LID %u is interrupted from switch %u", lid, row);
+			object(replay->world, "LID %u is interrupted from switch %u", lid, row);
 		replay->works[at] = fate == ARRIVES;
 	}
 }
 
-static void judge_credit(const struct replay *replay)
+static void judge_credit(struct replay *replay)
 {
-	if (replay->safe && world_has_credit_loop(replay->world, false))
-		fail_msg("a credit loop after %u writes", replay->written);
+	if (replay->plan->warnings & (WARNING_CREDIT_LOOP | WARNING_UNSAFE_ORDER))
+		return;
+	if (!world_has_credit_loop(replay->world, false))
+		replay->found_looped = false;
+	else if (!replay->found_looped)
+		object(replay->world, "a credit loop after %u writes", replay->written);
 }
 
 static void write_block(struct replay *replay, const struct table_write *write)
@@ -328,8 +350,21 @@ static void judge_result(struct replay *replay)
 	for (uint32_t port = 0; port < fabric->ports.count; port++)
 		if (fabric->ports.at[port].lid && fabric_is_attached(fabric, port))
 			judge_port(replay, &fabric->ports.at[port]);
-	if (!world->net.options.allow_credit_loops)
-		assert_false(world_has_credit_loop(world, true));
+	if (!(replay->plan->warnings & WARNING_CREDIT_LOOP) && world_has_credit_loop(world, true))
+		object(world, "a credit loop in the result");
+}
+
+static void replay_plan(struct replay *replay)
+{
+	const struct plan *plan = replay->plan;
+
+	for (uint32_t stage = 0; stage < plan->stages.count && !is_abandoned(replay); stage++) {
+		write_stage(replay, &plan->stages.at[stage]);
+		if (!stage && !is_abandoned(replay))
+			activate_links(replay);
+	}
+	if (!is_abandoned(replay))
+		judge_result(replay);
 }
 
 void world_replay(struct world *world, enum plan_goal goal)
@@ -342,15 +377,7 @@ void world_replay(struct world *world, enum plan_goal goal)
 
 	world->healthy_moved = 0;
 	note_start(&replay);
-	for (uint32_t stage = 0; stage < plan->stages.count && !is_abandoned(&replay); stage++) {
-		write_stage(&replay, &plan->stages.at[stage]);
-		if (!stage && !is_abandoned(&replay))
-			activate_links(&replay);
-	}
-	plan_free(world->net.plan);
-	world->net.plan = plan;
-	if (!is_abandoned(&replay))
-		judge_result(&replay);
+	replay_plan(&replay);
 	plan_trim(plan);
 	free(replay.paths);
 	free(replay.works);
@@ -397,6 +424,16 @@ bool world_cut(struct world *world, uint32_t trunk)
 void world_relink(struct world *world, uint32_t port)
 {
 	fabric_link(&world->net.fabric, port, world->net.fabric.ports.at[port].last_peer);
+}
+
+void world_retrain(struct world *world, uint32_t port, const char *rate, bool bounce)
+{
+	struct port *ports = world->net.fabric.ports.at;
+
+	assert_true(link_rate_parse(rate, &ports[port].rate));
+	ports[ports[port].peer].rate = ports[port].rate;
+	if (bounce)
+		fabric_set_active(&world->net.fabric, port, false);
 }
 
 unsigned world_seed_count(unsigned usual)

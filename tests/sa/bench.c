@@ -6,7 +6,7 @@
  * Requests are rdma_cm's, between random hosts. They enter where the transport would deliver them,
  * and replies are taken where it would send them.
  *
- * Latency is measured while a change of roots plans and writes every route afresh. Requests arrive
+ * Latency is measured while a change of engine plans and writes every route afresh. Requests arrive
  * at a steady rate in real time, and plans run on their own threads, as in the daemon. The lab's
  * own work shares the loop, and counts against the SA. --cpu-clock counts only the time in which
  * the loop has a core, for a machine that is busy with other work.
@@ -179,23 +179,6 @@ static void run_in_real_time(void)
 	run_what_is_due();
 }
 
-static struct config *with_half_the_roots(void)
-{
-	const struct view *view = &bench.sm->view;
-	const index_vec *switches = &view->fabric->switches;
-	struct error error;
-	struct config *config = config_parse("", "bench", &error);
-	unsigned top = 0, seen = 0;
-
-	for (uint32_t i = 0; i < switches->count; i++)
-		top = MAX(top, view->plan->levels[i]);
-	for (uint32_t i = 0; i < switches->count; i++)
-		if (view->plan->levels[i] == top && seen++ % 2 == 0)
-			vec_push(&config->routing.roots,
-				 view->fabric->nodes.at[switches->at[i]].guid);
-	return config;
-}
-
 /* Returns whether any routes moved. */
 static bool measure_reroute(void)
 {
@@ -203,7 +186,8 @@ static bool measure_reroute(void)
 	const struct env_ops *virtual = env->ops;
 	struct env_ops threaded = *virtual;
 	uint64_t writes = bench.sm->stats.lft_writes;
-	struct config *config = with_half_the_roots();
+	struct error error;
+	struct config *config = config_parse("", "bench", &error);
 
 	threaded.start_job = start_job;
 	env->ops = &threaded;
@@ -235,7 +219,9 @@ int main(int argc, char **argv)
 	bench.clock = cpu_clock ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
 	bench.bed = testbed_create(argc > 1 + cpu_clock ? argv[1 + cpu_clock] : "fat3,radix=36", 1);
 	bench.bed->with_sa = true;
-	bench.sm = testbed_start(bench.bed, "host0", "")->sm;
+	bench.sm = testbed_start(bench.bed, "host0",
+				 "[routing]\nengine = minhop\nallow_credit_loops = yes\n")
+			   ->sm;
 	while (!sm_is_converged(bench.sm))
 		lab_step(bench.bed->lab, NEVER);
 	vec_foreach(port, &bench.sm->subnet.fabric.ports)

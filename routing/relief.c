@@ -1,0 +1,250 @@
+#include "routing/relief.h"
+
+#include <math.h>
+
+#include "routing/memory.h"
+#include "routing/skeleton.h"
+#include "util/sets.h"
+
+/*
+ * For its rate, against the faster trunks of its switch. A trunk at half rate stays below this: it
+ * does about as well with its full share, since the routes that left it would crowd others.
+ */
+#define OVERLOAD 2.5F
+
+#define CRAWL 15.0F	  /* times slower than some way round it; a little under 4xQDR to 1xSDR */
+#define PROBING_STEPS 4e6 /* in channels weighed; the most overloaded trunks come first */
+
+enum {
+	PROBES_PER_CHANNEL = 4,
+	MAX_PASSES = 16,
+};
+
+struct suspect {
+	uint32_t channel;
+	float overload;
+};
+
+typedef VEC(struct suspect) suspect_vec;
+
+struct relief {
+	const struct graph *graph;
+	struct router *router;
+	float fastest;	    /* the least slowness of any channel */
+	uint32_t fixed_lid; /* it has to follow the skeleton; or 0 */
+	bool *slow;	    /* by channel: it is being relieved */
+	index_vec channels; /* the same, as a list */
+	bool *probed;	    /* by channel: only the one in hand */
+	double steps;	    /* left for probing */
+};
+
+static void enlist(struct relief *relief, uint32_t c)
+{
+	uint32_t back = relief->graph->channels[c].back;
+
+	if (relief->slow[c])
+		return;
+	relief->slow[c] = relief->slow[back] = true;
+	vec_push(&relief->channels, c);
+	vec_push(&relief->channels, back);
+}
+
+static bool is_routed_over(const struct relief *relief, uint32_t lid, uint32_t c)
+{
+	const struct channel *channel = &relief->graph->channels[c];
+
+	return graph_row(relief->graph, relief->router->tables, channel->from)[lid] ==
+	       channel->port;
+}
+
+/* How much busier a channel is than the faster ones of its switch, on average; 0 if none is. */
+static float overload_of(const struct relief *relief, uint32_t c)
+{
+	const struct channel *channels = relief->graph->channels;
+	struct prices *prices = &relief->router->prices;
+	uint32_t faster = 0;
+	float load = 0;
+
+	graph_foreach_channel(other, relief->graph, channels[c].from) {
+		if (!channels[other].usable || channels[other].slowness >= channels[c].slowness)
+			continue;
+		prices_count(prices, 0);
+		faster++;
+		load += prices->load.routes[other] * channels[other].slowness;
+	}
+	if (!faster)
+		return 0;
+	return prices->load.routes[c] * channels[c].slowness / MAX(load / faster, 1);
+}
+
+static bool carries_traffic(struct relief *relief, uint32_t c, uint32_t lid)
+{
+	struct load *load = &relief->router->prices.load;
+	uint32_t others;
+
+	if (!is_routed_over(relief, lid, c))
+		return false;
+	relief->steps -= relief->graph->sources.count;
+	load_add(load, lid, -1);
+	others = load->routes[c];
+	load_add(load, lid, 1);
+	return load->routes[c] > others;
+}
+
+/*
+ * A slow trunk may be full because there is no other way, so this tries to move a few of its
+ * routes. The gain must be large, or each new manager would stir tables that are good enough.
+ */
+static bool has_better_way(struct relief *relief, uint32_t c)
+{
+	const struct graph *graph = relief->graph;
+	unsigned probes = 0;
+	bool moved = false;
+
+	relief->probed[c] = true;
+	vec_foreach(lid, &graph->lids) {
+		if (moved || probes == PROBES_PER_CHANNEL || graph->destinations[*lid].offset)
+			break;
+		if (!carries_traffic(relief, c, *lid))
+			continue;
+		probes++;
+		relief->steps -= graph->channel_count;
+		moved = router_shed(relief->router, *lid, relief->probed, LARGE_GAIN);
+	}
+	relief->probed[c] = false;
+	return moved;
+}
+
+static int compare_worst_first(const void *a, const void *b)
+{
+	const struct suspect *x = a, *y = b;
+
+	if (x->overload != y->overload)
+		return COMPARE(y->overload, x->overload);
+	return COMPARE(x->channel, y->channel);
+}
+
+static void find_suspects(const struct relief *relief, suspect_vec *suspects)
+{
+	for (uint32_t c = 0; c < relief->graph->channel_count; c++) {
+		if (relief->graph->channels[c].slowness == relief->fastest)
+			continue;
+
+		float overload = overload_of(relief, c);
+
+		if (overload > OVERLOAD)
+			*vec_add(suspects) = (struct suspect){ c, overload };
+	}
+	vec_sort(suspects, compare_worst_first);
+}
+
+/* Enlists the overloaded trunks that it could move a route off. True if there are any. */
+static bool probe_overloaded(struct relief *relief)
+{
+	struct router *router = relief->router;
+	struct guard *guard = router->guard;
+	struct guard taken_only = { .mode = GUARD_FIXED };
+	suspect_vec suspects = { 0 };
+	struct survey survey = { 0 };
+	bool found = false;
+
+	find_suspects(relief, &suspects);
+	/* Which other turns are allowed differs from plan to plan, so probes take none of them. */
+	if (suspects.count) {
+		survey_take(&survey, relief->graph, router->tables, SURVEY_OWNED);
+		taken_only.allowed = survey.turns;
+		router->guard = &taken_only;
+	}
+	relief->steps = PROBING_STEPS;
+	for (uint32_t i = 0; i < suspects.count && relief->steps > 0; i++) {
+		if (has_better_way(relief, suspects.at[i].channel)) {
+			enlist(relief, suspects.at[i].channel);
+			found = true;
+		}
+	}
+	router->guard = guard;
+	survey_free(&survey);
+	vec_free(&suspects);
+	return found;
+}
+
+static bool crosses_slow_trunk(const struct relief *relief, uint32_t lid)
+{
+	vec_foreach(c, &relief->channels)
+		if (is_routed_over(relief, lid, *c))
+			return true;
+	return false;
+}
+
+/* True if it moved any route. */
+static bool shed_routes(struct relief *relief, float gain)
+{
+	bool moved = false;
+
+	vec_foreach(lid, &relief->graph->lids)
+		if (*lid != relief->fixed_lid && crosses_slow_trunk(relief, *lid))
+			moved |= router_shed(relief->router, *lid, relief->slow, gain);
+	return moved;
+}
+
+void relieve_slow_trunks(struct draft *draft)
+{
+	const struct graph *graph = draft->graph;
+	struct router router;
+	struct relief relief = {
+		.graph = graph,
+		.router = &router,
+		.fastest = INFINITY,
+		.slow = xcalloc(graph->channel_count, sizeof(bool)),
+		.probed = xcalloc(graph->channel_count, sizeof(bool)),
+	};
+
+	draft_start_router(draft, &router);
+	if (draft->guard.mode != GUARD_FIXED)
+		relief.fixed_lid = skeleton_lid(graph, draft->root);
+	for (uint32_t c = 0; c < graph->channel_count; c++) {
+		relief.fastest = MIN(relief.fastest, graph->channels[c].slowness);
+		if (draft->debts[c] == DEBT_FEWER_ROUTES)
+			enlist(&relief, c);
+	}
+	for (unsigned pass = 0; pass < MAX_PASSES; pass++)
+		if (!shed_routes(&relief, SMALLEST_GAIN))
+			break;
+	for (unsigned pass = 0; pass < MAX_PASSES && probe_overloaded(&relief); pass++)
+		shed_routes(&relief, LARGE_GAIN);
+	router_free(&router);
+	vec_free(&relief.channels);
+	free(relief.probed);
+	free(relief.slow);
+}
+
+/* The least slowness of a usable channel that is over some floor; INFINITY if there is none. */
+static float next_slowness(const struct graph *graph, float floor)
+{
+	float least = INFINITY;
+
+	for (uint32_t c = 0; c < graph->channel_count; c++)
+		if (graph->channels[c].usable && graph->channels[c].slowness > floor)
+			least = MIN(least, graph->channels[c].slowness);
+	return least;
+}
+
+void find_crawling_trunks(const struct graph *graph, index_vec *crawling)
+{
+	const struct channel *channels = graph->channels;
+	uint32_t *pieces = sets_create(graph->vertex_count);
+	float slowness = next_slowness(graph, CRAWL * next_slowness(graph, 0));
+
+	while (slowness < INFINITY) {
+		for (uint32_t c = 0; c < graph->channel_count; c++)
+			if (channels[c].usable && CRAWL * channels[c].slowness < slowness)
+				sets_join(pieces, channels[c].from, channels[c].to);
+		for (uint32_t c = 0; c < graph->channel_count; c++)
+			if (channels[c].usable && channels[c].slowness == slowness &&
+			    sets_find(pieces, channels[c].from) ==
+				    sets_find(pieces, channels[c].to))
+				vec_push(crawling, c);
+		slowness = next_slowness(graph, slowness);
+	}
+	free(pieces);
+}

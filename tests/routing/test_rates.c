@@ -1,0 +1,153 @@
+/* Routes follow a trunk's rate, down and up again, with no rebalancing. */
+#include "tests/routing/world.h"
+
+static const char *const shapes[] = {
+	"fat2,radix=12",
+	"fat2,radix=12,leaves=4,spines=2",
+	"fat3,radix=6",
+	"torus,x=4,y=3,z=3",
+	"hyperx,x=4,y=4,hosts=3",
+	"dragonfly,size=4,reach=2,hosts=2",
+	"irregular,switches=24,degree=5,hosts=2",
+};
+
+/* How a manager comes to learn that a trunk has another rate. */
+enum news {
+	STAYS_ACTIVE,
+	BOUNCES,
+	UNPLUGGED,	   /* and the routes are repaired while it is out */
+	UNPLUGGED_BRIEFLY, /* so that the repair is cut short */
+	WRITES_CUT_SHORT,  /* of the first plan for the new rate */
+	FOUND_BY_NEW_MANAGER,
+	NEWS_COUNT
+};
+
+/* A few plans on a mesh, or over a half-written repair, have no safe order. */
+static unsigned risky_plans, unsafe_orders;
+
+static uint32_t routes_over(const struct world *world, uint32_t trunk)
+{
+	return world_routes_through(world, trunk) +
+	       world_routes_through(world, world->net.fabric.ports.at[trunk].peer);
+}
+
+static void replay_cut_short(struct world *world)
+{
+	world->write_limit = 1;
+	world_replay(world, PLAN_REPAIR);
+	world->write_limit = 0;
+}
+
+static void change_rate(struct world *world, uint32_t trunk, const char *rate, enum news news)
+{
+	if (news == UNPLUGGED || news == UNPLUGGED_BRIEFLY) {
+		assert_true(world_cut(world, trunk));
+		if (news == UNPLUGGED)
+			world_replay(world, PLAN_REPAIR);
+		else
+			replay_cut_short(world);
+		world_relink(world, trunk);
+	}
+	world_retrain(world, trunk, rate, news != STAYS_ACTIVE && news != FOUND_BY_NEW_MANAGER);
+	if (news == WRITES_CUT_SHORT)
+		replay_cut_short(world);
+	if (news == FOUND_BY_NEW_MANAGER)
+		world_forget(world);
+	world_replay(world, PLAN_REPAIR);
+}
+
+static void expect_routes_to_follow(const char *shape, enum news news, unsigned seed)
+{
+	struct world world;
+
+	world_start(&world, text_label("%s,rate=4xHDR", shape).text, ENGINE_AUTO, 0);
+	world.rng.state += seed;
+
+	uint32_t trunk = world_random_trunk(&world), full = routes_over(&world, trunk);
+	double cold = world_bandwidth(&world);
+	bool is_mesh = world.net.plan->engine == ENGINE_ACYCLIC;
+	bool is_risky = is_mesh || news == UNPLUGGED_BRIEFLY;
+
+	world.tolerated = is_risky ? WARNING_UNSAFE_ORDER : 0;
+	change_rate(&world, trunk, "1xSDR", news);
+	if (routes_over(&world, trunk) > full / 10)
+		fail_msg("%s, news %d, seed %u: %u of %u routes stay", shape, news, seed,
+			 routes_over(&world, trunk), full);
+	world_forget(&world);
+	world_replay(&world, PLAN_REPAIR);
+	assert_int_equal(world.writes, 0);
+
+	/* A link that retrains while there is no manager waits for the next to activate it. */
+	if (news == FOUND_BY_NEW_MANAGER)
+		world_retrain(&world, trunk, "4xHDR", true);
+	change_rate(&world, trunk, "4xHDR", news);
+	if (routes_over(&world, trunk) < (is_mesh ? full / 3 : full * 9 / 10) ||
+	    world_bandwidth(&world) < (is_mesh ? 0.98 : 0.99) * cold)
+		fail_msg("%s, news %d, seed %u: %u of %u routes return, for %.3f of %.3f", shape,
+			 news, seed, routes_over(&world, trunk), full, world_bandwidth(&world),
+			 cold);
+	risky_plans += is_risky ? world.excuses.replayed : 0;
+	unsafe_orders += world.excuses.unsafe_orders;
+	world_free(&world);
+}
+
+static void routes_leave_a_slow_trunk_and_return_with_its_rate(UNUSED void **state)
+{
+	for (unsigned round = 0; round < world_seed_count(2); round++)
+		for (size_t i = 0; i < ARRAY_SIZE(shapes); i++)
+			for (enum news news = 0; news < NEWS_COUNT; news++)
+				expect_routes_to_follow(shapes[i], news, round * NEWS_COUNT + news);
+	assert_in_range(unsafe_orders, 0, risky_plans / 20);
+}
+
+static void a_trunk_at_half_rate_keeps_part_of_its_share(UNUSED void **state)
+{
+	struct world world;
+
+	world_start(&world, "hyperx,x=4,y=4,hosts=3,rate=4xHDR", ENGINE_AUTO, 0);
+
+	uint32_t trunk = world_random_trunk(&world), full = routes_over(&world, trunk);
+
+	change_rate(&world, trunk, "4xEDR", STAYS_ACTIVE);
+	assert_in_range(routes_over(&world, trunk), full / 4, full * 3 / 4);
+	world_free(&world);
+}
+
+static void only_the_routes_over_a_slow_trunk_move(UNUSED void **state)
+{
+	struct world slowed, failed;
+
+	world_start(&slowed, "fat3,radix=6", ENGINE_AUTO, 1);
+	world_start(&failed, "fat3,radix=6", ENGINE_AUTO, 1);
+
+	uint32_t trunk = world_trunk(&slowed, "leaf4", "spine4");
+
+	change_rate(&slowed, trunk, "1xSDR", BOUNCES);
+	assert_true(world_cut(&failed, trunk));
+	world_replay(&failed, PLAN_REPAIR);
+	assert_in_range(slowed.net.plan->routes_moved, 1, failed.net.plan->routes_moved);
+	world_free(&slowed);
+	world_free(&failed);
+}
+
+static void a_slow_trunk_that_is_the_only_way_keeps_its_routes(UNUSED void **state)
+{
+	struct world world;
+
+	world_start(&world, "fat2,radix=8,leaves=4,down=7,spines=1", ENGINE_AUTO, 0);
+	change_rate(&world, world_trunk(&world, "leaf1", "spine0"), "1xSDR", STAYS_ACTIVE);
+	assert_int_equal(world.writes, 0);
+	world_free(&world);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(routes_leave_a_slow_trunk_and_return_with_its_rate),
+		cmocka_unit_test(a_trunk_at_half_rate_keeps_part_of_its_share),
+		cmocka_unit_test(only_the_routes_over_a_slow_trunk_move),
+		cmocka_unit_test(a_slow_trunk_that_is_the_only_way_keeps_its_routes),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
