@@ -8,3 +8,6 @@ EXTRA_DIST += tests/config/scratch.h tests/config/support.h
 TESTS += tests/config/import.sh tests/config/import_settings.sh tests/config/same_as_opensm.sh
 EXTRA_DIST += tests/config/import.sh tests/config/import_settings.sh \
 	tests/config/same_as_opensm.sh
+
+TESTS += tests/config/name_map.sh
+EXTRA_DIST += tests/config/name_map.sh
