@@ -1,7 +1,7 @@
 #include "sm/manager.h"
 
 enum {
-	REFUSALS_BY_CHANCE = 1,
+	FAILURES_BY_CHANCE = 1,
 	MAX_HASTE = 7
 };
 
@@ -429,9 +429,17 @@ static void info_written(struct manager *m, uint32_t node, const uint8_t *sent, 
 	reading->ignored_multicast_top =
 		multicast_top == wire_get(info, IB_SW_MCAST_FDB_TOP_F) ? 0 : multicast_top;
 	store_info(m, node, info);
-	reading->again |= reading->scan_wanted && !wire_get(sent, IB_SW_STATE_CHANGE_F) &&
-			  scan_is_due(m, node);
-	finish(m, node, wire_get(sent, IB_SW_STATE_CHANGE_F));
+
+	bool scan = wire_get(sent, IB_SW_STATE_CHANGE_F);
+
+	/* A change bit must be cleared before a scan, which takes another refresh. */
+	if (!scan && reading->scan_wanted && scan_is_due(m, node)) {
+		if (wire_get(info, IB_SW_STATE_CHANGE_F))
+			reading->again = true;
+		else
+			scan = true;
+	}
+	finish(m, node, scan);
 }
 
 static void refresh_again(struct manager *m, const struct mad_request *request,
@@ -439,7 +447,7 @@ static void refresh_again(struct manager *m, const struct mad_request *request,
 {
 	uint32_t node = port_at(m, request->port)->node;
 	struct switch_reading *reading = reading_of(m, node);
-	unsigned refusals = reading->set_retry.refusals;
+	unsigned failures = reading->set_retry.refusals + reading->set_retry.losses;
 
 	reading->in_flight = false;
 	if (outcome == MAD_LOST)
@@ -448,8 +456,8 @@ static void refresh_again(struct manager *m, const struct mad_request *request,
 		discover_port(m, request->port, PROMPTLY); /* its M_Key may have changed */
 
 	/* Each option is left out in turn, and then all of them. */
-	if (request->method == UMAD_METHOD_SET && refusals > REFUSALS_BY_CHANCE)
-		reading->suspected = 1 + (refusals - REFUSALS_BY_CHANCE - 1) % ALL_SWITCH_OPTIONS;
+	if (request->method == UMAD_METHOD_SET && failures > FAILURES_BY_CHANCE)
+		reading->suspected = 1 + (failures - FAILURES_BY_CHANCE - 1) % ALL_SWITCH_OPTIONS;
 	switch_refresh(m, node);
 }
 
