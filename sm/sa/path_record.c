@@ -131,6 +131,12 @@ static void fill_record(const struct search *search, const struct sa_path *path,
 
 	put_be64(record->service_id, traffic->service_id);
 	put_end(search->query->sm, &search->destination, record->dgid);
+	/*
+	 * A port answers to its link-local GID here, but its host knows only the one with the
+	 * subnet's prefix, and rejects a connection to any other. Neighbour caches still hold
+	 * link-local GIDs after the prefix has changed.
+	 */
+	put_be64(record->dgid, search->query->sm->config->prefix);
 	put_end(search->query->sm, &search->source, record->sgid);
 	put_be16(record->dlid, path->dlid);
 	put_be16(record->slid, path->slid);

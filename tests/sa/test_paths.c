@@ -66,6 +66,20 @@ static void what_linux_asks(UNUSED void **state)
 	assert_normal(must_find(1, gid_to_lid), 6, 6);
 }
 
+static void a_link_local_dgid_gets_the_subnets_prefix(UNUSED void **state)
+{
+	site_start(SMALL, "[subnet]\nprefix = fec0:0:0:7::\n");
+
+	struct request request = between(PATH_OF_CM_IPV6, 1, 6);
+
+	put_be64(request.record + PR_DGID, UINT64_C(0xfe80) << 48);
+
+	const uint8_t *path = must_find(1, request);
+
+	assert_int_equal(get_be64(path + PR_DGID), UINT64_C(0xfec0000000000007));
+	assert_int_equal(get_be64(path + PR_DGID + 8), guid_of(host(6)));
+}
+
 static void unknown_ends(UNUSED void **state)
 {
 	site_start(SMALL, "[manager]\nlog_level = info\n");
@@ -414,6 +428,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SITE_TEST(what_linux_asks),
+		SITE_TEST(a_link_local_dgid_gets_the_subnets_prefix),
 		SITE_TEST(unknown_ends),
 		SITE_TEST(selectors),
 		SITE_TEST(limits_come_from_the_route),
