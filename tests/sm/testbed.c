@@ -210,6 +210,33 @@ static bool is_served(const struct manager *manager)
 	return false;
 }
 
+static bool is_drained(const struct manager *master, uint32_t port)
+{
+	const struct fabric *fabric = &master->bed->lab->fabric;
+
+	return drains_cover_place(sm_drains(master->sm), fabric_node_of(fabric, port)->guid,
+				  fabric->ports.at[port].number);
+}
+
+/* A drained cable that is plugged in again is left in Init. No other may be, on that account. */
+static unsigned allowance_for_drains(const struct manager *master)
+{
+	struct lab *lab = master->bed->lab;
+	uint32_t sm_port = master->host->port;
+
+	if (!drains_count(sm_drains(master->sm)))
+		return 0;
+	for (uint32_t port = 0; port < lab->fabric.ports.count; port++) {
+		if (!fabric_is_trunk(&lab->fabric, port) || lab->ports[port].state != LAB_INIT ||
+		    is_drained(master, port) || is_drained(master, lab->fabric.ports.at[port].peer))
+			continue;
+		if (lab_reach(lab, fabric_end_port(&lab->fabric, port), lab_lid(lab, sm_port)) ==
+		    sm_port)
+			return 0;
+	}
+	return LAB_ALLOW_HELD_LINKS;
+}
+
 static bool has_settled(const struct manager *manager, struct error *error)
 {
 	if (!is_master(manager))
@@ -217,7 +244,8 @@ static bool has_settled(const struct manager *manager, struct error *error)
 		       error_set(error, "neither master, nor the standby of one");
 	if (!sm_is_converged(manager->sm) || (manager->sa && !sa_is_idle(manager->sa)))
 		return error_set(error, "has not converged");
-	return lab_judge(manager->bed->lab, manager->host->port, manager->bed->allow, error);
+	return lab_judge(manager->bed->lab, manager->host->port,
+			 manager->bed->allow | allowance_for_drains(manager), error);
 }
 
 bool testbed_is_settled(struct testbed *bed, struct error *error)

@@ -1,7 +1,7 @@
 /* What a fabric must be capable of once it has settled, whatever it has been through. */
 #pragma once
 
-#include "tests/sm/testbed.h"
+#include "tests/sm/random/members.h"
 
 /* Each master knows every link as it is, though it learned of them one event at a time. */
 bool aftermath_is_known(struct testbed *bed, struct error *error);
@@ -11,6 +11,7 @@ bool aftermath_sweeps_quietly(struct testbed *bed, struct error *error);
 
 /*
  * Hosts join the broadcast group, and a few trunks then fail or return, one at a time. No write may
- * interrupt a working route, and every member must get each broadcast once.
+ * interrupt a working route, and every member must get each packet once.
  */
-bool aftermath_repairs_gently(struct testbed *bed, struct rng *rng, struct error *error);
+bool aftermath_repairs_gently(struct testbed *bed, struct members *members, struct rng *rng,
+			      struct error *error);

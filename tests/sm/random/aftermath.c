@@ -1,9 +1,5 @@
-#include "tests/sm/aftermath.h"
+#include "tests/sm/random/aftermath.h"
 
-#include <infiniband/umad_sa_mcm.h>
-
-#include "lab/client.h"
-#include "util/bytes.h"
 #include "util/sets.h"
 
 enum {
@@ -71,71 +67,18 @@ bool aftermath_sweeps_quietly(struct testbed *bed, struct error *error)
 	       error_set(error, "a further sweep wrote to the tables");
 }
 
-/* Returns the group's LID, or 0 if the port cannot join, as one on a slow link cannot. */
-static uint16_t join_broadcast(struct lab *lab, uint32_t port)
-{
-	struct lab_client *client = lab_client_open(lab, port, 1);
-	struct umad_sa_packet join = {
-		.mad_hdr = { .base_version = UMAD_BASE_VERSION,
-			     .mgmt_class = UMAD_CLASS_SUBN_ADM,
-			     .class_version = UMAD_SA_CLASS_VERSION,
-			     .method = UMAD_METHOD_SET,
-			     .attr_id = htobe16(UMAD_SA_ATTR_MCMEMBER_REC) },
-		.comp_mask = htobe64(UMAD_SA_MCM_COMP_MASK_MGID | UMAD_SA_MCM_COMP_MASK_PORT_GID |
-				     UMAD_SA_MCM_COMP_MASK_JOIN_STATE),
-	};
-	struct umad_sa_mcmember_record record = { .scope_state =
-							  UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER };
-
-	put_be64(record.mgid, UINT64_C(0xff12401bffff0000));
-	put_be64(record.mgid + 8, UINT32_MAX);
-	put_be64(record.portgid, lab->ports[port].set.prefix);
-	put_be64(record.portgid + 8, lab_port_guid(lab, port));
-	memcpy(join.data, &record, sizeof(record));
-
-	const struct mad_packet *reply = lab_client_call(client, NULL, &join, sizeof(join));
-	bool joined = reply && !((const struct umad_hdr *)reply->mad)->status;
-
-	if (joined)
-		memcpy(&record, ((const struct umad_sa_packet *)reply->mad)->data, sizeof(record));
-	lab_client_close(client);
-	return be16toh(record.mlid);
-}
-
-struct group {
-	uint16_t mlid;
-	index_vec members;
-};
-
-static void gather(struct testbed *bed, uint32_t sm_port, struct group *group)
+static void join_broadcast(struct testbed *bed, struct members *members)
 {
 	struct lab *lab = bed->lab;
+	uint32_t sm_port = testbed_master(bed)->host->port;
 
 	vec_foreach(node, &lab->fabric.nodes) {
 		uint32_t port = node->first_port + 1;
-		uint16_t mlid;
 
 		if (node->type == NODE_ADAPTER &&
-		    lab_reach(lab, port, lab_lid(lab, sm_port)) == sm_port &&
-		    (mlid = join_broadcast(lab, port))) {
-			group->mlid = mlid;
-			vec_push(&group->members, port);
-		}
+		    lab_reach(lab, port, lab_lid(lab, sm_port)) == sm_port)
+			members_join(members, port, MEMBERS_BROADCAST);
 	}
-}
-
-static bool is_heard(struct lab *lab, const struct group *group, struct error *error)
-{
-	index_vec receivers = { 0 };
-	bool good = true;
-
-	vec_foreach(sender, &group->members) {
-		receivers.count = 0;
-		good = good && lab_flood(lab, *sender, group->mlid, &receivers) &&
-		       receivers.count == group->members.count - 1;
-	}
-	vec_free(&receivers);
-	return good || error_set(error, "a broadcast does not reach each member once");
 }
 
 static bool is_whole_without(const struct lab *lab, uint32_t trunk)
@@ -154,15 +97,14 @@ static bool is_whole_without(const struct lab *lab, uint32_t trunk)
 	return whole;
 }
 
-bool aftermath_repairs_gently(struct testbed *bed, struct rng *rng, struct error *error)
+bool aftermath_repairs_gently(struct testbed *bed, struct members *members, struct rng *rng,
+			      struct error *error)
 {
-	struct manager *master = testbed_master(bed);
 	struct lab *lab = bed->lab;
-	struct group group = { 0 };
 	bool good = true;
 
-	if (master)
-		gather(bed, master->host->port, &group);
+	members_rejoin(members);
+	join_broadcast(bed, members);
 	lab->watch_routes = true;
 	for (unsigned tries = 0, faults = 0; good && faults < GENTLE_FAULTS && tries < 100;
 	     tries++) {
@@ -172,11 +114,11 @@ bool aftermath_repairs_gently(struct testbed *bed, struct rng *rng, struct error
 			continue;
 		faults++;
 		(lab->ports[port].unplugged ? lab_plug : lab_unplug)(lab, port);
-		good = (testbed_try_settle(bed, HOUR, error) && is_heard(lab, &group, error)) ||
+		good = (testbed_try_settle(bed, HOUR, error) &&
+			members_are_heard(members, error)) ||
 		       error_prefix(error,
 				    "once %s %s: ", fabric_port_name(&lab->fabric, port).text,
 				    lab->ports[port].unplugged ? "failed" : "returned");
 	}
-	vec_free(&group.members);
 	return good;
 }

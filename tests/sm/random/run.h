@@ -1,0 +1,52 @@
+/* One seeded run, as its parts share it. */
+#pragma once
+
+#include "tests/sm/random/excuses.h"
+#include "tests/sm/random/members.h"
+#include "tests/sm/random/orders.h"
+
+struct run {
+	struct testbed *bed;
+	struct lab *lab;
+	struct rng rng;
+	bool verbose;
+	struct excuses *excuses;
+	struct members *members;
+	struct orders *orders;
+	struct error error;
+
+	/* The same for every manager. */
+	unsigned lmc;
+	bool has_m_key;
+
+	bool had_partitions; /* after which a manager refuses a file with none */
+	usec_t paused_until; /* when the last manager that was stalled wakes */
+};
+
+static inline uint32_t pick(struct run *run, uint32_t bound)
+{
+	return rng_below(&run->rng, bound);
+}
+
+/* Says what the run is doing, if it is the only one. */
+PRINTF_LIKE(2, 3) void tell(struct run *run, const char *format, ...);
+
+/* As likely to be microseconds as seconds, so that faults land in the middle of repairs. */
+usec_t pick_time(struct run *run);
+
+/* Each tells of the fault, and of what it has picked. */
+uint32_t pick_cable(struct run *run, const char *fault);
+uint32_t pick_node(struct run *run, const char *fault);
+struct manager *pick_manager(struct run *run, const char *fault);
+struct config *pick_config(struct run *run);
+
+/* Whether a manager runs, or has run, on the node. */
+bool hosts_manager(const struct run *run, uint32_t node);
+
+/* hardware.c: cables, power, packets and firmware. */
+void draw_hardware_fault(struct run *run);
+void draw_flaws_from_the_start(struct run *run);
+void mend_hardware(struct run *run);
+
+/* operators.c: what becomes of managers, and what operators and hosts ask of them. */
+void draw_operation(struct run *run);
