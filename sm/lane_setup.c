@@ -6,6 +6,8 @@ enum {
 	SL2VL_ALL_INPUTS = 1 << 17,
 	SL2VL_SIZE = SL_COUNT / 2,
 	OPTIMIZED_PATIENCE = 2,
+	/* The link waits for its tables, so one that is never answered is soon given up. */
+	WRITE_ATTEMPTS = 2,
 	ENTRIES_PER_BLOCK = 32,
 	FIRST_LOW_BLOCK = 1,
 	FIRST_HIGH_BLOCK = 3,
@@ -221,9 +223,11 @@ bool lane_setup_next_write(struct manager *m, uint32_t port, struct mad_request 
 	state->hash[table] = lanes->hash[table];
 	note_disturbed(m, lanes->shape.role, table);
 	*request = request_for(m, port, &lanes->tables, table, state->written[table]);
+	request->attempts = WRITE_ATTEMPTS;
 
-	/* A switch that has refused the short form twice may still take the rows one by one. */
-	bool doubted = port_work(m, port)->writing.retries[JOB_SL2VL].refusals > 1;
+	/* A switch that has failed the short form twice may still take the rows one by one. */
+	const struct retry *retry = &port_work(m, port)->writing.retries[JOB_SL2VL];
+	bool doubted = retry->refusals + retry->losses > 1;
 
 	if (table == TABLE_SL2VL && is_optimized(m, port) && !state->written[table] && !doubted) {
 		request->modifier = SL2VL_ALL_INPUTS | port_at(m, port)->number;
