@@ -550,10 +550,10 @@ static void a_secret_is_stored_by_a_job_before_it_is_used(UNUSED void **state)
 	manager_start(desk->manager, config_with_key("", 1));
 	lab_run(lab, SECOND);
 	assert_disk_is(desk, image);
-	assert_int_equal(m_key_at(desk, "host3"), 0);
+	assert_int_equal(m_key_at(desk, "leaf1"), 0);
 	testbed_settle(bed_of(desk));
 
-	uint64_t first = m_key_at(desk, "host3");
+	uint64_t first = m_key_at(desk, "leaf1");
 
 	assert_int_not_equal(first, 0);
 	image = disk_image(desk);
@@ -561,10 +561,10 @@ static void a_secret_is_stored_by_a_job_before_it_is_used(UNUSED void **state)
 	sm_sweep(desk->manager->sm);
 	lab_run(lab, SECOND);
 	assert_disk_is(desk, image);
-	assert_int_equal(m_key_at(desk, "host3"), first);
+	assert_int_equal(m_key_at(desk, "leaf1"), first);
 	assert_keys(desk, "host3", "ffff 0 0 0");
 	testbed_settle(bed_of(desk));
-	assert_int_not_equal(m_key_at(desk, "host3"), first);
+	assert_int_not_equal(m_key_at(desk, "leaf1"), first);
 	assert_keys(desk, "host3", "7fff 0 0 0");
 	desk_close(desk);
 }
