@@ -42,6 +42,16 @@ static bool own_port_not_ready(struct manager *m, struct error *alarm)
 	return true;
 }
 
+static bool observer_is_alarmed(struct manager *m, struct error *alarm)
+{
+	struct sm_observer *observer;
+
+	TAILQ_FOREACH(observer, &m->sm.observers, link)
+		if (observer->is_alarmed && observer->is_alarmed(observer, alarm))
+			return true;
+	return false;
+}
+
 /* In the order in which they are shown. */
 static alarm_fn *const fabric_alarms[] = {
 	no_safe_routes,		 /* the planner failed */
@@ -50,6 +60,7 @@ static alarm_fn *const fabric_alarms[] = {
 	trouble_describe,	 /* ports are out of service */
 	peers_describe_stranger, /* another manager has other keys */
 	pkeys_describe_overflow, /* a host is in too many partitions */
+	observer_is_alarmed, /* the SA has run out of multicast LIDs */
 	own_port_not_ready,	 /* so nothing is routed */
 };
 
@@ -107,6 +118,11 @@ void alarms_review_fabric(struct manager *m)
 	}
 	for (uint32_t i = 0; i < ARRAY_SIZE(alarms); i++)
 		set(m, &m->alarms.fabric, i, &alarms[i]);
+}
+
+void sm_review_alarms(struct sm *sm)
+{
+	summary_begin(manager_of(sm));
 }
 
 void alarms_drop_fabric(struct manager *m)

@@ -32,6 +32,44 @@ static bool members_may_match(const struct sm *sm, const struct partition_edit *
 	return good;
 }
 
+/* A port that lacks keys already, through the file, holds up only the edits that cost it more. */
+static bool keys_fit(struct manager *m, const struct config *edited, struct error *error)
+{
+	const struct fabric *fabric = live_fabric(m);
+	struct error known;
+
+	for (uint32_t port = 0; port < fabric->ports.count; port++) {
+		if (!fabric_is_end_port(fabric, port) || !fabric_is_attached(fabric, port))
+			continue;
+
+		unsigned left_out = pkeys_left_out(m, edited, port, error);
+
+		if (left_out && left_out > pkeys_left_out(m, m->sm.config, port, &known))
+			return false;
+	}
+	return true;
+}
+
+static bool observers_have_room(struct sm *sm, const struct config *edited, struct error *error)
+{
+	struct sm_observer *observer;
+
+	TAILQ_FOREACH(observer, &sm->observers, link)
+		if (observer->has_room && !observer->has_room(observer, edited, error))
+			return false;
+	return true;
+}
+
+/* Only a master with routes knows enough. What a standby lets through becomes an alarm later. */
+static bool fabric_has_room(struct manager *m, const struct config *edited, struct error *error)
+{
+	if (!m->sm.view.fabric)
+		return true;
+	if (keys_fit(m, edited, error) && observers_have_room(&m->sm, edited, error))
+		return true;
+	return error_prefix(error, "there is no room, so nothing has changed: ");
+}
+
 bool sm_edit_partitions(struct sm *sm, const struct partition_edit *edit, struct error *error)
 {
 	static const char *const verbs[] = {
@@ -46,7 +84,7 @@ bool sm_edit_partitions(struct sm *sm, const struct partition_edit *edit, struct
 	if (!changes_may_edit(m, &additions_document, error))
 		return false;
 	change.config = config_edit_partitions(sm->config, edit, error);
-	if (!change.config || !members_may_match(sm, edit, error)) {
+	if (!change.config || !members_may_match(sm, edit, error) || !fabric_has_room(m, change.config, error)) {
 		change_free(&change);
 		return false;
 	}

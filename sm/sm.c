@@ -252,7 +252,9 @@ static void converge_on_reload(struct manager *m, const struct config *old)
 	for (uint32_t port = 0; port < m->ports.count; port++)
 		if (fabric_is_attached(live_fabric(m), port) && port_work(m, port)->reading.fresh)
 			subnet_agree_link(&m->sm.subnet, port, config->max_mtu, config->max_lanes);
-	m->summary.config_checked = false;
+	/* A run-time edit shares the QoS policy; it was checked, and the file's slips are known. */
+	if (config->qos != old->qos)
+		m->summary.config_checked = false;
 	ports_unsettle_all(m);
 	/* The round under way was safe when it began, and a repair must not wait for reloads to
 	 * end. */

@@ -93,6 +93,11 @@ struct sm_observer {
 	void (*trap)(struct sm_observer *observer, uint32_t port, const uint8_t *notice);
 	/* sm->config has been replaced. */
 	void (*reloaded)(struct sm_observer *observer);
+	/* Partitions are about to be edited: false refuses the configuration that would result. */
+	bool (*has_room)(struct sm_observer *observer, const struct config *config,
+			 struct error *error);
+	/* Alarms are being reviewed: true raises one, with this text. */
+	bool (*is_alarmed)(struct sm_observer *observer, struct error *alarm);
 	/* A change is over: it is in force, or else 'failure' says why it is not. */
 	void (*change_ended)(struct sm_observer *observer, const char *failure);
 	/* A MAD of the SA class, while we are master. */
@@ -205,6 +210,9 @@ bool sm_is_converged(const struct sm *sm);
  * right M_Key; PerfMgt goes to the port's LID.
  */
 void sm_submit(struct sm *sm, struct mad_client *client, struct mad_request *request);
+
+/* Has the alarms reviewed soon, because an observer's 'is_alarmed' would now say otherwise. */
+void sm_review_alarms(struct sm *sm);
 
 /* Tells an end port's host to join its groups again, if it can be told. */
 void sm_reregister(struct sm *sm, uint32_t port);

@@ -1,3 +1,4 @@
+#include "qos/advice.h"
 #include "qos/partitions.h"
 #include "sm/manager.h"
 
@@ -84,7 +85,7 @@ static void log_subnet_up(struct manager *m, const char *cost)
 	m->summary.subnet_up = true;
 }
 
-/* Slips that only the fabric can show. A member that is merely absent is none. */
+/* Slips in a file that is valid. A member that is merely absent is none. */
 static void check_config(struct manager *m)
 {
 	const struct config *config = m->sm.config;
@@ -92,6 +93,12 @@ static void check_config(struct manager *m)
 	struct error why;
 
 	m->summary.config_checked = true;
+
+	advice_vec advice = qos_advice(config->qos);
+
+	vec_foreach(warning, &advice)
+		summary_event(m, LOG_WARNING, "QoS: %s", warning->text);
+	vec_free(&advice);
 	for (uint32_t i = 0; i < config->partitions->partitions.count; i++) {
 		const struct partition *partition = &config->partitions->partitions.at[i];
 

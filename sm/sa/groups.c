@@ -394,10 +394,15 @@ void groups_configure(struct sa *sa)
 	}
 	for (uint32_t i = sa->groups.all.count; i--;)
 		destroy_if_deserted(sa, sa->groups.all.at[i]);
+
+	uint32_t lacked = sa->groups.lacking;
+
 	sa->groups.lacking = 0;
 	for (unsigned i = 0; i < count; i++)
 		if (!groups_find(sa, standing[i].mgid) && !create_standing(sa, &standing[i], i))
 			sa->groups.lacking++;
+	if (sa->groups.lacking != lacked)
+		sm_review_alarms(sa->sm);
 	free(standing);
 	sa->groups.started = true;
 }
@@ -450,6 +455,8 @@ bool groups_describe_shortage(const struct sa *sa, struct error *alarm)
 	}
 
 	/* A switch with a smaller table may have come since the MLIDs were given out. */
+	if (!sa->groups.started)
+		return false;
 	vec_foreach(each, &sa->groups.all) {
 		const struct sa_group *group = &(*each)->public;
 

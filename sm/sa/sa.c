@@ -92,6 +92,16 @@ static void reloaded(struct sm_observer *observer)
 		groups_configure(sa);
 }
 
+static bool has_room(struct sm_observer *observer, const struct config *config, struct error *error)
+{
+	return groups_have_room(sa_of(observer), config, error);
+}
+
+static bool is_alarmed(struct sm_observer *observer, struct error *alarm)
+{
+	return groups_describe_shortage(sa_of(observer), alarm);
+}
+
 static void published(struct sm_observer *observer)
 {
 	trees_published(sa_of(observer));
@@ -146,6 +156,8 @@ struct sa *sa_create(struct sm *sm)
 		.auditing = auditing,
 		.trap = trap,
 		.reloaded = reloaded,
+		.has_room = has_room,
+		.is_alarmed = is_alarmed,
 		.sa_packet = sa_packet,
 	};
 	backlog_init(sa);

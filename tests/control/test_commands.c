@@ -183,7 +183,7 @@ static void a_member_without_the_key_is_reported(UNUSED void **state)
 	assert_has(desk_ask(desk, "events"),
 		   "is the GUID of a node, not of a port, so it matches nothing");
 	assert_has(desk_refusal(desk, "partition add b adapters"),
-		   "host2 port 1 has not taken the key");
+		   "but it holds 2, which leaves out b");
 	desk_close(desk);
 }
 

@@ -37,7 +37,9 @@ static void members_that_match_nothing_are_shown(UNUSED void **state)
 	desk_ask(desk, "reload");
 	lab_unplug(bed->lab, testbed_port(bed, "leaf1:2"));
 	testbed_settle(bed);
-	desk_ask(desk, "member add job 0xdead/7 0xbeef");
+	assert_has(desk_ask(desk, "member add job 0xdead/7 0xbeef"),
+		   "dead/7|is on no switch of this subnet");
+	assert_has(desk_ask(desk, "--json member add job 0xbeef"), "{\"unmatched_member\": \"0x000000000000beef\"");
 
 	const char *answer = desk_ask(desk, "partitions job");
 
@@ -53,6 +55,118 @@ static void members_that_match_nothing_are_shown(UNUSED void **state)
 	desk_close(desk);
 }
 
+/* Runs a command that must fail, and must have changed nothing on the disk or in the fabric. */
+static const char *refused_whole(struct desk *desk, const char *command)
+{
+	struct lab *lab = desk->manager->bed->lab;
+	const struct buffer *file = lab_host_file(desk->manager->host, "partitions");
+	char *stored = xstrdup(file ? buffer_text(file) : "");
+	char *listed = xstrdup(desk_ask(desk, "partitions"));
+	uint64_t sets = lab->stats.sets;
+
+	desk_refusal(desk, "%s", command);
+	testbed_settle(desk->manager->bed);
+	file = lab_host_file(desk->manager->host, "partitions");
+	assert_string_equal(file ? buffer_text(file) : "", stored);
+	assert_string_equal(desk_ask(desk, "partitions"), listed);
+	assert_int_equal(lab->stats.sets, sets);
+	free(stored);
+	free(listed);
+	return desk_refusal(desk, "%s", command);
+}
+
+static void a_key_too_many_is_refused(UNUSED void **state)
+{
+	struct desk *desk = desk_on(TREE, "");
+	struct label cable = text_label("0x%" PRIx64 "/1", node_guid(desk, "leaf1"));
+
+	for (unsigned i = 1; i <= 31; i++)
+		desk_ask(desk, "partition add p%u %s", i, cable.text);
+	assert_has(refused_whole(desk, "partition add more adapters"),
+		   "needs 33 P_Keys, but leaf1 port 1 holds 32, which leaves out more");
+	assert_has(desk->answer.data, "host2 port 1");
+	desk_ask(desk, "partition add more");
+	refused_whole(desk, text_label("member add more %s", cable.text).text);
+	refused_whole(desk, text_label("member add p1 %s --membership both", cable.text).text);
+
+	desk_ask(desk, "member remove p7 %s", cable.text);
+	desk_ask(desk, "member add more %s", cable.text);
+	assert_string_equal(desk->manager->sm->alarm.text, "");
+	desk_close(desk);
+}
+
+/* The file's trouble is no reason to refuse a change that adds nothing to it. */
+static void a_host_that_overflows_holds_up_no_other(UNUSED void **state)
+{
+	struct testbed *bed = desk_testbed(TREE);
+
+	bed->lab->nodes[testbed_node(bed, "host2")].hardware.pkey_capacity = 1;
+
+	struct desk *desk = desk_open(bed, "host0", "[partition a]\npkey = 0x1\nfull = adapters\n");
+
+	testbed_settle(bed);
+	assert_has(desk_ask(desk, "status"), "leaves out a; take it out of 1 partition");
+	assert_has(desk_refusal(desk, "path host2 host3 --pkey 0x1"), "host2 port 1 is no member");
+	desk_ask(desk, "partition add b 0x%" PRIx64 "/2", node_guid(desk, "leaf1"));
+	refused_whole(desk, "member add b adapters");
+	desk_close(desk);
+}
+
+static void a_host_that_comes_while_a_change_is_stored_is_reported(UNUSED void **state)
+{
+	struct testbed *bed = desk_testbed(TREE);
+	uint32_t host = testbed_node(bed, "host2");
+	struct errand errand = { 0 };
+
+	bed->lab->nodes[host].hardware.pkey_capacity = 1;
+	lab_power(bed->lab, host, false);
+
+	struct desk *desk = desk_open(bed, "host0", "");
+
+	testbed_settle(bed);
+	desk->manager->host->job_time = SECOND;
+	errand_start(&errand, desk, "partition add job adapters");
+	lab_run(bed->lab, MSEC);
+	lab_power(bed->lab, host, true);
+	errand_wait(&errand, desk);
+	assert_has(errand.failure.text, "stored, but host2 port 1 has not taken the key");
+	buffer_free(&errand.output);
+	desk_close(desk);
+}
+
+/* It would be accepted unchecked if it were judged at once. */
+static void a_new_master_looks_before_it_accepts(UNUSED void **state)
+{
+	struct testbed *bed = desk_testbed(TREE);
+
+	bed->lab->nodes[testbed_node(bed, "host2")].hardware.pkey_capacity = 1;
+
+	struct desk *desk = desk_open(bed, "host0", "");
+
+	assert_has(desk_refusal(desk, "partition add job adapters"), "nothing has changed");
+	desk_close(desk);
+}
+
+static void a_partition_with_no_mlid_is_refused(UNUSED void **state)
+{
+	struct testbed *bed = desk_testbed(TREE);
+
+	bed->lab->nodes[testbed_node(bed, "spine1")].hardware.mft_capacity = 32;
+
+	struct desk *desk = desk_open(bed, "host0", "");
+
+	testbed_settle(bed);
+	for (unsigned i = 1; i <= 27; i++)
+		desk_ask(desk, "partition add p%u", i);
+	assert_has(refused_whole(desk, "partition add more"),
+		   "no multicast LID is left for IPoIB in partition more");
+	desk_ask(desk, "partition add quiet --no-ipoib");
+	desk_ask(desk, "partition remove p3");
+	desk_ask(desk, "partition add more");
+	assert_string_equal(desk->manager->sm->alarm.text, "");
+	desk_close(desk);
+}
+
 static void unnamed_sls_are_shown(UNUSED void **state)
 {
 	struct desk *desk = desk_on(TREE, "[class nccl]\nsl = 3\nshare = 70%\n"
@@ -60,6 +174,9 @@ static void unnamed_sls_are_shown(UNUSED void **state)
 
 	assert_has(desk_ask(desk, "qos host1"), "1|0,2,4,5,6,7,8,9,10,11,12,13,14,15|0|storage\n");
 	assert_has(desk->answer.data, "shares the lane of class storage");
+	assert_has(desk_ask(desk, "events"), "QoS: no class has SL 0");
+	desk_ask(desk, "partition add job");
+	assert_lacks(strstr(desk_ask(desk, "events"), "QoS: no class") + 1, "QoS: no class");
 	assert_has(desk_ask(desk, "--json qos"), "\"lane\": 0, \"travel_with\": \"storage\"");
 
 	desk_write_config(desk, "[class storage]\nsl = 1\nshare = 30%\n");
@@ -73,6 +190,11 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_trunk_is_no_member),
 		cmocka_unit_test(members_that_match_nothing_are_shown),
+		cmocka_unit_test(a_key_too_many_is_refused),
+		cmocka_unit_test(a_host_that_overflows_holds_up_no_other),
+		cmocka_unit_test(a_host_that_comes_while_a_change_is_stored_is_reported),
+		cmocka_unit_test(a_new_master_looks_before_it_accepts),
+		cmocka_unit_test(a_partition_with_no_mlid_is_refused),
 		cmocka_unit_test(unnamed_sls_are_shown),
 	};
 

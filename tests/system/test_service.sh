@@ -27,6 +27,9 @@ reload() {
 printf '[manager]\npriority = 3\n' >sm.conf
 printf '[manager]\npriority = 4\npriorty = 5\n' >bad.conf
 check "--check accepts a good file" prints valid ibsmd --check -F sm.conf --state-dir unused
+printf '[class a]\nsl = 3\nshare = 70%%\n[class b]\nsl = 1\nshare = 30%%\n' >odd.conf
+check "--check passes a doubtful QoS policy" prints valid ibsmd --check -F odd.conf
+check "--check warns of it" grep -q 'odd.conf: warning: no class has SL 0' <(ibsmd --check -F odd.conf 2>&1)
 check "--check names file and line" refuses 'bad.conf:3: .*priority' --check -F bad.conf
 check "a named file must exist" refuses 'absent.conf' --check -F absent.conf
 check "flags are checked like keys" refuses 'priority.*16' --check -F sm.conf -p 16

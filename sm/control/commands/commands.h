@@ -1,7 +1,6 @@
 /* The first step of each command, and what their reports have in common. */
 #pragma once
 
-#include "qos/selector.h"
 #include "sm/control/call.h"
 
 step_fn command_status, command_events;
@@ -48,9 +47,6 @@ void call_report_document(struct call *call, const char *format, const struct bu
 bool survey_step(struct call *call, struct findings *findings, const struct fabric *saved);
 
 const char *manager_state_name(enum sm_state state);
-
-/* Two cells: whether a member of a partition matches some port now, and if not, why. */
-void call_report_match(struct call *call, const struct selector *member);
 
 /* By name or P_Key; NULL if there is none. */
 const struct partition *partition_named(const struct partition_policy *policy, const char *text);

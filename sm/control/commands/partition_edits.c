@@ -24,7 +24,29 @@ static bool lacks_key(const struct port_state *port, unsigned pkey)
 	return true;
 }
 
-/* A member that is away gets the key when it comes. One that is here may have no room for it. */
+/* A member that matches nothing gets the key when it comes, but it may as well be mistyped. */
+static void report_unmatched(struct call *call)
+{
+	const struct editing *editing = call->state;
+	struct report *report = &call->report;
+	struct error why;
+
+	for (uint32_t end = MIN(call->cursor + ROWS_PER_STEP, editing->members.count);
+	     call->cursor < end; call->cursor++) {
+		const struct selector *member = &editing->members.at[call->cursor];
+
+		if (selector_matches_now(member, call->fabric, &why))
+			continue;
+		report_row(report);
+		report_text(report, "unmatched_member", selector_name(member).text);
+		report_text(report, "why", why.text);
+		report_close(report);
+	}
+	if (call->cursor < editing->members.count)
+		call_next(call, report_unmatched);
+}
+
+/* There was room for the key, but a port may refuse it, or a host have come meanwhile. */
 static void confirm_keys(struct call *call)
 {
 	const struct editing *editing = call->state;
@@ -45,8 +67,13 @@ static void confirm_keys(struct call *call)
 			return;
 		}
 	}
-	if (call->cursor < count)
+	if (call->cursor < count) {
 		call_next(call, confirm_keys);
+		return;
+	}
+	call->cursor = 0;
+	report_table(&call->report, "unmatched_members");
+	report_unmatched(call);
 }
 
 /* One that is removed is known only before the change, and one that is added only after it. */
@@ -72,6 +99,14 @@ static void report_edit(struct call *call)
 	call_await_effect(call, editing->grants ? confirm_keys : NULL);
 }
 
+/* An edit that waits for this can be checked for room. */
+static bool will_soon_know_the_fabric(const struct sm *sm)
+{
+	if (sm->state == SM_DISCOVERING)
+		return sm->subnet.fabric.switches.count || sm->subnet.local_port == NONE;
+	return sm->state == SM_MASTER && !sm->view.fabric && !sm_is_converged(sm);
+}
+
 /* Members are not looked up by name: a host sets its own description, so that must not grant. */
 static void edit(struct call *call, enum partition_action action, step_fn *again)
 {
@@ -90,13 +125,17 @@ static void edit(struct call *call, enum partition_action action, step_fn *again
 		.membership = membership ? membership_parse(membership) : MEMBER_FULL,
 	};
 
+	bool grants = action == PARTITION_ADD || action == PARTITION_ADD_MEMBERS;
+
+	if (grants && will_soon_know_the_fabric(call->sm) && call_poll(call, again))
+		return;
 	if (!call_may_change(call, again))
 		return;
 
 	struct editing *editing = call_state(call, sizeof(*editing), release_editing);
 	struct error error;
 
-	editing->grants = action == PARTITION_ADD || action == PARTITION_ADD_MEMBERS;
+	editing->grants = grants;
 	note_partition(call);
 	if (config_parse_members(&edit, &editing->members, &error) &&
 	    sm_edit_partitions(call->sm, &edit, &error))

@@ -67,7 +67,7 @@ static const char *source_name(bool run_time)
 	return run_time ? "run-time" : "file";
 }
 
-void call_report_match(struct call *call, const struct selector *member)
+static void report_match(struct call *call, const struct selector *member)
 {
 	struct error why;
 	bool matches = selector_matches_now(member, call->fabric, &why);
@@ -101,7 +101,7 @@ static void report_members(struct call *call)
 		report_text(report, "membership", membership_name(member->membership));
 		report_text(report, "source", source_name(member->run_time));
 		if (call->uses_indices)
-			call_report_match(call, &member->selector);
+			report_match(call, &member->selector);
 		report_close(report);
 	}
 	if (call->cursor < partition->members.count) {
