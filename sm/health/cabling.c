@@ -97,7 +97,10 @@ static void report_miscabled(const struct comparison *comparison, uint32_t port,
 					       PROBLEM_MISCABLED, SEVERITY_WARNING);
 
 	finding->expected = place_of(comparison->saved, expected);
-	place_rename(&finding->expected, comparison->live);
+
+	/* If the node that is there has taken the expected one's name, that is the thing to show. */
+	if (strcmp(finding->expected.description, finding->peer.description) != 0)
+		place_rename(&finding->expected, comparison->live);
 	finding->detail = text_label("should lead to");
 }
 
