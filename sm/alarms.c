@@ -60,7 +60,7 @@ static alarm_fn *const fabric_alarms[] = {
 	trouble_describe,	 /* ports are out of service */
 	peers_describe_stranger, /* another manager has other keys */
 	pkeys_describe_overflow, /* a host is in too many partitions */
-	observer_is_alarmed, /* the SA has run out of multicast LIDs */
+	observer_is_alarmed,	 /* the SA has run out of multicast LIDs */
 	own_port_not_ready,	 /* so nothing is routed */
 };
 

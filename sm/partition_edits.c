@@ -84,7 +84,8 @@ bool sm_edit_partitions(struct sm *sm, const struct partition_edit *edit, struct
 	if (!changes_may_edit(m, &additions_document, error))
 		return false;
 	change.config = config_edit_partitions(sm->config, edit, error);
-	if (!change.config || !members_may_match(sm, edit, error) || !fabric_has_room(m, change.config, error)) {
+	if (!change.config || !members_may_match(sm, edit, error) ||
+	    !fabric_has_room(m, change.config, error)) {
 		change_free(&change);
 		return false;
 	}

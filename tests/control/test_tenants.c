@@ -39,7 +39,8 @@ static void members_that_match_nothing_are_shown(UNUSED void **state)
 	testbed_settle(bed);
 	assert_has(desk_ask(desk, "member add job 0xdead/7 0xbeef"),
 		   "dead/7|is on no switch of this subnet");
-	assert_has(desk_ask(desk, "--json member add job 0xbeef"), "{\"unmatched_member\": \"0x000000000000beef\"");
+	assert_has(desk_ask(desk, "--json member add job 0xbeef"),
+		   "{\"unmatched_member\": \"0x000000000000beef\"");
 
 	const char *answer = desk_ask(desk, "partitions job");
 
