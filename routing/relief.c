@@ -17,7 +17,9 @@
 
 enum {
 	PROBES_PER_CHANNEL = 4,
-	MAX_PASSES = 16,
+	MAX_SUSPECTS = 32, /* more channels than this at one rate are old hardware, and no fault */
+	SHEDDING_PASSES = 3,
+	MAX_PROBING_PASSES = 16,
 };
 
 struct suspect {
@@ -30,7 +32,6 @@ typedef VEC(struct suspect) suspect_vec;
 struct relief {
 	const struct graph *graph;
 	struct router *router;
-	float fastest;	    /* the least slowness of any channel */
 	uint32_t fixed_lid; /* it has to follow the skeleton; or 0 */
 	bool *slow;	    /* by channel: it is being relieved */
 	index_vec channels; /* the same, as a list */
@@ -40,13 +41,15 @@ struct relief {
 
 static void enlist(struct relief *relief, uint32_t c)
 {
-	uint32_t back = relief->graph->channels[c].back;
-
-	if (relief->slow[c])
-		return;
-	relief->slow[c] = relief->slow[back] = true;
+	relief->slow[c] = true;
 	vec_push(&relief->channels, c);
-	vec_push(&relief->channels, back);
+}
+
+static void discharge_all(struct relief *relief)
+{
+	vec_foreach(c, &relief->channels)
+		relief->slow[*c] = false;
+	relief->channels.count = 0;
 }
 
 static bool is_routed_over(const struct relief *relief, uint32_t lid, uint32_t c)
@@ -124,21 +127,37 @@ static int compare_worst_first(const void *a, const void *b)
 	return COMPARE(x->channel, y->channel);
 }
 
+/* The least slowness of a usable channel that is over some floor; INFINITY if there is none. */
+static float next_slowness(const struct graph *graph, float floor)
+{
+	float least = INFINITY;
+
+	for (uint32_t c = 0; c < graph->channel_count; c++)
+		if (graph->channels[c].usable && graph->channels[c].slowness > floor)
+			least = MIN(least, graph->channels[c].slowness);
+	return least;
+}
+
 static void find_suspects(const struct relief *relief, suspect_vec *suspects)
 {
-	for (uint32_t c = 0; c < relief->graph->channel_count; c++) {
-		if (relief->graph->channels[c].slowness == relief->fastest)
-			continue;
+	const struct graph *graph = relief->graph;
+	float floor = 0;
 
-		float overload = overload_of(relief, c);
+	do {
+		floor = next_slowness(graph, floor);
+		suspects->count = 0;
+		for (uint32_t c = 0; c < graph->channel_count; c++) {
+			float overload =
+				graph->channels[c].slowness > floor ? overload_of(relief, c) : 0;
 
-		if (overload > OVERLOAD)
-			*vec_add(suspects) = (struct suspect){ c, overload };
-	}
+			if (overload > OVERLOAD)
+				*vec_add(suspects) = (struct suspect){ c, overload };
+		}
+	} while (suspects->count > MAX_SUSPECTS);
 	vec_sort(suspects, compare_worst_first);
 }
 
-/* Enlists the overloaded trunks that it could move a route off. True if there are any. */
+/* Enlists only the overloaded channels that it could move a route off. True if there are any. */
 static bool probe_overloaded(struct relief *relief)
 {
 	struct router *router = relief->router;
@@ -148,6 +167,7 @@ static bool probe_overloaded(struct relief *relief)
 	struct survey survey = { 0 };
 	bool found = false;
 
+	discharge_all(relief);
 	find_suspects(relief, &suspects);
 	/* Which other turns are allowed differs from plan to plan, so probes take none of them. */
 	if (suspects.count) {
@@ -194,7 +214,6 @@ void relieve_slow_trunks(struct draft *draft)
 	struct relief relief = {
 		.graph = graph,
 		.router = &router,
-		.fastest = INFINITY,
 		.slow = xcalloc(graph->channel_count, sizeof(bool)),
 		.probed = xcalloc(graph->channel_count, sizeof(bool)),
 	};
@@ -202,31 +221,18 @@ void relieve_slow_trunks(struct draft *draft)
 	draft_start_router(draft, &router);
 	if (draft->guard.mode != GUARD_FIXED)
 		relief.fixed_lid = skeleton_lid(graph, draft->root);
-	for (uint32_t c = 0; c < graph->channel_count; c++) {
-		relief.fastest = MIN(relief.fastest, graph->channels[c].slowness);
+	for (uint32_t c = 0; c < graph->channel_count; c++)
 		if (draft->debts[c] == DEBT_FEWER_ROUTES)
 			enlist(&relief, c);
-	}
-	for (unsigned pass = 0; pass < MAX_PASSES; pass++)
+	for (unsigned pass = 0; pass < SHEDDING_PASSES; pass++)
 		if (!shed_routes(&relief, SMALLEST_GAIN))
 			break;
-	for (unsigned pass = 0; pass < MAX_PASSES && probe_overloaded(&relief); pass++)
+	for (unsigned pass = 0; pass < MAX_PROBING_PASSES && probe_overloaded(&relief); pass++)
 		shed_routes(&relief, LARGE_GAIN);
 	router_free(&router);
 	vec_free(&relief.channels);
 	free(relief.probed);
 	free(relief.slow);
-}
-
-/* The least slowness of a usable channel that is over some floor; INFINITY if there is none. */
-static float next_slowness(const struct graph *graph, float floor)
-{
-	float least = INFINITY;
-
-	for (uint32_t c = 0; c < graph->channel_count; c++)
-		if (graph->channels[c].usable && graph->channels[c].slowness > floor)
-			least = MIN(least, graph->channels[c].slowness);
-	return least;
 }
 
 void find_crawling_trunks(const struct graph *graph, index_vec *crawling)
