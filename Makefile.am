@@ -51,5 +51,6 @@ include tests/manager/Makefile.am
 include tests/sa/Makefile.am
 include tests/control/Makefile.am
 include tests/system/Makefile.am
+include tests/kernel/Makefile.am
 include tests/fuzz/Makefile.am
 include tests/bench/Makefile.am

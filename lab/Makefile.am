@@ -45,6 +45,8 @@ EXTRA_DIST += docs/hardware.md docs/lab.md
 
 # The kernel module is built only for the guest, by lab/guest/make-image.
 EXTRA_DIST += \
+	lab/guest/boot lab/guest/guest.service lab/guest/hosts.sh lab/guest/make-image \
+	lab/guest/shell.sh lab/guest/start \
 	lab/guest/module/Kbuild lab/guest/module/module.h \
 	lab/guest/module/adapter.c lab/guest/module/cable.c lab/guest/module/completions.c \
 	lab/guest/module/datagrams.c lab/guest/module/queue_pairs.c

@@ -16,6 +16,7 @@ builddir=$PWD
 srcdir=$(cd "${srcdir:-.}" && pwd)
 work=$(mktemp -d "${TMPDIR:-/tmp}/ibsm.XXXXXX")
 patience=${PATIENCE:-60} # seconds; only a failing test waits this long
+pause=0.02               # between tries
 declare -A pids          # by name
 simulator=
 observer= # the node that the fabric is read from
@@ -78,7 +79,7 @@ await() {
 
 	until "$@" >"$work/await.out" 2>&1; do
 		((SECONDS < deadline)) || { cat "$work/await.out" >&2; return 1; }
-		sleep 0.02
+		sleep "$pause"
 	done
 }
 
