@@ -29,8 +29,14 @@ include mad/umad/Makefile.am
 include fabric/Makefile.am
 include routing/Makefile.am
 include qos/Makefile.am
-include sm/config/Makefile.am
+include config/Makefile.am
+include cli/Makefile.am
 include sm/state/Makefile.am
+include sm/subnet/Makefile.am
+include sm/discovery/Makefile.am
+include sm/election/Makefile.am
+include sm/program/Makefile.am
+include sm/multicast/Makefile.am
 include sm/Makefile.am
 include sm/sa/Makefile.am
 include sm/health/Makefile.am

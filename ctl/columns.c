@@ -1,6 +1,6 @@
 #include "ctl/columns.h"
 
-#include "sm/control/report.h"
+#include "cli/report.h"
 
 enum {
 	MAX_COLUMNS = 16,

@@ -7,8 +7,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "config/config.h"
 #include "ctl/import/importer.h"
-#include "sm/config/config.h"
 #include "util/file.h"
 #include "util/json.h"
 

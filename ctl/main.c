@@ -2,10 +2,10 @@
 #include <getopt.h>
 #include <stdio.h>
 
+#include "cli/protocol.h"
 #include "ctl/import.h"
 #include "ctl/plan.h"
 #include "ctl/remote.h"
-#include "sm/control/protocol.h"
 #include "util/json.h"
 #include "util/text.h"
 

@@ -3,6 +3,8 @@
 #include <getopt.h>
 #include <stdio.h>
 
+#include "cli/report.h"
+#include "cli/target.h"
 #include "ctl/columns.h"
 #include "ctl/plan_dump.h"
 #include "ctl/plan_progress.h"
@@ -10,8 +12,6 @@
 #include "routing/balance.h"
 #include "routing/offline.h"
 #include "routing/verify.h"
-#include "sm/control/report.h"
-#include "sm/control/target.h"
 #include "util/clock.h"
 
 enum {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "routing/tables.h"
-#include "sm/subnet.h"
+#include "sm/subnet/subnet.h"
 
 bool dump_tables(const char *path, const struct subnet *subnet, const struct tables *tables,
 		 struct error *error);

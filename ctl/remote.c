@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cli/protocol.h"
 #include "ctl/columns.h"
-#include "sm/control/protocol.h"
 #include "util/file.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "sm/control/names.h"
+#include "cli/names.h"
 #include "sm/manager.h"
 #include "sm/state/assemble.h"
 

@@ -1,6 +1,6 @@
 #include "qos/partitions.h"
+#include "sm/election/sm_info.h"
 #include "sm/manager.h"
-#include "sm/sm_info.h"
 
 enum {
 	TOLERATED_ABSENT_NODES = 1024

@@ -11,11 +11,11 @@
 
 #include <sys/queue.h>
 
+#include "config/config.h"
 #include "mad/engine.h"
-#include "sm/config/config.h"
 #include "sm/state/drains.h"
 #include "sm/state/edit.h"
-#include "sm/subnet.h"
+#include "sm/subnet/subnet.h"
 #include "util/log.h"
 
 /*

@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <strings.h>
 
-#include "sm/config/config.h"
-#include "sm/config/values.h"
+#include "config/config.h"
+#include "config/values.h"
 
 enum {
 	LINE_WIDTH = 96,

@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "config/options.h"
 #include "qos/partitions.h"
-#include "sm/config/options.h"
 #include "util/buffer.h"
 
 #define NO_ADAPTIVE "adaptive routing is not supported; ibsmd installs static, balanced routes"

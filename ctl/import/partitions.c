@@ -9,8 +9,8 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "config/values.h"
 #include "ctl/import/importer.h"
-#include "sm/config/values.h"
 #include "util/bytes.h"
 #include "util/hash.h"
 

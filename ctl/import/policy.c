@@ -1,8 +1,8 @@
 /* Converts the blocks of qos-policy.conf. The one-line rules of qos-ulps come after all others. */
 #include <strings.h>
 
+#include "config/values.h"
 #include "ctl/import/policy.h"
-#include "sm/config/values.h"
 
 #define SDP_SERVICES UINT64_C(0x00010000)
 #define TCP_SERVICES UINT64_C(0x01060000)

@@ -3,9 +3,9 @@
 #include <fnmatch.h>
 #include <strings.h>
 
+#include "config/config.h"
+#include "config/values.h"
 #include "ctl/import/importer.h"
-#include "sm/config/config.h"
-#include "sm/config/values.h"
 
 enum {
 	MAX_SETTINGS = 4096

@@ -9,13 +9,8 @@ libibsm_a_SOURCES += \
 	sm/control/gate.c sm/control/gate.h \
 	sm/control/http.c sm/control/http.h \
 	sm/control/http_host.c sm/control/http_host.h \
-	sm/control/names.c sm/control/names.h \
-	sm/control/protocol.h \
-	sm/control/report.c sm/control/report.h \
 	sm/control/server.c sm/control/server.h \
 	sm/control/stand_in.c sm/control/stand_in.h \
-	sm/control/syntax.c sm/control/syntax.h \
-	sm/control/target.c sm/control/target.h \
 	sm/control/view_copy.c sm/control/view_copy.h \
 	sm/control/web.c sm/control/web.h \
 	sm/control/commands/commands.h \

@@ -6,11 +6,11 @@
  */
 #pragma once
 
+#include "cli/report.h"
+#include "cli/syntax.h"
+#include "cli/target.h"
 #include "sm/control/console.h"
 #include "sm/control/events.h"
-#include "sm/control/report.h"
-#include "sm/control/syntax.h"
-#include "sm/control/target.h"
 
 enum {
 	ROWS_PER_STEP = 256,

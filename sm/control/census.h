@@ -1,7 +1,7 @@
 /* How much the fabric holds now. */
 #pragma once
 
-#include "sm/subnet.h"
+#include "sm/subnet/subnet.h"
 
 struct census {
 	uint32_t switches;

@@ -1,7 +1,7 @@
 /* The daemon's face to operators: the control socket, and the HTTP server if it is configured. */
 #pragma once
 
-#include "sm/control/protocol.h"
+#include "cli/protocol.h"
 #include "sm/control/stand_in.h"
 
 struct event_base;

@@ -11,8 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/protocol.h"
 #include "sm/control/gate.h"
-#include "sm/control/protocol.h"
 
 enum {
 	MAX_CLIENTS = 320,

@@ -1,6 +1,6 @@
 #include "sm/control/stand_in.h"
 
-#include "sm/control/report.h"
+#include "cli/report.h"
 
 static bool run(struct stand_in *stand_in, const struct request *request, struct report *report,
 		struct error *error)

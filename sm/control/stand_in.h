@@ -1,8 +1,8 @@
 /* What answers on the control socket while the daemon waits for a port, and so has no console. */
 #pragma once
 
+#include "cli/syntax.h"
 #include "sm/control/console.h"
-#include "sm/control/syntax.h"
 
 /* Embed one and fill it in; the callback uses container_of(). */
 struct stand_in {

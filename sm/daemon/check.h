@@ -1,7 +1,7 @@
 /* Whether a manager would take a configuration, found out without one. Nothing is written. */
 #pragma once
 
-#include "sm/config/config.h"
+#include "config/config.h"
 
 enum check_result {
 	CHECK_PASSED,

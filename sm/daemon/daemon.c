@@ -4,9 +4,9 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "cli/names.h"
 #include "mad/umad/hca.h"
 #include "sm/control/control.h"
-#include "sm/control/names.h"
 #include "sm/daemon/check.h"
 #include "sm/daemon/notify.h"
 #include "sm/daemon/outcome.h"

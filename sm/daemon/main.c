@@ -1,8 +1,8 @@
 /* ibsmd: the subnet manager and subnet administrator. */
 #include <stdio.h>
 
+#include "cli/names.h"
 #include "qos/advice.h"
-#include "sm/control/names.h"
 #include "sm/daemon/check.h"
 #include "sm/daemon/daemon.h"
 #include "util/log.h"

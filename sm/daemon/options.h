@@ -1,7 +1,7 @@
 /* ibsmd's command line. */
 #pragma once
 
-#include "sm/config/config.h"
+#include "config/config.h"
 
 enum {
 	/* A bad command line or configuration: starting again will not help. */

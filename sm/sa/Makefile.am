@@ -6,12 +6,9 @@ libibsm_a_SOURCES += \
 	sm/sa/dispatch.c sm/sa/dispatch.h \
 	sm/sa/groups.c sm/sa/groups.h \
 	sm/sa/inform_record.c sm/sa/inform_record.h \
-	sm/sa/inherited.c sm/sa/inherited.h \
 	sm/sa/inventory.c sm/sa/inventory.h \
 	sm/sa/layout.c sm/sa/layout.h \
 	sm/sa/member_record.c sm/sa/member_record.h \
-	sm/sa/mft.c sm/sa/mft.h \
-	sm/sa/mft_io.c sm/sa/mft_io.h \
 	sm/sa/path.c sm/sa/path.h \
 	sm/sa/path_record.c sm/sa/path_record.h \
 	sm/sa/query.c sm/sa/query.h \
@@ -22,5 +19,4 @@ libibsm_a_SOURCES += \
 	sm/sa/sa.c sm/sa/sa.h \
 	sm/sa/constraint.c sm/sa/constraint.h \
 	sm/sa/services.c sm/sa/services.h \
-	sm/sa/state.h \
-	sm/sa/trees.c sm/sa/trees.h
+	sm/sa/state.h

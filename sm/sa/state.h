@@ -1,15 +1,15 @@
 /* The whole state of the SA, for its own modules only. */
 #pragma once
 
+#include "sm/multicast/mft_io.h"
+#include "sm/multicast/trees.h"
 #include "sm/sa/aliases.h"
 #include "sm/sa/backlog.h"
 #include "sm/sa/bottleneck.h"
 #include "sm/sa/groups.h"
-#include "sm/sa/mft_io.h"
 #include "sm/sa/registry.h"
 #include "sm/sa/reports.h"
 #include "sm/sa/services.h"
-#include "sm/sa/trees.h"
 
 enum {
 	MAX_ATTRIBUTES = 20

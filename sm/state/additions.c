@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "sm/config/values.h"
+#include "config/values.h"
 
 enum {
 	ADDITIONS_WORDS = 3,

@@ -1,7 +1,7 @@
 /* The configuration in force is the file's, with what was added at run time merged over it. */
 #pragma once
 
-#include "sm/config/config.h"
+#include "config/config.h"
 #include "sm/state/state.h"
 
 /*

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "sm/config/values.h"
+#include "config/values.h"
 #include "util/bytes.h"
 
 typedef bool value_parser_fn(const char *text, unsigned *value, struct error *error);

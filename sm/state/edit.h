@@ -1,8 +1,8 @@
 /* Changes to partitions at run time. What the file says can be added to, but not taken away. */
 #pragma once
 
+#include "config/config.h"
 #include "qos/partitions.h"
-#include "sm/config/config.h"
 
 enum partition_action {
 	PARTITION_ADD,

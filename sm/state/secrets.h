@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sm/config/config.h"
+#include "config/config.h"
 #include "sm/state/state.h"
 
 enum {

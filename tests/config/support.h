@@ -1,7 +1,7 @@
 /* What the tests of the configuration and of the policy compilers share. */
 #pragma once
 
-#include "sm/config/config.h"
+#include "config/config.h"
 #include "tests/unit.h"
 
 static inline struct config *parsed(const char *text)

@@ -1,8 +1,8 @@
 /* The manual page and the example files agree with the table of options. */
 #include <ctype.h>
 
+#include "config/options.h"
 #include "qos/lanes.h"
-#include "sm/config/options.h"
 #include "tests/config/support.h"
 #include "util/file.h"
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "sm/control/report.h"
+#include "cli/report.h"
 
 static void attach(struct manager *manager)
 {

@@ -1,6 +1,6 @@
 /* Fuzzes the node-name map, and the words of a command, which are the input cut at each NUL. */
-#include "sm/control/syntax.h"
-#include "sm/control/target.h"
+#include "cli/syntax.h"
+#include "cli/target.h"
 #include "tests/fuzz/fuzz.h"
 
 const unsigned fuzz_runs = 20000;

@@ -1,7 +1,7 @@
 /* What needs a fabric and no manager: names, the comparison of cabling, and exports. */
+#include "cli/target.h"
 #include "fabric/topology.h"
 #include "sm/control/export.h"
-#include "sm/control/target.h"
 #include "sm/health/cabling.h"
 #include "tests/control/check.h"
 

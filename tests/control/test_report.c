@@ -1,9 +1,9 @@
 /* The JSON writer, reports in both forms, and the words of commands. */
 #include <math.h>
 
+#include "cli/report.h"
+#include "cli/syntax.h"
 #include "ctl/columns.h"
-#include "sm/control/report.h"
-#include "sm/control/syntax.h"
 #include "tests/control/check.h"
 
 static void json_strings_stay_text(UNUSED void **state)

@@ -1,6 +1,6 @@
 /* ibsmd.conf and the key file, and then the compilers on whatever is accepted. */
+#include "config/loader.h"
 #include "qos/classify.h"
-#include "sm/config/loader.h"
 #include "tests/fuzz/fuzz.h"
 
 const unsigned fuzz_runs = 10000;

@@ -1,6 +1,6 @@
 /* Multicast trees on the switches: through faults, loss and a change of master. */
 #include "lab/flaws.h"
-#include "sm/sa/trees.h"
+#include "sm/multicast/trees.h"
 #include "tests/sa/site.h"
 
 #define BROADCAST broadcast_gid(0xffff)

@@ -1,0 +1,182 @@
+#include "cli/target.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+enum {
+	CANDIDATES_NAMED = 4
+};
+
+static bool find_by_number(const struct subnet *subnet, const char *text, struct target *target)
+{
+	const struct fabric *fabric = &subnet->fabric;
+	uint32_t node = NONE, port = NONE;
+	uint64_t number;
+
+	if (text_parse_guid(text, &number)) {
+		node = map_get(&fabric->node_by_guid, number);
+		port = map_get(&fabric->port_by_guid, number);
+	}
+	if (node == NONE && port == NONE && text_parse_number(text, &number) &&
+	    number <= MAX_UNICAST_LID)
+		port = subnet_port_by_lid(subnet, number);
+	if (port != NONE)
+		node = fabric->ports.at[port].node;
+	*target = (struct target){ node,
+				   port == NONE || fabric_on_switch(fabric, port) ? NONE : port };
+	return node != NONE;
+}
+
+/* How well a name fits, from 0 for not at all to 3 for exactly. */
+static unsigned fit(const char *name, const char *text, size_t length)
+{
+	if (strncasecmp(name, text, length) != 0)
+		return 0;
+	if (text_trimmed_length(name) == length)
+		return strncmp(name, text, length) ? 2 : 3;
+	return name[length] == ' ';
+}
+
+/* Whether only its own description gives a node the name. Any host can set that as it likes. */
+static bool is_self_named(const struct names *names, const struct node *node, const char *text)
+{
+	return node->type != NODE_SWITCH &&
+	       !fit(names_lookup(names, node->guid, ""), text, text_trimmed_length(text));
+}
+
+/* Of names that fit equally well, the map's wins, and then a switch's. 0 if none fits. */
+static unsigned score(const struct names *names, const struct node *node, const char *text,
+		      size_t length)
+{
+	unsigned mapped = fit(names_lookup(names, node->guid, ""), text, length);
+	unsigned described = fit(node->description, text, length);
+	unsigned best = 0;
+
+	if (described)
+		best = 3 * described + (node->type == NODE_SWITCH);
+	if (mapped)
+		best = MAX(best, 3 * mapped + 2);
+	return best && node->present ? best + 16 : best;
+}
+
+static void find_by_name(const struct names *names, const struct fabric *fabric, const char *text,
+			 index_vec *matches)
+{
+	size_t length = text_trimmed_length(text);
+	uint32_t trusted = NONE; /* some node that the name fits, and not by a host's own word */
+	unsigned best = 1;
+
+	for (uint32_t node = 0; length && node < fabric->nodes.count; node++) {
+		unsigned points = score(names, &fabric->nodes.at[node], text, length);
+
+		if (points && !is_self_named(names, &fabric->nodes.at[node], text))
+			trusted = node;
+		if (points > best)
+			matches->count = 0;
+		if (points >= best)
+			vec_push(matches, node);
+		best = MAX(best, points);
+	}
+	/* A host cannot take a name over by fitting it better: that only makes it ambiguous. */
+	if (trusted != NONE && is_self_named(names, &fabric->nodes.at[matches->at[0]], text))
+		vec_push(matches, trusted);
+}
+
+/* Whether the text is a number, a switch's name or one in the map, whatever hosts are called. */
+static bool is_trusted_name(const struct names *names, const struct subnet *subnet,
+			    const char *text)
+{
+	size_t length = text_trimmed_length(text);
+	struct target ignored;
+
+	vec_foreach(node, &subnet->fabric.nodes)
+		if (length && score(names, node, text, length) && !is_self_named(names, node, text))
+			return true;
+	return find_by_number(subnet, text, &ignored);
+}
+
+static void refuse_ambiguous(const struct names *names, const struct fabric *fabric,
+			     const char *text, const index_vec *matches, struct error *error)
+{
+	struct buffer list = { 0 };
+
+	for (uint32_t i = 0; i < MIN(matches->count, CANDIDATES_NAMED); i++) {
+		const struct node *node = &fabric->nodes.at[matches->at[i]];
+
+		buffer_printf(&list, "%s\"%.64s\" (0x%016" PRIx64 ")", i ? ", " : "",
+			      names_node(names, node).text, node->guid);
+	}
+	error_set(error, "\"%.64s\" could mean %u nodes: %s%s", text, matches->count, list.data,
+		  matches->count > CANDIDATES_NAMED ? ", ..." : "");
+	buffer_free(&list);
+}
+
+/* Returns how many nodes the text could mean. */
+static uint32_t find_node(const struct names *names, const struct subnet *subnet, const char *text,
+			  struct target *target, struct error *error)
+{
+	index_vec matches = { 0 };
+
+	if (find_by_number(subnet, text, target))
+		return 1;
+	find_by_name(names, &subnet->fabric, text, &matches);
+
+	uint32_t count = matches.count;
+
+	if (count == 1)
+		*target = (struct target){ matches.at[0], NONE };
+	else if (count)
+		refuse_ambiguous(names, &subnet->fabric, text, &matches, error);
+	else
+		error_set(error,
+			  "no node has the name, GUID or LID \"%.100s\"; see \"ibsmctl nodes\"",
+			  text);
+	vec_free(&matches);
+	return count;
+}
+
+size_t target_split_port(const char *text, unsigned *number)
+{
+	static const char *const separators[] = { ":", "/", " port " };
+	size_t length = strlen(text), digits = length;
+
+	while (digits && isdigit((unsigned char)text[digits - 1]))
+		digits--;
+	for (size_t i = 0; digits < length && i < ARRAY_SIZE(separators); i++) {
+		size_t width = strlen(separators[i]);
+
+		if (digits > width && !strncasecmp(text + digits - width, separators[i], width)) {
+			*number = MIN(strtoul(text + digits, NULL, 10), UINT32_MAX);
+			return digits - width;
+		}
+	}
+	return length;
+}
+
+bool target_find(const struct names *names, const struct subnet *subnet, const char *text,
+		 struct target *target, struct error *error)
+{
+	unsigned number = 0;
+	size_t length = target_split_port(text, &number);
+	struct label name = text_label("%.*s", (int)MIN(length, sizeof(name.text)), text);
+	/* A host that calls itself "leaf07:19" must not stand in for that port. */
+	bool is_port = text[length] && is_trusted_name(names, subnet, name.text) &&
+		       !is_trusted_name(names, subnet, text);
+
+	if (!is_port) {
+		uint32_t count = find_node(names, subnet, text, target, error);
+
+		if (count || !text[length])
+			return count == 1;
+	}
+	if (find_node(names, subnet, name.text, target, error) != 1)
+		return false;
+
+	const struct node *node = &subnet->fabric.nodes.at[target->node];
+
+	if (!number || number > node->port_count)
+		return error_set(error, "%s has ports 1 to %u, not %u",
+				 names_node(names, node).text, node->port_count, number);
+	target->port = node->first_port + number;
+	return true;
+}

@@ -1,0 +1,20 @@
+/* From what an operator types to a node or a port. */
+#pragma once
+
+#include "cli/names.h"
+
+/* A node, and one of its ports if that was named too. */
+struct target {
+	uint32_t node;
+	uint32_t port; /* or NONE */
+};
+
+/*
+ * Finds what an operator means by a GUID, a LID, a name, or the first word of a name, with
+ * ":PORT", "/PORT" or " port PORT" after it or not. Nodes that have left are tried last.
+ */
+bool target_find(const struct names *names, const struct subnet *subnet, const char *text,
+		 struct target *target, struct error *error);
+
+/* The length of the text before its port, and that port's number; all of it if it has none. */
+size_t target_split_port(const char *text, unsigned *number);

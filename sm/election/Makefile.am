@@ -1,0 +1,4 @@
+libibsm_a_SOURCES += \
+	sm/election/election.c sm/election/election.h \
+	sm/election/peers.c sm/election/peers.h \
+	sm/election/sm_info.c sm/election/sm_info.h

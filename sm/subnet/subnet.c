@@ -1,0 +1,172 @@
+#include "sm/subnet/subnet.h"
+
+enum {
+	/* LinkSpeedExtActive2 and LinkSpeedExtSupported2, which libibmad 44 does not know. */
+	SPEED_EXT2_BYTE = 56,
+	SPEED_EXT2_ACTIVE_SHIFT = 5,
+	SPEED_EXT2_SUPPORTED_SHIFT = 3,
+	SPEED_EXT2_XDR = 1,
+};
+
+void subnet_clear(struct subnet *subnet)
+{
+	vec_foreach(port, &subnet->ports)
+		free(port->pkeys);
+	vec_free(&subnet->ports);
+	vec_free(&subnet->nodes);
+	fabric_free(&subnet->fabric);
+
+	subnet->local_port = NONE;
+	memset(subnet->port_by_lid, 0xff, sizeof(subnet->port_by_lid));
+}
+
+uint32_t subnet_add_node(struct subnet *subnet, const uint8_t *node_info)
+{
+	struct fabric *fabric = &subnet->fabric;
+	uint32_t node = fabric_add_node(fabric, wire_get(node_info, IB_NODE_TYPE_F),
+					wire_get64(node_info, IB_NODE_GUID_F),
+					wire_get(node_info, IB_NODE_NPORTS_F));
+
+	fabric->nodes.at[node].present = false;
+	(void)vec_add(&subnet->nodes);
+	while (subnet->ports.count < fabric->ports.count)
+		(void)vec_add(&subnet->ports);
+	return node;
+}
+
+uint32_t subnet_capabilities(const struct subnet *subnet, uint32_t port)
+{
+	return subnet_port_field(subnet, fabric_end_port(&subnet->fabric, port), IB_PORT_CAPMASK_F);
+}
+
+uint32_t subnet_capabilities2(const struct subnet *subnet, uint32_t port)
+{
+	if (!(subnet_capabilities(subnet, port) & CAP_CAPABILITY_MASK2))
+		return 0;
+	return subnet_port_field(subnet, fabric_end_port(&subnet->fabric, port),
+				 IB_PORT_CAPMASK2_F);
+}
+
+enum link_state subnet_link_state(const struct subnet *subnet, uint32_t port)
+{
+	uint32_t state = subnet_port_field(subnet, port, IB_PORT_STATE_F);
+
+	/* ActiveDefer is a moment of error recovery, and counts as Active. */
+	return MIN(MAX(state, LINK_DOWN), LINK_ACTIVE);
+}
+
+bool subnet_is_base_port0(const struct subnet *subnet, uint32_t port)
+{
+	return subnet->fabric.ports.at[port].number == 0 &&
+	       !fabric_node_of(&subnet->fabric, port)->enhanced_port0;
+}
+
+static uint8_t widest(uint32_t mask)
+{
+	static const struct {
+		uint8_t bit, width;
+	} widths[] = { { 8, 12 }, { 4, 8 }, { 2, 4 }, { 16, 2 }, { 1, 1 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(widths); i++)
+		if (mask & widths[i].bit)
+			return widths[i].width;
+	return 0;
+}
+
+static unsigned highest_bit(uint32_t mask)
+{
+	return 31 - __builtin_clz(mask);
+}
+
+/* The three generations of speed fields; the newest that is not zero wins. */
+static enum link_speed fastest(const struct subnet *subnet, uint32_t port, unsigned ext2_shift,
+			       enum MAD_FIELDS extended_field, enum MAD_FIELDS base_field)
+{
+	uint32_t ext2 = subnet->ports.at[port].info[SPEED_EXT2_BYTE] >> ext2_shift;
+	uint32_t extended = subnet_port_field(subnet, port, extended_field);
+	uint32_t base = subnet_port_field(subnet, port, base_field) & 7;
+
+	if (ext2 & SPEED_EXT2_XDR && subnet_capabilities2(subnet, port) & CAP2_EXTENDED_SPEEDS2)
+		return SPEED_XDR;
+	if (extended && subnet_capabilities(subnet, port) & CAP_EXTENDED_SPEEDS)
+		return SPEED_FDR + highest_bit(extended);
+	return base ? SPEED_SDR + highest_bit(base) : SPEED_UNKNOWN;
+}
+
+struct link_rate subnet_active_rate(const struct subnet *subnet, uint32_t port)
+{
+	return (struct link_rate){
+		widest(subnet_port_field(subnet, port, IB_PORT_LINK_WIDTH_ACTIVE_F)),
+		fastest(subnet, port, SPEED_EXT2_ACTIVE_SHIFT, IB_PORT_LINK_SPEED_EXT_ACTIVE_F,
+			IB_PORT_LINK_SPEED_ACTIVE_F),
+	};
+}
+
+struct link_rate subnet_best_rate(const struct subnet *subnet, uint32_t port)
+{
+	return (struct link_rate){
+		widest(subnet_port_field(subnet, port, IB_PORT_LINK_WIDTH_SUPPORTED_F)),
+		fastest(subnet, port, SPEED_EXT2_SUPPORTED_SHIFT,
+			IB_PORT_LINK_SPEED_EXT_SUPPORTED_F, IB_PORT_LINK_SPEED_SUPPORTED_F),
+	};
+}
+
+enum port_role subnet_port_role(const struct subnet *subnet, uint32_t port)
+{
+	const struct fabric *fabric = &subnet->fabric;
+
+	if (fabric_on_switch(fabric, port))
+		return fabric->ports.at[port].number ? ROLE_SWITCH_PORT : ROLE_SWITCH_PORT0;
+	return fabric_node_of(fabric, port)->type == NODE_ROUTER ? ROLE_ROUTER : ROLE_ADAPTER;
+}
+
+struct port_shape subnet_port_shape(const struct subnet *subnet, uint32_t port)
+{
+	const struct port *p = &subnet->fabric.ports.at[port];
+	uint32_t high = subnet_port_field(subnet, port, IB_PORT_VL_ARBITRATION_HIGH_CAP_F);
+	uint32_t low = subnet_port_field(subnet, port, IB_PORT_VL_ARBITRATION_LOW_CAP_F);
+
+	return (struct port_shape){
+		.role = subnet_port_role(subnet, port),
+		.lanes = MAX(p->lanes, 1),
+		.high_capacity = MIN(high, MAX_ARBITRATION_ENTRIES),
+		.low_capacity = MIN(low, MAX_ARBITRATION_ENTRIES),
+		.mtu = p->mtu,
+	};
+}
+
+/* What one end allows: its capability, or what it has if it is too late to change that. */
+static unsigned allowed(const struct subnet *subnet, uint32_t port, enum MAD_FIELDS capability,
+			enum MAD_FIELDS setting)
+{
+	unsigned most = subnet_port_field(subnet, port, capability);
+	unsigned now = subnet_port_field(subnet, port, setting);
+	bool live =
+		subnet->fabric.ports.at[port].number && subnet_link_state(subnet, port) > LINK_INIT;
+
+	return MAX(live && now ? MIN(now, most) : most, 1);
+}
+
+bool subnet_agree_link(struct subnet *subnet, uint32_t port, unsigned max_mtu, unsigned max_lanes)
+{
+	struct port *ports = subnet->fabric.ports.at, before = ports[port];
+	uint32_t ends[] = { port, before.peer == NONE ? port : before.peer };
+	unsigned mtu = max_mtu, lanes = lanes_code(max_lanes);
+	bool active = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+		unsigned end_mtu =
+			allowed(subnet, ends[i], IB_PORT_MTU_CAP_F, IB_PORT_NEIGHBOR_MTU_F);
+		unsigned end_lanes = allowed(subnet, ends[i], IB_PORT_VL_CAP_F, IB_PORT_OPER_VLS_F);
+
+		mtu = MIN(mtu, end_mtu);
+		lanes = MIN(lanes, end_lanes);
+		active |= subnet_link_state(subnet, ends[i]) == LINK_ACTIVE;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+		ports[ends[i]].mtu = mtu;
+		ports[ends[i]].lanes = lanes_of_code(lanes);
+	}
+	fabric_set_active(&subnet->fabric, port, active);
+	return ports[port].mtu != before.mtu || ports[port].lanes != before.lanes;
+}
