@@ -242,10 +242,13 @@ static bool run(struct session *session)
 	struct offline *net = &session->net;
 	uint32_t left_out;
 
+	if (session->names_path &&
+	    !names_load(&session->names, session->names_path, &session->error))
+		return false;
+	vec_foreach(warning, &session->names.warnings)
+		fprintf(stderr, "ibsmctl: warning: %s\n", *warning);
 	progress_start("Reading the topology");
-	if ((session->names_path &&
-	     !names_load(&session->names, session->names_path, &session->error)) ||
-	    !topology_load(session->source, &net->fabric, &session->error))
+	if (!topology_load(session->source, &net->fabric, &session->error))
 		return false;
 	left_out = offline_keep_largest_piece(net);
 	if (!offline_assign_lids(net, session->lmc, &session->error))
