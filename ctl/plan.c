@@ -9,9 +9,9 @@
 #include "ctl/plan_dump.h"
 #include "ctl/plan_progress.h"
 #include "fabric/topology.h"
-#include "routing/balance.h"
+#include "routing/check/balance.h"
+#include "routing/check/verify.h"
 #include "routing/offline.h"
-#include "routing/verify.h"
 #include "util/clock.h"
 
 enum {

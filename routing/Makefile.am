@@ -2,36 +2,36 @@ libibsm_a_SOURCES += \
 	ctl/plan.c ctl/plan.h \
 	ctl/plan_dump.c ctl/plan_dump.h \
 	ctl/plan_progress.c ctl/plan_progress.h \
-	routing/acyclic.c routing/acyclic.h \
-	routing/balance.c routing/balance.h \
-	routing/column.c routing/column.h \
-	routing/distance.c routing/distance.h \
-	routing/draft.c routing/draft.h \
-	routing/graph.c routing/graph.h \
-	routing/guard.c routing/guard.h \
-	routing/hierarchical.c routing/hierarchical.h \
-	routing/levels.c routing/levels.h \
-	routing/load.c routing/load.h \
-	routing/memory.c routing/memory.h \
+	routing/history.c routing/history.h \
 	routing/multicast.c routing/multicast.h \
 	routing/offline.c routing/offline.h \
-	routing/patch.c routing/patch.h \
 	routing/plan.c routing/plan.h \
-	routing/prices.c routing/prices.h \
-	routing/ranking.c routing/ranking.h \
-	routing/relief.c routing/relief.h \
-	routing/repair.c routing/repair.h \
-	routing/roots.c routing/roots.h \
-	routing/router.c routing/router.h \
-	routing/schedule.c routing/schedule.h \
-	routing/skeleton.c routing/skeleton.h \
-	routing/stems.c routing/stems.h \
-	routing/survey.c routing/survey.h \
-	routing/tables.c routing/tables.h \
-	routing/timing.c routing/timing.h \
-	routing/turns.c routing/turns.h \
-	routing/updown.c routing/updown.h \
-	routing/verify.c routing/verify.h \
+	routing/check/balance.c routing/check/balance.h \
+	routing/check/verify.c routing/check/verify.h \
+	routing/engines/acyclic.c routing/engines/acyclic.h \
+	routing/engines/down_paths.c routing/engines/down_paths.h \
+	routing/engines/draft.c routing/engines/draft.h \
+	routing/engines/hierarchical.c routing/engines/hierarchical.h \
+	routing/engines/relief.c routing/engines/relief.h \
+	routing/engines/repair.c routing/engines/repair.h \
+	routing/model/column.c routing/model/column.h \
+	routing/model/graph.c routing/model/graph.h \
+	routing/model/levels.c routing/model/levels.h \
+	routing/model/roots.c routing/model/roots.h \
+	routing/model/survey.c routing/model/survey.h \
+	routing/model/tables.c routing/model/tables.h \
+	routing/model/turns.c routing/model/turns.h \
+	routing/search/cdg.c routing/search/cdg.h \
+	routing/search/distance.c routing/search/distance.h \
+	routing/search/escape_tree.c routing/search/escape_tree.h \
+	routing/search/link_costs.c routing/search/link_costs.h \
+	routing/search/load.c routing/search/load.h \
+	routing/search/patch.c routing/search/patch.h \
+	routing/search/ranking.c routing/search/ranking.h \
+	routing/search/router.c routing/search/router.h \
+	routing/search/updown.c routing/search/updown.h \
+	routing/update/schedule.c routing/update/schedule.h \
+	routing/update/update_order.c routing/update/update_order.h \
 	util/parallel.c util/parallel.h
 
 EXTRA_DIST += docs/routing.md

@@ -1,6 +1,6 @@
 #include "routing/multicast.h"
 
-#include "routing/memory.h"
+#include "routing/history.h"
 
 /* What is known of a switch in the smallest part of a spanning tree that joins the members. */
 struct fork {
@@ -48,10 +48,10 @@ static void climb(const struct fabric *fabric, const uint32_t *up, struct fork *
 void multicast_tree(const struct plan *plan, const struct fabric *fabric, uint16_t mlid,
 		    const struct multicast_member *members, uint32_t count, index_vec *ports)
 {
-	const struct plan_memory *memory = plan->memory;
+	const struct plan_history *history = plan->history;
 	const uint32_t *up =
-		memory->trees + (size_t)(mlid % memory->tree_count) * memory->switch_count;
-	struct fork *forks = xcalloc(memory->switch_count, sizeof(*forks));
+		history->trees + (size_t)(mlid % history->tree_count) * history->switch_count;
+	struct fork *forks = xcalloc(history->switch_count, sizeof(*forks));
 	uint32_t first = ports->count;
 	index_vec reached = { 0 };
 

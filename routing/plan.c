@@ -2,16 +2,16 @@
 
 #include <strings.h>
 
-#include "routing/acyclic.h"
-#include "routing/balance.h"
-#include "routing/hierarchical.h"
-#include "routing/memory.h"
-#include "routing/relief.h"
-#include "routing/repair.h"
-#include "routing/roots.h"
-#include "routing/schedule.h"
-#include "routing/skeleton.h"
-#include "routing/verify.h"
+#include "routing/check/balance.h"
+#include "routing/check/verify.h"
+#include "routing/engines/acyclic.h"
+#include "routing/engines/hierarchical.h"
+#include "routing/engines/relief.h"
+#include "routing/engines/repair.h"
+#include "routing/history.h"
+#include "routing/model/roots.h"
+#include "routing/search/escape_tree.h"
+#include "routing/update/schedule.h"
 
 #define WORTHWHILE_GAIN 1.01  /* in bandwidth, for working routes to be moved */
 #define GAIN_WORTH_A_RISK 1.1 /* of a credit loop, for as long as the writes take */
@@ -34,7 +34,7 @@ enum method {
 };
 
 /* What all attempts at one plan share. */
-struct setting {
+struct planning {
 	const struct plan_request *request;
 	struct graph graph;
 	struct levels levels;
@@ -75,7 +75,7 @@ static struct plan *plan_create(const struct plan_request *request, enum routing
 	tables_copy_entries(&plan->tables, request->installed, request->options->threads);
 	plan->engine = engine;
 	plan->levels = xcalloc(fabric->switches.count, 1);
-	plan->memory = memory_create(fabric);
+	plan->history = history_create(fabric);
 	return plan;
 }
 
@@ -104,7 +104,7 @@ void plan_free(struct plan *plan)
 		return;
 	plan_trim(plan);
 	free(plan->levels);
-	memory_free(plan->memory);
+	history_free(plan->history);
 	free(plan);
 }
 
@@ -116,10 +116,10 @@ static void warn(struct plan *plan, enum plan_warning kind, const struct error *
 	plan->warnings |= kind;
 }
 
-/* Minhop takes no care of turns, so a skeleton can only be looked for afterwards. */
-static void fit_skeleton(struct draft *draft, const struct turns *taken)
+/* Minhop takes no care of turns, so an escape tree can only be looked for afterwards. */
+static void fit_escape_tree(struct draft *draft, const struct turns *taken)
 {
-	uint32_t root = skeleton_find_root(draft->tables, taken, draft->root);
+	uint32_t root = escape_tree_find_root(draft->tables, taken, draft->root);
 
 	draft_keep_to_turns(draft, draft->tables, taken, root == NONE ? 0 : root);
 }
@@ -127,7 +127,7 @@ static void fit_skeleton(struct draft *draft, const struct turns *taken)
 /* Whether the rules vouch for every installed turn, so that counting those too does no harm. */
 static bool keeps_installed_turns(const struct draft *draft)
 {
-	return draft->survey.broken && turns_contain(&draft->guard.allowed, &draft->survey.turns);
+	return draft->survey.broken && turns_contain(&draft->cdg.allowed, &draft->survey.turns);
 }
 
 static const struct error unsafe_order = {
@@ -145,8 +145,8 @@ static bool verify_and_schedule(struct plan *plan, struct draft *draft, struct e
 		     verify_graph(draft->graph, &plan->tables, &verdict, &taken);
 
 	if (draft->engine == ENGINE_MINHOP)
-		fit_skeleton(draft, &taken);
-	memory_fill(plan->memory, draft, &taken);
+		fit_escape_tree(draft, &taken);
+	history_fill(plan->history, draft, &taken);
 	if (sound && !turns_sort(&taken, NULL, NULL))
 		sound = error_set(&verdict.evidence, "multicast would close a credit loop");
 	if (!sound && !verdict.unreachable && !verdict.forwarding_loops &&
@@ -157,7 +157,7 @@ static bool verify_and_schedule(struct plan *plan, struct draft *draft, struct e
 	}
 	if (!sound)
 		*error = verdict.evidence;
-	else if (!schedule_writes(plan, request->installed, &draft->guard, &taken) &&
+	else if (!schedule_writes(plan, request->installed, &draft->cdg, &taken) &&
 		 !(plan->warnings & WARNING_CREDIT_LOOP))
 		warn(plan, WARNING_UNSAFE_ORDER, &unsafe_order);
 	turns_free(&taken);
@@ -170,16 +170,16 @@ static void set_usable(const struct graph *graph, const index_vec *channels, boo
 		graph->channels[*c].usable = usable;
 }
 
-static struct plan *make_draft(struct draft *draft, const struct setting *setting,
+static struct plan *make_draft(struct draft *draft, const struct planning *planning,
 			       enum routing_engine engine, enum method method)
 {
-	struct plan *plan = plan_create(setting->request, engine);
+	struct plan *plan = plan_create(planning->request, engine);
 
 	*draft = (struct draft){
-		.request = setting->request,
-		.graph = &setting->graph,
-		.levels = &setting->levels,
-		.debts = setting->debts,
+		.request = planning->request,
+		.graph = &planning->graph,
+		.levels = &planning->levels,
+		.debts = planning->debts,
 		.engine = engine,
 		.tables = &plan->tables,
 	};
@@ -187,7 +187,7 @@ static struct plan *make_draft(struct draft *draft, const struct setting *settin
 	 * On a mesh the way round a trunk may need turns that only its loss makes room for. So one
 	 * that crawls is routed as if drained. The order of writes must know that it stays Active.
 	 */
-	set_usable(&setting->graph, &setting->crawling, engine != ENGINE_ACYCLIC);
+	set_usable(&planning->graph, &planning->crawling, engine != ENGINE_ACYCLIC);
 	if (method == METHOD_AFRESH || !repair_routes(draft)) {
 		if (engine == ENGINE_HIERARCHICAL)
 			hierarchical_route(draft);
@@ -197,18 +197,18 @@ static struct plan *make_draft(struct draft *draft, const struct setting *settin
 		draft_refine(draft, REBALANCING_STEPS);
 	}
 	relieve_slow_trunks(draft);
-	set_usable(&setting->graph, &setting->crawling, true);
+	set_usable(&planning->graph, &planning->crawling, true);
 	return plan;
 }
 
-static struct plan *attempt(const struct setting *setting, enum routing_engine engine,
+static struct plan *attempt(const struct planning *planning, enum routing_engine engine,
 			    enum method method)
 {
 	struct draft draft;
-	struct plan *plan = make_draft(&draft, setting, engine, method);
+	struct plan *plan = make_draft(&draft, planning, engine, method);
 
 	draft_clear_strays(&draft);
-	if (!verify_and_schedule(plan, &draft, setting->error)) {
+	if (!verify_and_schedule(plan, &draft, planning->error)) {
 		plan_free(plan);
 		plan = NULL;
 	}
@@ -216,11 +216,11 @@ static struct plan *attempt(const struct setting *setting, enum routing_engine e
 	return plan;
 }
 
-static double bandwidth_afresh(const struct setting *setting, enum routing_engine engine)
+static double bandwidth_afresh(const struct planning *planning, enum routing_engine engine)
 {
 	struct draft draft;
-	struct plan *plan = make_draft(&draft, setting, engine, METHOD_AFRESH);
-	double bandwidth = balance_measure(&setting->graph, &plan->tables).bandwidth;
+	struct plan *plan = make_draft(&draft, planning, engine, METHOD_AFRESH);
+	double bandwidth = balance_measure(&planning->graph, &plan->tables).bandwidth;
 
 	draft_free(&draft);
 	plan_free(plan);
@@ -228,53 +228,54 @@ static double bandwidth_afresh(const struct setting *setting, enum routing_engin
 }
 
 /* A plan that betters the present bandwidth enough, and reaches 'wanted'; or NULL. */
-static struct plan *attempt_gain(const struct setting *setting, enum routing_engine engine,
+static struct plan *attempt_gain(const struct planning *planning, enum routing_engine engine,
 				 enum method method, double present, double wanted)
 {
-	struct plan *plan = attempt(setting, engine, method);
+	struct plan *plan = attempt(planning, engine, method);
 	bool risky = plan && (plan->warnings & WARNING_UNSAFE_ORDER) &&
-		     !setting->request->options->allow_credit_loops;
+		     !planning->request->options->allow_credit_loops;
 
 	wanted = MAX(wanted, present * (risky ? GAIN_WORTH_A_RISK : WORTHWHILE_GAIN));
-	if (plan && balance_measure(&setting->graph, &plan->tables).bandwidth >= wanted)
+	if (plan && balance_measure(&planning->graph, &plan->tables).bandwidth >= wanted)
 		return plan;
 	plan_free(plan);
 	return NULL;
 }
 
 /* Plans are made again, not kept, since there may be no room for two. */
-static struct plan *rebalance(const struct setting *setting, enum routing_engine engine)
+static struct plan *rebalance(const struct planning *planning, enum routing_engine engine)
 {
-	struct plan *plan = attempt(setting, engine, METHOD_REPAIR);
+	struct plan *plan = attempt(planning, engine, METHOD_REPAIR);
 	double present, afresh;
 
 	if (!plan || plan_count_writes(plan))
 		return plan;
-	present = balance_measure(&setting->graph, &plan->tables).bandwidth;
+	present = balance_measure(&planning->graph, &plan->tables).bandwidth;
 	plan_free(plan);
 	plan = NULL;
-	afresh = bandwidth_afresh(setting, engine);
+	afresh = bandwidth_afresh(planning, engine);
 	if (afresh >= present * WORTHWHILE_GAIN) {
-		plan = attempt_gain(setting, engine, METHOD_REFINE, present, afresh * NEAR_ENOUGH);
-		plan = plan ? plan : attempt_gain(setting, engine, METHOD_AFRESH, present, 0);
-		plan = plan ? plan : attempt_gain(setting, engine, METHOD_REFINE, present, 0);
+		plan = attempt_gain(planning, engine, METHOD_REFINE, present, afresh * NEAR_ENOUGH);
+		plan = plan ? plan : attempt_gain(planning, engine, METHOD_AFRESH, present, 0);
+		plan = plan ? plan : attempt_gain(planning, engine, METHOD_REFINE, present, 0);
 	}
-	return plan ? plan : attempt(setting, engine, METHOD_REPAIR);
+	return plan ? plan : attempt(planning, engine, METHOD_REPAIR);
 }
 
 /* While no trunk carries traffic there is nothing to disturb. */
-static bool starts_afresh(const struct setting *setting)
+static bool starts_afresh(const struct planning *planning)
 {
-	return setting->request->goal == PLAN_AFRESH || !graph_has_active_channel(&setting->graph);
+	return planning->request->goal == PLAN_AFRESH ||
+	       !graph_has_active_channel(&planning->graph);
 }
 
-static struct plan *run_engine(const struct setting *setting, enum routing_engine engine)
+static struct plan *run_engine(const struct planning *planning, enum routing_engine engine)
 {
-	if (starts_afresh(setting))
-		return attempt(setting, engine, METHOD_AFRESH);
-	if (setting->request->goal == PLAN_REBALANCE)
-		return rebalance(setting, engine);
-	return attempt(setting, engine, METHOD_REPAIR);
+	if (starts_afresh(planning))
+		return attempt(planning, engine, METHOD_AFRESH);
+	if (planning->request->goal == PLAN_REBALANCE)
+		return rebalance(planning, engine);
+	return attempt(planning, engine, METHOD_REPAIR);
 }
 
 static enum routing_engine choose_engine(const struct levels *levels, struct error *reason)
@@ -296,33 +297,33 @@ static enum routing_engine choose_engine(const struct levels *levels, struct err
 }
 
 /*
- * An order of switches forbids some shortest paths between hosts that are not on leaves, or that
+ * An up/down order forbids some shortest paths between hosts that are not on leaves, or that
  * reach each other through one. So on such a tree both engines are tried, and the verdict stands.
  */
-static bool acyclic_wins_trial(const struct setting *setting)
+static bool acyclic_wins_trial(const struct planning *planning)
 {
-	const struct plan *previous = setting->request->previous;
+	const struct plan *previous = planning->request->previous;
 
-	if (setting->levels.from_roots || !acyclic_can_bargain(&setting->graph))
+	if (planning->levels.from_roots || !acyclic_can_rank(&planning->graph))
 		return false;
-	if (!starts_afresh(setting))
-		return previous && previous->memory->won_trial;
-	return !levels_are_plain(&setting->levels, &setting->graph) &&
-	       bandwidth_afresh(setting, ENGINE_ACYCLIC) >
-		       GAIN_OVER_A_TREE * bandwidth_afresh(setting, ENGINE_HIERARCHICAL);
+	if (!starts_afresh(planning))
+		return previous && previous->history->won_trial;
+	return !levels_are_plain(&planning->levels, &planning->graph) &&
+	       bandwidth_afresh(planning, ENGINE_ACYCLIC) >
+		       GAIN_OVER_A_TREE * bandwidth_afresh(planning, ENGINE_HIERARCHICAL);
 }
 
 /* Tries what else is safe, from nothing, after an engine's tables have failed the verifier. */
-static struct plan *fall_back(const struct setting *setting, enum routing_engine failed,
+static struct plan *fall_back(const struct planning *planning, enum routing_engine failed,
 			      enum routing_engine best)
 {
-	struct error evidence = *setting->error;
-	struct plan *plan = failed == ENGINE_MINHOP ? run_engine(setting, best) : NULL;
+	struct error evidence = *planning->error;
+	struct plan *plan = failed == ENGINE_MINHOP ? run_engine(planning, best) : NULL;
 
 	if (!plan)
-		plan = attempt(setting, best, METHOD_AFRESH);
+		plan = attempt(planning, best, METHOD_AFRESH);
 	if (!plan)
-		plan = attempt(setting,
+		plan = attempt(planning,
 			       best == ENGINE_ACYCLIC ? ENGINE_HIERARCHICAL : ENGINE_ACYCLIC,
 			       METHOD_AFRESH);
 	if (!plan)
@@ -334,19 +335,19 @@ static struct plan *fall_back(const struct setting *setting, enum routing_engine
 	return plan;
 }
 
-static struct plan *plan_with_switches(const struct setting *setting)
+static struct plan *plan_with_switches(const struct planning *planning)
 {
-	const struct plan_request *request = setting->request;
+	const struct plan_request *request = planning->request;
 	enum routing_engine asked = request->options->engine, best, engine;
-	bool failed_before = request->previous && request->previous->memory->fell_back &&
+	bool failed_before = request->previous && request->previous->history->fell_back &&
 			     request->goal != PLAN_AFRESH;
 	struct error reason;
 	struct plan *plan;
 
-	best = choose_engine(&setting->levels, &reason);
+	best = choose_engine(&planning->levels, &reason);
 
 	bool won_trial =
-		asked == ENGINE_AUTO && best == ENGINE_HIERARCHICAL && acyclic_wins_trial(setting);
+		asked == ENGINE_AUTO && best == ENGINE_HIERARCHICAL && acyclic_wins_trial(planning);
 
 	if (won_trial) {
 		best = ENGINE_ACYCLIC;
@@ -354,19 +355,19 @@ static struct plan *plan_with_switches(const struct setting *setting)
 			  "the fabric is an uneven tree, on which it gives more bandwidth");
 	}
 	engine = asked == ENGINE_AUTO || failed_before ? best : asked;
-	plan = run_engine(setting, engine);
+	plan = run_engine(planning, engine);
 	if (!plan)
-		plan = fall_back(setting, engine, best);
+		plan = fall_back(planning, engine, best);
 	if (!plan)
 		return NULL;
-	for (uint32_t v = 0; v < setting->graph.vertex_count; v++)
-		plan->levels[setting->graph.vertices[v].row] =
-			MIN(setting->levels.of[v], UINT8_MAX);
-	plan->memory->fell_back = asked != ENGINE_AUTO && plan->engine != asked;
-	plan->memory->won_trial = won_trial && plan->engine == ENGINE_ACYCLIC;
+	for (uint32_t v = 0; v < planning->graph.vertex_count; v++)
+		plan->levels[planning->graph.vertices[v].row] =
+			MIN(planning->levels.of[v], UINT8_MAX);
+	plan->history->fell_back = asked != ENGINE_AUTO && plan->engine != asked;
+	plan->history->won_trial = won_trial && plan->engine == ENGINE_ACYCLIC;
 	if (plan->engine == asked)
 		error_set(&plan->reason, "it was asked for");
-	else if (plan->memory->fell_back || plan->engine != best)
+	else if (plan->history->fell_back || plan->engine != best)
 		error_set(&plan->reason, "%s routes were not safe",
 			  engine_names[asked == ENGINE_AUTO ? best : asked]);
 	else
@@ -402,29 +403,29 @@ static bool check_connected(const struct graph *graph, struct error *error)
 struct plan *plan_compute(const struct plan_request *request, struct error *error)
 {
 	const struct routing_options *options = request->options;
-	struct setting setting = { .request = request, .error = error };
+	struct planning planning = { .request = request, .error = error };
 	struct plan *plan = NULL;
 
 	assert(request->installed->switch_count >= request->fabric->switches.count);
-	graph_build(&setting.graph, request->fabric, tables_lid_count(request->installed),
+	graph_build(&planning.graph, request->fabric, tables_lid_count(request->installed),
 		    options->threads);
-	if (!setting.graph.vertex_count) {
+	if (!planning.graph.vertex_count) {
 		plan = plan_without_switches(request);
-	} else if (check_connected(&setting.graph, error)) {
+	} else if (check_connected(&planning.graph, error)) {
 		struct error complaint;
 
-		levels_find(&setting.levels, &setting.graph);
-		roots_apply(&setting.levels, &setting.graph, options->roots.at,
+		levels_find(&planning.levels, &planning.graph);
+		roots_apply(&planning.levels, &planning.graph, options->roots.at,
 			    options->roots.count, &complaint);
-		setting.debts = memory_find_debts(request, &setting.graph);
-		find_crawling_trunks(&setting.graph, &setting.crawling);
-		plan = plan_with_switches(&setting);
+		planning.debts = history_find_debts(request, &planning.graph);
+		find_crawling_trunks(&planning.graph, &planning.crawling);
+		plan = plan_with_switches(&planning);
 		if (plan && complaint.text[0])
 			warn(plan, WARNING_WRONG_ROOTS, &complaint);
-		vec_free(&setting.crawling);
-		free(setting.debts);
-		levels_free(&setting.levels);
+		vec_free(&planning.crawling);
+		free(planning.debts);
+		levels_free(&planning.levels);
 	}
-	graph_free(&setting.graph);
+	graph_free(&planning.graph);
 	return plan;
 }

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "routing/tables.h"
+#include "routing/model/tables.h"
 
 enum routing_engine {
 	ENGINE_AUTO,
@@ -88,7 +88,8 @@ struct plan {
 	VEC(struct write_stage) stages;
 	VEC(struct table_block) interim;
 
-	struct plan_memory *memory; /* what the next plan and multicast trees need from this one */
+	struct plan_history
+		*history; /* what the next plan and multicast trees need from this one */
 };
 
 /* NULL, with the evidence in 'error', if no engine's tables pass the verifier. */

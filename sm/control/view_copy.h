@@ -1,7 +1,7 @@
 /* The view's fabric and tables, copied in steps for a job to work on. */
 #pragma once
 
-#include "routing/tables.h"
+#include "routing/model/tables.h"
 #include "sm/control/call.h"
 
 /* A zeroed one is empty. */

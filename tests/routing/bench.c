@@ -8,8 +8,8 @@
 #include <sys/resource.h>
 
 #include "fabric/topology.h"
+#include "routing/check/verify.h"
 #include "routing/offline.h"
-#include "routing/verify.h"
 #include "util/clock.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* Plans depend on GUIDs and cables, not on the order of discovery or the number of threads. */
-#include "tests/routing/world.h"
+#include "tests/routing/fixture.h"
 
 static uint32_t twin_port(const struct fabric *from, const struct fabric *to, uint32_t port)
 {
@@ -24,12 +24,12 @@ static void copy_in_reverse(const struct fabric *from, struct fabric *to)
 	}
 }
 
-static void settle_alike(struct world *a, struct world *b)
+static void settle_alike(struct routing_fixture *a, struct routing_fixture *b)
 {
 	uint32_t rows = a->net.installed.switch_count;
 
-	world_settle(a, PLAN_REPAIR);
-	world_settle(b, PLAN_REPAIR);
+	fixture_settle(a, PLAN_REPAIR);
+	fixture_settle(b, PLAN_REPAIR);
 	assert_int_equal(a->writes, b->writes);
 	for (uint32_t row = 0; row < rows; row++)
 		assert_int_equal(memcmp(tables_row(&a->net.installed, row),
@@ -40,29 +40,29 @@ static void settle_alike(struct world *a, struct world *b)
 
 static void expect_same_plans(const char *shape, unsigned lmc)
 {
-	struct world a, b = { 0 };
+	struct routing_fixture a, b = { 0 };
 	struct error error;
 
-	world_create(&a, shape, ENGINE_AUTO, lmc);
+	fixture_create(&a, shape, ENGINE_AUTO, lmc);
 	copy_in_reverse(&a.net.fabric, &b.net.fabric);
 	assert_true(offline_assign_lids(&b.net, lmc, &error));
 	a.net.options.threads = 1;
 	b.net.options.threads = 5;
 	settle_alike(&a, &b);
 
-	uint32_t trunk = world_random_trunk(&a),
+	uint32_t trunk = fixture_random_trunk(&a),
 		 twin = twin_port(&a.net.fabric, &b.net.fabric, trunk);
 
-	assert_true(world_cut(&a, trunk) && world_cut(&b, twin));
+	assert_true(fixture_cut(&a, trunk) && fixture_cut(&b, twin));
 	settle_alike(&a, &b);
-	world_relink(&a, trunk);
-	world_relink(&b, twin);
+	fixture_relink(&a, trunk);
+	fixture_relink(&b, twin);
 	settle_alike(&a, &b);
-	world_retrain(&a, trunk, "1xSDR", true);
-	world_retrain(&b, twin, "1xSDR", true);
+	fixture_retrain(&a, trunk, "1xSDR", true);
+	fixture_retrain(&b, twin, "1xSDR", true);
 	settle_alike(&a, &b);
-	world_free(&a);
-	world_free(&b);
+	fixture_free(&a);
+	fixture_free(&b);
 }
 
 static void small_fabrics(UNUSED void **state)

@@ -1,18 +1,19 @@
 /* What each engine makes of a fabric from cold. */
-#include "tests/routing/world.h"
+#include "tests/routing/fixture.h"
 
 #include "routing/multicast.h"
 #include "util/sets.h"
 
-static uint32_t host_port(const struct world *world, unsigned number)
+static uint32_t host_port(const struct routing_fixture *fixture, unsigned number)
 {
-	return world_port(world, text_label("host%u", number).text, 1);
+	return fixture_port(fixture, text_label("host%u", number).text, 1);
 }
 
-static uint32_t level_of(const struct world *world, const char *node)
+static uint32_t level_of(const struct routing_fixture *fixture, const char *node)
 {
-	return world->net.plan->levels
-		[fabric_node_of(&world->net.fabric, world_port(world, node, 0))->switch_index];
+	return fixture->net.plan
+		->levels[fabric_node_of(&fixture->net.fabric, fixture_port(fixture, node, 0))
+				 ->switch_index];
 }
 
 static void every_engine_is_safe_on_every_shape(UNUSED void **state)
@@ -35,14 +36,14 @@ static void every_engine_is_safe_on_every_shape(UNUSED void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		for (enum routing_engine engine = ENGINE_AUTO; engine <= ENGINE_ACYCLIC; engine++) {
-			struct world world;
+			struct routing_fixture fixture;
 
-			world_create(&world, cases[i].shape, engine, 0);
-			world.tolerated = engine == ENGINE_MINHOP ? WARNING_FELL_BACK : 0;
-			world_replay(&world, PLAN_REPAIR);
+			fixture_create(&fixture, cases[i].shape, engine, 0);
+			fixture.tolerated = engine == ENGINE_MINHOP ? WARNING_FELL_BACK : 0;
+			fixture_replay(&fixture, PLAN_REPAIR);
 			if (engine == ENGINE_AUTO)
-				assert_int_equal(world.net.plan->engine, cases[i].automatic);
-			world_free(&world);
+				assert_int_equal(fixture.net.plan->engine, cases[i].automatic);
+			fixture_free(&fixture);
 		}
 	}
 }
@@ -50,37 +51,38 @@ static void every_engine_is_safe_on_every_shape(UNUSED void **state)
 static void minhop_gives_way_unless_credit_loops_are_allowed(UNUSED void **state)
 {
 	for (int allowed = 0; allowed <= 1; allowed++) {
-		struct world world;
+		struct routing_fixture fixture;
 
-		world_create(&world, "torus,x=6,y=1,z=1", ENGINE_MINHOP, 0);
-		world.net.options.allow_credit_loops = allowed;
-		world.tolerated = allowed ? WARNING_CREDIT_LOOP : WARNING_FELL_BACK;
-		world_replay(&world, PLAN_REPAIR);
-		assert_int_equal(world.net.plan->engine, allowed ? ENGINE_MINHOP : ENGINE_ACYCLIC);
-		assert_int_equal(world_has_credit_loop(&world, false), allowed);
-		assert_non_null(strstr(world.net.plan->warning.text, "credit loop of"));
-		world_replay(&world, PLAN_REPAIR);
-		assert_int_equal(world.writes, 0);
-		world_free(&world);
+		fixture_create(&fixture, "torus,x=6,y=1,z=1", ENGINE_MINHOP, 0);
+		fixture.net.options.allow_credit_loops = allowed;
+		fixture.tolerated = allowed ? WARNING_CREDIT_LOOP : WARNING_FELL_BACK;
+		fixture_replay(&fixture, PLAN_REPAIR);
+		assert_int_equal(fixture.net.plan->engine,
+				 allowed ? ENGINE_MINHOP : ENGINE_ACYCLIC);
+		assert_int_equal(fixture_has_credit_loop(&fixture, false), allowed);
+		assert_non_null(strstr(fixture.net.plan->warning.text, "credit loop of"));
+		fixture_replay(&fixture, PLAN_REPAIR);
+		assert_int_equal(fixture.writes, 0);
+		fixture_free(&fixture);
 	}
 }
 
 static void expect_free_shifts(const char *shape, uint32_t count, unsigned lmc)
 {
 	uint32_t *hosts = xcalloc(count, sizeof(*hosts)), *users;
-	struct world world;
+	struct routing_fixture fixture;
 
-	world_start(&world, shape, ENGINE_AUTO, lmc);
-	users = xcalloc(world.net.fabric.ports.count, sizeof(*users));
+	fixture_start(&fixture, shape, ENGINE_AUTO, lmc);
+	users = xcalloc(fixture.net.fabric.ports.count, sizeof(*users));
 	for (uint32_t i = 0; i < count; i++)
-		hosts[i] = host_port(&world, i);
+		hosts[i] = host_port(&fixture, i);
 	for (uint32_t shift = 1; shift < count; shift++) {
 		for (uint32_t i = 0; i < count; i++) {
-			uint16_t lid = world.net.fabric.ports.at[hosts[(i + shift) % count]].lid;
+			uint16_t lid = fixture.net.fabric.ports.at[hosts[(i + shift) % count]].lid;
 			struct route route;
 
-			assert_true(tables_trace(&world.net.installed, &world.net.fabric, hosts[i],
-						 lid, &route));
+			assert_true(tables_trace(&fixture.net.installed, &fixture.net.fabric,
+						 hosts[i], lid, &route));
 			for (uint32_t hop = 0; hop < route.count; hop++) {
 				assert_int_not_equal(users[route.ports[hop]], shift);
 				users[route.ports[hop]] = shift;
@@ -89,7 +91,7 @@ static void expect_free_shifts(const char *shape, uint32_t count, unsigned lmc)
 	}
 	free(users);
 	free(hosts);
-	world_free(&world);
+	fixture_free(&fixture);
 }
 
 static void shifts_never_contend_on_a_full_tree(UNUSED void **state)
@@ -105,22 +107,22 @@ static void shifts_never_contend_on_a_full_tree(UNUSED void **state)
 static double path_diversity(const char *shape, uint32_t count)
 {
 	unsigned different = 0;
-	struct world world;
+	struct routing_fixture fixture;
 
-	world_start(&world, shape, ENGINE_AUTO, 1);
+	fixture_start(&fixture, shape, ENGINE_AUTO, 1);
 	for (uint32_t i = 0; i < count; i++) {
-		uint16_t lid =
-			world.net.fabric.ports.at[host_port(&world, (i + count / 2 + 2) % count)]
-				.lid;
+		uint16_t lid = fixture.net.fabric.ports
+				       .at[host_port(&fixture, (i + count / 2 + 2) % count)]
+				       .lid;
 		struct route routes[2] = { 0 };
 
 		for (unsigned offset = 0; offset < 2; offset++)
-			assert_true(tables_trace(&world.net.installed, &world.net.fabric,
-						 host_port(&world, i), lid + offset,
+			assert_true(tables_trace(&fixture.net.installed, &fixture.net.fabric,
+						 host_port(&fixture, i), lid + offset,
 						 &routes[offset]));
 		different += memcmp(&routes[0], &routes[1], sizeof(routes[0])) != 0;
 	}
-	world_free(&world);
+	fixture_free(&fixture);
 	return (double)different / count;
 }
 
@@ -133,49 +135,50 @@ static void a_ports_lids_take_different_paths(UNUSED void **state)
 }
 
 /* Cables a host to a switch, in place of what either had. */
-static void move_host(struct world *world, unsigned host, const char *to, unsigned port)
+static void move_host(struct routing_fixture *fixture, unsigned host, const char *to, unsigned port)
 {
-	fabric_link(&world->net.fabric, host_port(world, host), world_port(world, to, port));
+	fabric_link(&fixture->net.fabric, host_port(fixture, host),
+		    fixture_port(fixture, to, port));
 }
 
 static void levels_are_found_despite_stray_hosts(UNUSED void **state)
 {
-	struct world world;
+	struct routing_fixture fixture;
 
-	world_create(&world, "fat3,radix=8,pods=6", ENGINE_AUTO, 0);
-	move_host(&world, 0, "core1", 8);
-	move_host(&world, 1, "spine5", 8);
+	fixture_create(&fixture, "fat3,radix=8,pods=6", ENGINE_AUTO, 0);
+	move_host(&fixture, 0, "core1", 8);
+	move_host(&fixture, 1, "spine5", 8);
 	for (unsigned host = 2; host < 4; host++)
-		fabric_unlink(&world.net.fabric, host_port(&world, host));
-	offline_keep_largest_piece(&world.net);
-	world_replay(&world, PLAN_REPAIR);
-	assert_int_equal(world.net.plan->engine, ENGINE_HIERARCHICAL);
-	assert_int_equal(level_of(&world, "leaf0"), 0);
-	assert_int_equal(level_of(&world, "spine5"), 1);
-	assert_int_equal(level_of(&world, "core1"), 2);
-	world_free(&world);
+		fabric_unlink(&fixture.net.fabric, host_port(&fixture, host));
+	offline_keep_largest_piece(&fixture.net);
+	fixture_replay(&fixture, PLAN_REPAIR);
+	assert_int_equal(fixture.net.plan->engine, ENGINE_HIERARCHICAL);
+	assert_int_equal(level_of(&fixture, "leaf0"), 0);
+	assert_int_equal(level_of(&fixture, "spine5"), 1);
+	assert_int_equal(level_of(&fixture, "core1"), 2);
+	fixture_free(&fixture);
 }
 
-/* Hosts on the spines reach each other through leaves, which an order of switches forbids. */
+/* Hosts on the spines reach each other through leaves, which an up/down order forbids. */
 static double bandwidth_with_hosts_on_spines(enum routing_engine engine)
 {
-	struct world world;
+	struct routing_fixture fixture;
 
-	world_create(&world, "fat2,radix=24,leaves=6,spines=4,down=16", engine, 0);
+	fixture_create(&fixture, "fat2,radix=24,leaves=6,spines=4,down=16", engine, 0);
 	for (unsigned host = 0; host < 48; host++)
-		move_host(&world, host, text_label("spine%u", host % 4).text, 24 - host / 4);
-	world_replay(&world, PLAN_REPAIR);
+		move_host(&fixture, host, text_label("spine%u", host % 4).text, 24 - host / 4);
+	fixture_replay(&fixture, PLAN_REPAIR);
 
-	double bandwidth = world_bandwidth(&world);
-	enum routing_engine chosen = world.net.plan->engine;
+	double bandwidth = fixture_bandwidth(&fixture);
+	enum routing_engine chosen = fixture.net.plan->engine;
 
-	assert_true(world_cut(&world, world_trunk(&world, "leaf4", "spine1")));
-	world_replay(&world, PLAN_REPAIR);
-	assert_int_equal(world.net.plan->engine, chosen);
-	world_forget(&world);
-	world_replay(&world, PLAN_REPAIR);
-	assert_int_equal(world.writes, 0);
-	world_free(&world);
+	assert_true(fixture_cut(&fixture, fixture_trunk(&fixture, "leaf4", "spine1")));
+	fixture_replay(&fixture, PLAN_REPAIR);
+	assert_int_equal(fixture.net.plan->engine, chosen);
+	fixture_forget(&fixture);
+	fixture_replay(&fixture, PLAN_REPAIR);
+	assert_int_equal(fixture.writes, 0);
+	fixture_free(&fixture);
 	return bandwidth;
 }
 
@@ -187,72 +190,73 @@ static void an_uneven_tree_gets_the_better_engine(UNUSED void **state)
 
 static void configured_roots_decide_the_levels(UNUSED void **state)
 {
-	struct world world;
+	struct routing_fixture fixture;
 
-	world_create(&world, "torus,x=3,y=3,z=1", ENGINE_AUTO, 0);
-	vec_push(&world.net.options.roots, 0x1234); /* not in the fabric */
-	world.tolerated = WARNING_WRONG_ROOTS;
-	vec_push(&world.net.options.roots,
-		 fabric_node_of(&world.net.fabric, world_port(&world, "sw4", 0))->guid);
-	world_replay(&world, PLAN_REPAIR);
-	assert_int_equal(world.net.plan->engine, ENGINE_HIERARCHICAL);
-	assert_int_equal(level_of(&world, "sw4"), 2);
-	assert_int_equal(level_of(&world, "sw0"), 0);
-	world_free(&world);
+	fixture_create(&fixture, "torus,x=3,y=3,z=1", ENGINE_AUTO, 0);
+	vec_push(&fixture.net.options.roots, 0x1234); /* not in the fabric */
+	fixture.tolerated = WARNING_WRONG_ROOTS;
+	vec_push(&fixture.net.options.roots,
+		 fabric_node_of(&fixture.net.fabric, fixture_port(&fixture, "sw4", 0))->guid);
+	fixture_replay(&fixture, PLAN_REPAIR);
+	assert_int_equal(fixture.net.plan->engine, ENGINE_HIERARCHICAL);
+	assert_int_equal(level_of(&fixture, "sw4"), 2);
+	assert_int_equal(level_of(&fixture, "sw0"), 0);
+	fixture_free(&fixture);
 }
 
 static void odd_nodes_and_cables_get_routes(UNUSED void **state)
 {
-	struct world world;
-	struct fabric *fabric = &world.net.fabric;
+	struct routing_fixture fixture;
+	struct fabric *fabric = &fixture.net.fabric;
 
-	world_create(&world, "fat2,radix=8,leaves=4", ENGINE_AUTO, 0);
-	fabric_link(fabric, world_port(&world, "spine0", 7), world_port(&world, "spine0", 8));
-	fabric_node_of(fabric, host_port(&world, 1))->type = NODE_ROUTER;
-	fabric->ports.at[host_port(&world, 2)].lid = 0;
-	fabric->ports.at[host_port(&world, 3)].lid = 1000;
-	fabric->ports.at[world_port(&world, "leaf0", 0)].lid = 0;
-	tables_grow(&world.net.installed, fabric->switches.count, 1000 / LIDS_PER_BLOCK + 1);
-	world_replay(&world, PLAN_REPAIR);
-	world_forget(&world);
-	world_replay(&world, PLAN_REPAIR);
-	assert_int_equal(world.writes, 0);
-	world_free(&world);
+	fixture_create(&fixture, "fat2,radix=8,leaves=4", ENGINE_AUTO, 0);
+	fabric_link(fabric, fixture_port(&fixture, "spine0", 7),
+		    fixture_port(&fixture, "spine0", 8));
+	fabric_node_of(fabric, host_port(&fixture, 1))->type = NODE_ROUTER;
+	fabric->ports.at[host_port(&fixture, 2)].lid = 0;
+	fabric->ports.at[host_port(&fixture, 3)].lid = 1000;
+	fabric->ports.at[fixture_port(&fixture, "leaf0", 0)].lid = 0;
+	tables_grow(&fixture.net.installed, fabric->switches.count, 1000 / LIDS_PER_BLOCK + 1);
+	fixture_replay(&fixture, PLAN_REPAIR);
+	fixture_forget(&fixture);
+	fixture_replay(&fixture, PLAN_REPAIR);
+	assert_int_equal(fixture.writes, 0);
+	fixture_free(&fixture);
 }
 
 static void a_split_fabric_is_refused(UNUSED void **state)
 {
-	struct world world;
+	struct routing_fixture fixture;
 	struct error error;
 
-	world_create(&world, "torus,x=2,y=1,z=1", ENGINE_AUTO, 0);
-	fabric_unlink(&world.net.fabric, world_trunk(&world, "sw0", "sw1"));
-	assert_null(offline_plan(&world.net, PLAN_REPAIR, &error));
+	fixture_create(&fixture, "torus,x=2,y=1,z=1", ENGINE_AUTO, 0);
+	fabric_unlink(&fixture.net.fabric, fixture_trunk(&fixture, "sw0", "sw1"));
+	assert_null(offline_plan(&fixture.net, PLAN_REPAIR, &error));
 	assert_string_equal(error.text, "no usable trunks connect sw1 to sw0");
-	world_free(&world);
+	fixture_free(&fixture);
 }
 
 static void slow_links_carry_less(UNUSED void **state)
 {
-	struct world world;
-	struct fabric *fabric = &world.net.fabric;
+	struct routing_fixture fixture;
+	struct fabric *fabric = &fixture.net.fabric;
 	unsigned uses[2] = { 0 };
 
-	world_create(&world, "fat2,radix=18,leaves=6,down=16,spines=2", ENGINE_AUTO, 0);
-	node_foreach_port(port, fabric_node_of(fabric, world_port(&world, "spine1", 0)))
+	fixture_create(&fixture, "fat2,radix=18,leaves=6,down=16,spines=2", ENGINE_AUTO, 0);
+	node_foreach_port(port, fabric_node_of(fabric, fixture_port(&fixture, "spine1", 0)))
 		if (fabric->ports.at[port].peer != NONE)
 			fabric->ports.at[port].rate.width =
 				fabric->ports.at[fabric->ports.at[port].peer].rate.width = 1;
-	world_settle(&world, PLAN_REPAIR);
+	fixture_settle(&fixture, PLAN_REPAIR);
 	for (unsigned host = 16; host < 96; host++) {
 		struct route route;
 
-		tables_trace(&world.net.installed, fabric, host_port(&world, 0),
-			     fabric->ports.at[host_port(&world, host)].lid, &route);
-		uses[route.ports[1] == world_trunk(&world, "leaf0", "spine1")]++;
+		tables_trace(&fixture.net.installed, fabric, host_port(&fixture, 0),
+			     fabric->ports.at[host_port(&fixture, host)].lid, &route);
+		uses[route.ports[1] == fixture_trunk(&fixture, "leaf0", "spine1")]++;
 	}
 	assert_in_range(uses[true], 5, 25); /* a fifth of the capacity, for 80 routes */
-	world_free(&world);
+	fixture_free(&fixture);
 }
 
 static void meshes_keep_most_of_their_unconstrained_bandwidth(UNUSED void **state)
@@ -261,16 +265,16 @@ static void meshes_keep_most_of_their_unconstrained_bandwidth(UNUSED void **stat
 					      "irregular,switches=32" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
-		struct world safe, unsafe;
+		struct routing_fixture safe, unsafe;
 
-		world_start(&safe, shapes[i], ENGINE_ACYCLIC, 0);
-		world_create(&unsafe, shapes[i], ENGINE_MINHOP, 0);
+		fixture_start(&safe, shapes[i], ENGINE_ACYCLIC, 0);
+		fixture_create(&unsafe, shapes[i], ENGINE_MINHOP, 0);
 		unsafe.net.options.allow_credit_loops = true;
 		unsafe.tolerated = WARNING_CREDIT_LOOP;
-		world_settle(&unsafe, PLAN_REPAIR);
-		assert_true(world_bandwidth(&safe) > 0.95 * world_bandwidth(&unsafe));
-		world_free(&safe);
-		world_free(&unsafe);
+		fixture_settle(&unsafe, PLAN_REPAIR);
+		assert_true(fixture_bandwidth(&safe) > 0.95 * fixture_bandwidth(&unsafe));
+		fixture_free(&safe);
+		fixture_free(&unsafe);
 	}
 }
 
@@ -316,20 +320,20 @@ static void multicast_trees_join_their_members_and_only_grow(UNUSED void **state
 	for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
 		VEC(struct multicast_member) members = { 0 };
 		index_vec before = { 0 };
-		struct world world;
+		struct routing_fixture fixture;
 
-		world_start(&world, shapes[i], ENGINE_AUTO, 0);
-		for (uint32_t port = world.net.fabric.ports.count; port--;) {
+		fixture_start(&fixture, shapes[i], ENGINE_AUTO, 0);
+		for (uint32_t port = fixture.net.fabric.ports.count; port--;) {
 			index_vec ports = { 0 };
 			uint32_t kept = 0;
 
-			if (!world.net.fabric.ports.at[port].lid || rng_chance(&world.rng, 0.5))
+			if (!fixture.net.fabric.ports.at[port].lid || rng_chance(&fixture.rng, 0.5))
 				continue;
 			*vec_add(&members) =
-				(struct multicast_member){ port, rng_chance(&world.rng, 0.8) };
-			multicast_tree(world.net.plan, &world.net.fabric, FIRST_MULTICAST_LID + i,
-				       members.at, members.count, &ports);
-			expect_tree(&world.net.fabric, members.at, members.count, &ports);
+				(struct multicast_member){ port, rng_chance(&fixture.rng, 0.8) };
+			multicast_tree(fixture.net.plan, &fixture.net.fabric,
+				       FIRST_MULTICAST_LID + i, members.at, members.count, &ports);
+			expect_tree(&fixture.net.fabric, members.at, members.count, &ports);
 			vec_foreach(now, &ports)
 				kept += kept < before.count && before.at[kept] == *now;
 			assert_int_equal(kept, before.count);
@@ -338,32 +342,32 @@ static void multicast_trees_join_their_members_and_only_grow(UNUSED void **state
 		}
 		vec_free(&before);
 		vec_free(&members);
-		world_free(&world);
+		fixture_free(&fixture);
 	}
 }
 
 static void multicast_groups_spread_over_the_spines(UNUSED void **state)
 {
 	uint64_t uplinks = 0;
-	struct world world;
+	struct routing_fixture fixture;
 
-	world_start(&world, "fat2,radix=8", ENGINE_AUTO, 0);
+	fixture_start(&fixture, "fat2,radix=8", ENGINE_AUTO, 0);
 	for (unsigned group = 0; group < 8; group++) {
-		struct multicast_member members[] = { { host_port(&world, 9), true },
-						      { host_port(&world, 30), true } };
+		struct multicast_member members[] = { { host_port(&fixture, 9), true },
+						      { host_port(&fixture, 30), true } };
 		index_vec ports = { 0 };
 
-		multicast_tree(world.net.plan, &world.net.fabric, FIRST_MULTICAST_LID + group,
+		multicast_tree(fixture.net.plan, &fixture.net.fabric, FIRST_MULTICAST_LID + group,
 			       members, 2, &ports);
-		assert_int_equal(expect_tree(&world.net.fabric, members, 2, &ports), 2);
+		assert_int_equal(expect_tree(&fixture.net.fabric, members, 2, &ports), 2);
 		vec_foreach(port, &ports)
-			if (world.net.fabric.ports.at[*port].node ==
-			    world.net.fabric.ports.at[world_port(&world, "leaf2", 0)].node)
-				uplinks |= UINT64_C(1) << world.net.fabric.ports.at[*port].number;
+			if (fixture.net.fabric.ports.at[*port].node ==
+			    fixture.net.fabric.ports.at[fixture_port(&fixture, "leaf2", 0)].node)
+				uplinks |= UINT64_C(1) << fixture.net.fabric.ports.at[*port].number;
 		vec_free(&ports);
 	}
 	assert_int_equal(uplinks >> 5, 0xf);
-	world_free(&world);
+	fixture_free(&fixture);
 }
 
 int main(void)

@@ -1,5 +1,5 @@
 /* Seeded sequences of faults, with every schedule replayed write by write. */
-#include "tests/routing/world.h"
+#include "tests/routing/fixture.h"
 
 #include <stdio.h>
 
@@ -28,81 +28,82 @@ static const char *const shapes[] = {
 static struct label running;
 
 /* Credit loops that the judge let pass: in repairs, and in plans that move working routes. */
-static struct excuses in_repairs, in_others;
+static struct plan_counts in_repairs, in_others;
 
 /* Why the tables may hold a credit loop, until a plan is written to its end. */
 static bool scrambled;
 
-static uint32_t random_switch(struct world *world)
+static uint32_t random_switch(struct routing_fixture *fixture)
 {
-	return world->net.fabric.switches
-		.at[rng_below(&world->rng, world->net.fabric.switches.count)];
+	return fixture->net.fabric.switches
+		.at[rng_below(&fixture->rng, fixture->net.fabric.switches.count)];
 }
 
-static void cut_cable(struct world *world)
+static void cut_cable(struct routing_fixture *fixture)
 {
-	uint32_t trunk = world_random_trunk(world);
+	uint32_t trunk = fixture_random_trunk(fixture);
 
 	if (trunk != NONE)
-		world_cut(world, trunk);
+		fixture_cut(fixture, trunk);
 }
 
-static void drain_or_undrain_cable(struct world *world)
+static void drain_or_undrain_cable(struct routing_fixture *fixture)
 {
-	uint32_t trunk = world_random_trunk(world);
+	uint32_t trunk = fixture_random_trunk(fixture);
 
 	if (trunk != NONE)
-		fabric_set_excluded(&world->net.fabric, trunk,
-				    !world->net.fabric.ports.at[trunk].excluded);
+		fabric_set_excluded(&fixture->net.fabric, trunk,
+				    !fixture->net.fabric.ports.at[trunk].excluded);
 }
 
-static void drain_switch(struct world *world)
+static void drain_switch(struct routing_fixture *fixture)
 {
-	node_foreach_port(port, &world->net.fabric.nodes.at[random_switch(world)])
-		if (fabric_is_trunk(&world->net.fabric, port))
-			fabric_set_excluded(&world->net.fabric, port, true);
+	node_foreach_port(port, &fixture->net.fabric.nodes.at[random_switch(fixture)])
+		if (fabric_is_trunk(&fixture->net.fabric, port))
+			fabric_set_excluded(&fixture->net.fabric, port, true);
 }
 
-static void restore_some(struct world *world)
+static void restore_some(struct routing_fixture *fixture)
 {
-	struct fabric *fabric = &world->net.fabric;
+	struct fabric *fabric = &fixture->net.fabric;
 
 	for (uint32_t port = 0; port < fabric->ports.count; port++) {
 		uint32_t last = fabric->ports.at[port].last_peer;
 
-		if (last == NONE || !rng_chance(&world->rng, 0.5))
+		if (last == NONE || !rng_chance(&fixture->rng, 0.5))
 			continue;
 		fabric_set_excluded(fabric, port, false);
 		if (fabric->ports.at[port].peer != NONE || fabric->ports.at[last].peer != NONE)
 			continue;
 		fabric_node_of(fabric, port)->present = fabric_node_of(fabric, last)->present =
 			true;
-		world_relink(world, port);
+		fixture_relink(fixture, port);
 	}
 }
 
-static void remove_switch(struct world *world)
+static void remove_switch(struct routing_fixture *fixture)
 {
-	offline_remove_node(&world->net, random_switch(world));
+	offline_remove_node(&fixture->net, random_switch(fixture));
 }
 
-static void reboot_switch(struct world *world)
+static void reboot_switch(struct routing_fixture *fixture)
 {
-	const struct node *node = &world->net.fabric.nodes.at[random_switch(world)];
-	struct tables *tables = &world->net.installed;
+	const struct node *node = &fixture->net.fabric.nodes.at[random_switch(fixture)];
+	struct tables *tables = &fixture->net.installed;
 
 	node_foreach_port(port, node)
-		fabric_set_active(&world->net.fabric, port, false);
+		fabric_set_active(&fixture->net.fabric, port, false);
 	memset(tables_row(tables, node->switch_index), NO_ROUTE, tables_lid_count(tables));
 	for (uint32_t block = 0; block < tables->block_count; block++)
 		tables_set_stale(tables, node->switch_index, block, true);
 }
 
 /* Any two cables, so that hosts move too, and old entries point at other neighbours. */
-static void swap_cables(struct world *world)
+static void swap_cables(struct routing_fixture *fixture)
 {
-	struct fabric *fabric = &world->net.fabric;
-	uint32_t a = world_random_trunk(world), b = rng_below(&world->rng, fabric->ports.count);
+	struct fabric *fabric = &fixture->net.fabric;
+	uint32_t a = fixture_random_trunk(fixture),
+		 b = rng_below(&fixture->rng, fabric->ports.count);
 
 	if (a == NONE || fabric->ports.at[b].peer == NONE || a == b ||
 	    fabric->ports.at[a].peer == b)
@@ -115,66 +116,67 @@ static void swap_cables(struct world *world)
 	fabric_link(fabric, b, far_a);
 }
 
-static void corrupt_entries(struct world *world)
+static void corrupt_entries(struct routing_fixture *fixture)
 {
-	struct tables *tables = &world->net.installed;
+	struct tables *tables = &fixture->net.installed;
 
 	scrambled = true;
-	for (unsigned count = 1 << rng_below(&world->rng, 10); count--;)
-		tables->entries[rng_below(&world->rng,
+	for (unsigned count = 1 << rng_below(&fixture->rng, 10); count--;)
+		tables->entries[rng_below(&fixture->rng,
 					  tables->switch_count * tables_lid_count(tables))] =
-			rng_below(&world->rng, 14);
+			rng_below(&fixture->rng, 14);
 }
 
-static void retrain_cable(struct world *world)
+static void retrain_cable(struct routing_fixture *fixture)
 {
 	static const char *const rates[] = { "1xSDR", "4xEDR", "4xHDR", "4xNDR" };
-	uint32_t trunk = world_random_trunk(world);
-	const char *rate = rates[rng_below(&world->rng, ARRAY_SIZE(rates))];
+	uint32_t trunk = fixture_random_trunk(fixture);
+	const char *rate = rates[rng_below(&fixture->rng, ARRAY_SIZE(rates))];
 
 	if (trunk != NONE)
-		world_retrain(world, trunk, rate, rng_chance(&world->rng, 0.5));
+		fixture_retrain(fixture, trunk, rate, rng_chance(&fixture->rng, 0.5));
 }
 
-static void (*const faults[])(struct world *world) = {
+static void (*const faults[])(struct routing_fixture *fixture) = {
 	cut_cable,     cut_cable,	cut_cable,
 	restore_some,  restore_some,	drain_or_undrain_cable,
 	drain_switch,  remove_switch,	reboot_switch,
-	swap_cables,   corrupt_entries, world_forget,
+	swap_cables,   corrupt_entries, fixture_forget,
 	retrain_cable,
 };
 
-static void count_excuses(struct excuses *total, const struct excuses *more)
+static void count_excuses(struct plan_counts *total, const struct plan_counts *more)
 {
 	total->replayed += more->replayed;
 	total->unsafe_orders += more->unsafe_orders;
 	total->found_looped += more->found_looped;
 }
 
-static void replay(struct world *world, enum plan_goal goal)
+static void replay(struct routing_fixture *fixture, enum plan_goal goal)
 {
-	world->excuses = (struct excuses){ 0 };
-	world_replay(world, goal);
-	if (world->excuses.found_looped && !scrambled)
+	fixture->excuses = (struct plan_counts){ 0 };
+	fixture_replay(fixture, goal);
+	if (fixture->excuses.found_looped && !scrambled)
 		fail_msg("the tables held a credit loop that nothing explains");
-	count_excuses(goal == PLAN_REPAIR ? &in_repairs : &in_others, &world->excuses);
-	if (!world->write_limit)
+	count_excuses(goal == PLAN_REPAIR ? &in_repairs : &in_others, &fixture->excuses);
+	if (!fixture->write_limit)
 		scrambled = false;
-	else if (world->warnings & WARNING_UNSAFE_ORDER)
+	else if (fixture->warnings & WARNING_UNSAFE_ORDER)
 		scrambled = true;
 }
 
-static void run_step(struct world *world)
+static void run_step(struct routing_fixture *fixture)
 {
 	static const enum plan_goal goals[8] = { PLAN_REBALANCE, PLAN_AFRESH };
 
 	do
-		faults[rng_below(&world->rng, ARRAY_SIZE(faults))](world);
-	while (rng_chance(&world->rng, 0.2));
-	offline_keep_largest_piece(&world->net);
-	fabric_reconnect(&world->net.fabric);
-	world->write_limit = rng_chance(&world->rng, 0.2) ? 1 + rng_below(&world->rng, 20) : 0;
-	replay(world, goals[rng_below(&world->rng, ARRAY_SIZE(goals))]);
+		faults[rng_below(&fixture->rng, ARRAY_SIZE(faults))](fixture);
+	while (rng_chance(&fixture->rng, 0.2));
+	offline_keep_largest_piece(&fixture->net);
+	fabric_reconnect(&fixture->net.fabric);
+	fixture->write_limit =
+		rng_chance(&fixture->rng, 0.2) ? 1 + rng_below(&fixture->rng, 20) : 0;
+	replay(fixture, goals[rng_below(&fixture->rng, ARRAY_SIZE(goals))]);
 }
 
 static void run_seed(unsigned seed)
@@ -186,31 +188,31 @@ static void run_seed(unsigned seed)
 	struct label shape = text_label("%s,cut=0.%02u,absent=0.%u,shuffle=%u,seed=%u",
 					shapes[seed % ARRAY_SIZE(shapes)], rng_below(&rng, 3) * 8,
 					rng_below(&rng, 3), rng_below(&rng, 2), seed);
-	struct world world;
+	struct routing_fixture fixture;
 
-	world_create(&world, shape.text, engine, !rng_below(&rng, 4));
-	world.tolerated = WARNING_UNSAFE_ORDER;
+	fixture_create(&fixture, shape.text, engine, !rng_below(&rng, 4));
+	fixture.tolerated = WARNING_UNSAFE_ORDER;
 	if (engine == ENGINE_MINHOP)
-		world.tolerated |= WARNING_FELL_BACK;
+		fixture.tolerated |= WARNING_FELL_BACK;
 	for (unsigned step = 0; step <= FAULTS_PER_SEED; step++) {
 		running = text_label("%s, %s, step %u", shape.text, routing_engine_name(engine),
 				     step);
 		if (step)
-			run_step(&world);
+			run_step(&fixture);
 		else
-			replay(&world, PLAN_REPAIR);
-		if (world.write_limit)
+			replay(&fixture, PLAN_REPAIR);
+		if (fixture.write_limit)
 			continue;
 		/* Neither this manager nor its successor has anything more to write. */
-		if (rng_chance(&world.rng, 0.3))
-			world_forget(&world);
-		world_settle(&world, PLAN_REPAIR);
-		assert_int_equal(world.writes, 0);
+		if (rng_chance(&fixture.rng, 0.3))
+			fixture_forget(&fixture);
+		fixture_settle(&fixture, PLAN_REPAIR);
+		assert_int_equal(fixture.writes, 0);
 	}
-	world_free(&world);
+	fixture_free(&fixture);
 }
 
-static void bound_excuses(const char *kind, const struct excuses *total, unsigned percent)
+static void bound_excuses(const char *kind, const struct plan_counts *total, unsigned percent)
 {
 	printf("of %u %s, %u found a credit loop, and %u more had no safe order\n", total->replayed,
 	       kind, total->found_looped, total->unsafe_orders);
@@ -219,7 +221,7 @@ static void bound_excuses(const char *kind, const struct excuses *total, unsigne
 
 static void any_faults_are_mended_safely(UNUSED void **state)
 {
-	for (unsigned seed = 0; seed < world_seed_count(SEEDS); seed++)
+	for (unsigned seed = 0; seed < fixture_seed_count(SEEDS); seed++)
 		run_seed(seed);
 	running = text_label("the count of excuses");
 	bound_excuses("repairs", &in_repairs, MAX_UNSAFE_REPAIRS);

@@ -1,5 +1,5 @@
 /* Routes follow a trunk's rate, down and up again, with no rebalancing. */
-#include "tests/routing/world.h"
+#include "tests/routing/fixture.h"
 
 static const char *const shapes[] = {
 	"fat2,radix=12",
@@ -25,75 +25,76 @@ enum news {
 /* A few plans on a mesh, or over a half-written repair, have no safe order. */
 static unsigned risky_plans, unsafe_orders;
 
-static uint32_t routes_over(const struct world *world, uint32_t trunk)
+static uint32_t routes_over(const struct routing_fixture *fixture, uint32_t trunk)
 {
-	return world_routes_through(world, trunk) +
-	       world_routes_through(world, world->net.fabric.ports.at[trunk].peer);
+	return fixture_routes_through(fixture, trunk) +
+	       fixture_routes_through(fixture, fixture->net.fabric.ports.at[trunk].peer);
 }
 
-static void replay_cut_short(struct world *world)
+static void replay_cut_short(struct routing_fixture *fixture)
 {
-	world->write_limit = 1;
-	world_replay(world, PLAN_REPAIR);
-	world->write_limit = 0;
+	fixture->write_limit = 1;
+	fixture_replay(fixture, PLAN_REPAIR);
+	fixture->write_limit = 0;
 }
 
-static void change_rate(struct world *world, uint32_t trunk, const char *rate, enum news news)
+static void change_rate(struct routing_fixture *fixture, uint32_t trunk, const char *rate,
+			enum news news)
 {
 	if (news == UNPLUGGED || news == UNPLUGGED_BRIEFLY) {
-		assert_true(world_cut(world, trunk));
+		assert_true(fixture_cut(fixture, trunk));
 		if (news == UNPLUGGED)
-			world_replay(world, PLAN_REPAIR);
+			fixture_replay(fixture, PLAN_REPAIR);
 		else
-			replay_cut_short(world);
-		world_relink(world, trunk);
+			replay_cut_short(fixture);
+		fixture_relink(fixture, trunk);
 	}
-	world_retrain(world, trunk, rate, news != STAYS_ACTIVE && news != FOUND_BY_NEW_MANAGER);
+	fixture_retrain(fixture, trunk, rate, news != STAYS_ACTIVE && news != FOUND_BY_NEW_MANAGER);
 	if (news == WRITES_CUT_SHORT)
-		replay_cut_short(world);
+		replay_cut_short(fixture);
 	if (news == FOUND_BY_NEW_MANAGER)
-		world_forget(world);
-	world_replay(world, PLAN_REPAIR);
+		fixture_forget(fixture);
+	fixture_replay(fixture, PLAN_REPAIR);
 }
 
 static void expect_routes_to_follow(const char *shape, enum news news, unsigned seed)
 {
-	struct world world;
+	struct routing_fixture fixture;
 
-	world_start(&world, text_label("%s,rate=4xHDR", shape).text, ENGINE_AUTO, 0);
-	world.rng.state += seed;
+	fixture_start(&fixture, text_label("%s,rate=4xHDR", shape).text, ENGINE_AUTO, 0);
+	fixture.rng.state += seed;
 
-	uint32_t trunk = world_random_trunk(&world), full = routes_over(&world, trunk);
-	double cold = world_bandwidth(&world);
-	bool is_mesh = world.net.plan->engine == ENGINE_ACYCLIC;
+	uint32_t trunk = fixture_random_trunk(&fixture), full = routes_over(&fixture, trunk);
+	double cold = fixture_bandwidth(&fixture);
+	bool is_mesh = fixture.net.plan->engine == ENGINE_ACYCLIC;
 	bool is_risky = is_mesh || news == UNPLUGGED_BRIEFLY;
 
-	world.tolerated = is_risky ? WARNING_UNSAFE_ORDER : 0;
-	change_rate(&world, trunk, "1xSDR", news);
-	if (routes_over(&world, trunk) > full / 10)
+	fixture.tolerated = is_risky ? WARNING_UNSAFE_ORDER : 0;
+	change_rate(&fixture, trunk, "1xSDR", news);
+	if (routes_over(&fixture, trunk) > full / 10)
 		fail_msg("%s, news %d, seed %u: %u of %u routes stay", shape, news, seed,
-			 routes_over(&world, trunk), full);
-	world_forget(&world);
-	world_replay(&world, PLAN_REPAIR);
-	assert_int_equal(world.writes, 0);
+			 routes_over(&fixture, trunk), full);
+	fixture_forget(&fixture);
+	fixture_replay(&fixture, PLAN_REPAIR);
+	assert_int_equal(fixture.writes, 0);
 
 	/* A link that retrains while there is no manager waits for the next to activate it. */
 	if (news == FOUND_BY_NEW_MANAGER)
-		world_retrain(&world, trunk, "4xHDR", true);
-	change_rate(&world, trunk, "4xHDR", news);
-	if (routes_over(&world, trunk) < (is_mesh ? full / 3 : full * 9 / 10) ||
-	    world_bandwidth(&world) < (is_mesh ? 0.98 : 0.99) * cold)
+		fixture_retrain(&fixture, trunk, "4xHDR", true);
+	change_rate(&fixture, trunk, "4xHDR", news);
+	if (routes_over(&fixture, trunk) < (is_mesh ? full / 3 : full * 9 / 10) ||
+	    fixture_bandwidth(&fixture) < (is_mesh ? 0.98 : 0.99) * cold)
 		fail_msg("%s, news %d, seed %u: %u of %u routes return, for %.3f of %.3f", shape,
-			 news, seed, routes_over(&world, trunk), full, world_bandwidth(&world),
-			 cold);
-	risky_plans += is_risky ? world.excuses.replayed : 0;
-	unsafe_orders += world.excuses.unsafe_orders;
-	world_free(&world);
+			 news, seed, routes_over(&fixture, trunk), full,
+			 fixture_bandwidth(&fixture), cold);
+	risky_plans += is_risky ? fixture.excuses.replayed : 0;
+	unsafe_orders += fixture.excuses.unsafe_orders;
+	fixture_free(&fixture);
 }
 
 static void routes_leave_a_slow_trunk_and_return_with_its_rate(UNUSED void **state)
 {
-	for (unsigned round = 0; round < world_seed_count(2); round++)
+	for (unsigned round = 0; round < fixture_seed_count(2); round++)
 		for (size_t i = 0; i < ARRAY_SIZE(shapes); i++)
 			for (enum news news = 0; news < NEWS_COUNT; news++)
 				expect_routes_to_follow(shapes[i], news, round * NEWS_COUNT + news);
@@ -102,42 +103,42 @@ static void routes_leave_a_slow_trunk_and_return_with_its_rate(UNUSED void **sta
 
 static void a_trunk_at_half_rate_keeps_part_of_its_share(UNUSED void **state)
 {
-	struct world world;
+	struct routing_fixture fixture;
 
-	world_start(&world, "hyperx,x=4,y=4,hosts=3,rate=4xHDR", ENGINE_AUTO, 0);
+	fixture_start(&fixture, "hyperx,x=4,y=4,hosts=3,rate=4xHDR", ENGINE_AUTO, 0);
 
-	uint32_t trunk = world_random_trunk(&world), full = routes_over(&world, trunk);
+	uint32_t trunk = fixture_random_trunk(&fixture), full = routes_over(&fixture, trunk);
 
-	change_rate(&world, trunk, "4xEDR", STAYS_ACTIVE);
-	assert_in_range(routes_over(&world, trunk), full / 4, full * 3 / 4);
-	world_free(&world);
+	change_rate(&fixture, trunk, "4xEDR", STAYS_ACTIVE);
+	assert_in_range(routes_over(&fixture, trunk), full / 4, full * 3 / 4);
+	fixture_free(&fixture);
 }
 
 static void only_the_routes_over_a_slow_trunk_move(UNUSED void **state)
 {
-	struct world slowed, failed;
+	struct routing_fixture slowed, failed;
 
-	world_start(&slowed, "fat3,radix=6", ENGINE_AUTO, 1);
-	world_start(&failed, "fat3,radix=6", ENGINE_AUTO, 1);
+	fixture_start(&slowed, "fat3,radix=6", ENGINE_AUTO, 1);
+	fixture_start(&failed, "fat3,radix=6", ENGINE_AUTO, 1);
 
-	uint32_t trunk = world_trunk(&slowed, "leaf4", "spine4");
+	uint32_t trunk = fixture_trunk(&slowed, "leaf4", "spine4");
 
 	change_rate(&slowed, trunk, "1xSDR", BOUNCES);
-	assert_true(world_cut(&failed, trunk));
-	world_replay(&failed, PLAN_REPAIR);
+	assert_true(fixture_cut(&failed, trunk));
+	fixture_replay(&failed, PLAN_REPAIR);
 	assert_in_range(slowed.net.plan->routes_moved, 1, failed.net.plan->routes_moved);
-	world_free(&slowed);
-	world_free(&failed);
+	fixture_free(&slowed);
+	fixture_free(&failed);
 }
 
 static void a_slow_trunk_that_is_the_only_way_keeps_its_routes(UNUSED void **state)
 {
-	struct world world;
+	struct routing_fixture fixture;
 
-	world_start(&world, "fat2,radix=8,leaves=4,down=7,spines=1", ENGINE_AUTO, 0);
-	change_rate(&world, world_trunk(&world, "leaf1", "spine0"), "1xSDR", STAYS_ACTIVE);
-	assert_int_equal(world.writes, 0);
-	world_free(&world);
+	fixture_start(&fixture, "fat2,radix=8,leaves=4,down=7,spines=1", ENGINE_AUTO, 0);
+	change_rate(&fixture, fixture_trunk(&fixture, "leaf1", "spine0"), "1xSDR", STAYS_ACTIVE);
+	assert_int_equal(fixture.writes, 0);
+	fixture_free(&fixture);
 }
 
 int main(void)

@@ -1,9 +1,9 @@
 /* What decides the levels and the balance: not a mistake in the roots, nor what a host says. */
-#include "tests/routing/world.h"
+#include "tests/routing/fixture.h"
 
-static struct node *node_named(struct world *world, const char *name)
+static struct node *node_named(struct routing_fixture *fixture, const char *name)
 {
-	return fabric_node_of(&world->net.fabric, world_port(world, name, 0));
+	return fabric_node_of(&fixture->net.fabric, fixture_port(fixture, name, 0));
 }
 
 /* The switches of one kind, from one number up to another. */
@@ -12,37 +12,38 @@ struct span {
 	unsigned first, end;
 };
 
-static void add_roots(struct world *world, struct span span)
+static void add_roots(struct routing_fixture *fixture, struct span span)
 {
 	for (unsigned i = span.first; i < span.end; i++)
-		vec_push(&world->net.options.roots,
-			 node_named(world, text_label("%s%u", span.kind, i).text)->guid);
+		vec_push(&fixture->net.options.roots,
+			 node_named(fixture, text_label("%s%u", span.kind, i).text)->guid);
 }
 
-static void expect_warning(const struct world *world, const char *text)
+static void expect_warning(const struct routing_fixture *fixture, const char *text)
 {
-	if (!strstr(world->net.plan->warning.text, text))
-		fail_msg("\"%s\" lacks \"%s\"", world->net.plan->warning.text, text);
+	if (!strstr(fixture->net.plan->warning.text, text))
+		fail_msg("\"%s\" lacks \"%s\"", fixture->net.plan->warning.text, text);
 }
 
-static void leave_as_is(UNUSED struct world *world)
+static void leave_as_is(UNUSED struct routing_fixture *fixture)
 {
 }
 
 /* A leaf moves from under its spines to under the cores, so that the tree has two depths. */
-static void hang_leaf_on_cores(struct world *world)
+static void hang_leaf_on_cores(struct routing_fixture *fixture)
 {
 	for (unsigned i = 0; i < 4; i++)
-		fabric_link(&world->net.fabric, world_port(world, "leaf0", 5 + i),
-			    world_port(world, text_label("core%u", 4 * i).text, 8));
+		fabric_link(&fixture->net.fabric, fixture_port(fixture, "leaf0", 5 + i),
+			    fixture_port(fixture, text_label("core%u", 4 * i).text, 8));
 }
 
-static void put_hosts_on_spines(struct world *world)
+static void put_hosts_on_spines(struct routing_fixture *fixture)
 {
 	for (unsigned host = 0; host < 32; host++)
-		fabric_link(&world->net.fabric,
-			    world_port(world, text_label("host%u", 2 * host).text, 1),
-			    world_port(world, text_label("spine%u", host % 4).text, 24 - host / 4));
+		fabric_link(
+			&fixture->net.fabric,
+			fixture_port(fixture, text_label("host%u", 2 * host).text, 1),
+			fixture_port(fixture, text_label("spine%u", host % 4).text, 24 - host / 4));
 }
 
 static void wrong_roots_cost_no_bandwidth_and_are_named(UNUSED void **state)
@@ -52,7 +53,7 @@ static void wrong_roots_cost_no_bandwidth_and_are_named(UNUSED void **state)
 	static const char director[] = "fat2,radix=24,leaves=4,spines=4,down=16";
 	static const struct {
 		const char *shape;
-		void (*recable)(struct world *world);
+		void (*recable)(struct routing_fixture *fixture);
 		struct span right, wrong[2];
 		const char *named;
 	} cases[] = {
@@ -82,73 +83,74 @@ static void wrong_roots_cost_no_bandwidth_and_are_named(UNUSED void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct world right, wrong;
+		struct routing_fixture right, wrong;
 
-		world_create(&right, cases[i].shape, ENGINE_AUTO, 0);
-		world_create(&wrong, cases[i].shape, ENGINE_AUTO, 0);
+		fixture_create(&right, cases[i].shape, ENGINE_AUTO, 0);
+		fixture_create(&wrong, cases[i].shape, ENGINE_AUTO, 0);
 		cases[i].recable(&right);
 		cases[i].recable(&wrong);
 		add_roots(&right, cases[i].right);
 		add_roots(&wrong, cases[i].wrong[0]);
 		add_roots(&wrong, cases[i].wrong[1]);
 		wrong.tolerated = WARNING_WRONG_ROOTS;
-		world_settle(&right, PLAN_REPAIR);
-		world_replay(&wrong, PLAN_REPAIR);
-		if (world_bandwidth(&wrong) < 0.99 * world_bandwidth(&right))
-			fail_msg("case %zu gives %.3f, not %.3f", i, world_bandwidth(&wrong),
-				 world_bandwidth(&right));
+		fixture_settle(&right, PLAN_REPAIR);
+		fixture_replay(&wrong, PLAN_REPAIR);
+		if (fixture_bandwidth(&wrong) < 0.99 * fixture_bandwidth(&right))
+			fail_msg("case %zu gives %.3f, not %.3f", i, fixture_bandwidth(&wrong),
+				 fixture_bandwidth(&right));
 		expect_warning(&wrong, cases[i].named);
-		world_free(&right);
-		world_free(&wrong);
+		fixture_free(&right);
+		fixture_free(&wrong);
 	}
 }
 
 static void roots_that_are_no_switches_are_named(UNUSED void **state)
 {
-	struct world world;
+	struct routing_fixture fixture;
 
-	world_create(&world, "fat2,radix=8", ENGINE_AUTO, 0);
-	add_roots(&world, (struct span){ "host", 1, 2 });
-	vec_push(&world.net.options.roots, 0x1234);
-	world.tolerated = WARNING_WRONG_ROOTS;
-	world_replay(&world, PLAN_REPAIR);
-	expect_warning(&world, "not switches of this fabric: host1 (0x");
-	expect_warning(&world, "0x0000000000001234");
-	world_free(&world);
+	fixture_create(&fixture, "fat2,radix=8", ENGINE_AUTO, 0);
+	add_roots(&fixture, (struct span){ "host", 1, 2 });
+	vec_push(&fixture.net.options.roots, 0x1234);
+	fixture.tolerated = WARNING_WRONG_ROOTS;
+	fixture_replay(&fixture, PLAN_REPAIR);
+	expect_warning(&fixture, "not switches of this fabric: host1 (0x");
+	expect_warning(&fixture, "0x0000000000001234");
+	fixture_free(&fixture);
 }
 
 static void an_omitted_spine_that_is_powered_on_gets_its_share(UNUSED void **state)
 {
 	for (unsigned at_once = 1; at_once <= 12; at_once += 11) {
-		struct world world;
+		struct routing_fixture fixture;
 
-		world_start(&world, "fat2,radix=12", ENGINE_AUTO, 0);
+		fixture_start(&fixture, "fat2,radix=12", ENGINE_AUTO, 0);
 
-		double whole = world_bandwidth(&world);
-		struct node *spine = node_named(&world, "spine5");
+		double whole = fixture_bandwidth(&fixture);
+		struct node *spine = node_named(&fixture, "spine5");
 
-		add_roots(&world, (struct span){ "spine", 0, 5 });
-		offline_remove_node(&world.net, spine - world.net.fabric.nodes.at);
-		world_settle(&world, PLAN_AFRESH);
+		add_roots(&fixture, (struct span){ "spine", 0, 5 });
+		offline_remove_node(&fixture.net, spine - fixture.net.fabric.nodes.at);
+		fixture_settle(&fixture, PLAN_AFRESH);
 
-		double without = world_bandwidth(&world);
+		double without = fixture_bandwidth(&fixture);
 
-		world.tolerated = WARNING_WRONG_ROOTS;
+		fixture.tolerated = WARNING_WRONG_ROOTS;
 		spine->present = true;
 		for (unsigned number = 1; number <= 12; number++) {
-			world_relink(&world, spine->first_port + number);
+			fixture_relink(&fixture, spine->first_port + number);
 			if (number % at_once)
 				continue;
-			world_replay(&world, PLAN_REPAIR);
-			assert_true(world_bandwidth(&world) > 0.99 * without);
+			fixture_replay(&fixture, PLAN_REPAIR);
+			assert_true(fixture_bandwidth(&fixture) > 0.99 * without);
 		}
-		expect_warning(&world, "spine5");
-		assert_true(world_bandwidth(&world) > (at_once == 1 ? 0.96 : 0.995) * whole);
-		world_free(&world);
+		expect_warning(&fixture, "spine5");
+		assert_true(fixture_bandwidth(&fixture) > (at_once == 1 ? 0.96 : 0.995) * whole);
+		fixture_free(&fixture);
 	}
 }
 
-static void expect_same_host_routes(const struct world *a, const struct world *b)
+static void expect_same_host_routes(const struct routing_fixture *a,
+				    const struct routing_fixture *b)
 {
 	const struct fabric *fabric = &a->net.fabric;
 
@@ -160,17 +162,17 @@ static void expect_same_host_routes(const struct world *a, const struct world *b
 
 static void descriptions_steer_no_route(UNUSED void **state)
 {
-	struct world plain, named;
+	struct routing_fixture plain, named;
 
-	world_start(&plain, "fat2,radix=8", ENGINE_AUTO, 0);
-	world_create(&named, "fat2,radix=8", ENGINE_AUTO, 0);
+	fixture_start(&plain, "fat2,radix=8", ENGINE_AUTO, 0);
+	fixture_create(&named, "fat2,radix=8", ENGINE_AUTO, 0);
 	for (unsigned host = 0; host < 32; host += 3)
 		strcpy(node_named(&named, text_label("host%u", host).text)->description,
 		       "Mellanox Technologies Aggregation Node");
-	world_settle(&named, PLAN_REPAIR);
+	fixture_settle(&named, PLAN_REPAIR);
 	expect_same_host_routes(&plain, &named);
-	world_free(&plain);
-	world_free(&named);
+	fixture_free(&plain);
+	fixture_free(&named);
 }
 
 struct part {
@@ -228,22 +230,22 @@ static void parts_of_a_switch_are_told_from_hosts(UNUSED void **state)
 static void routers_inside_switches_steer_no_route(UNUSED void **state)
 {
 	static const char shape[] = "fat2,radix=12,leaves=6,spines=6";
-	struct world plain, fitted;
+	struct routing_fixture plain, fitted;
 	struct error error;
 
-	world_start(&plain, shape, ENGINE_AUTO, 0);
-	world_create(&fitted, shape, ENGINE_AUTO, 0);
+	fixture_start(&plain, shape, ENGINE_AUTO, 0);
+	fixture_create(&fitted, shape, ENGINE_AUTO, 0);
 	for (unsigned spine = 0; spine < 6; spine++) {
-		uint32_t port = world_port(&fitted, text_label("spine%u", spine).text, 12);
+		uint32_t port = fixture_port(&fitted, text_label("spine%u", spine).text, 12);
 
 		add_part(&fitted.net.fabric, fitted.net.fabric.ports.at[port].node,
 			 (struct part){ NODE_ROUTER, 0xc839, true, 0x100000, 12 });
 	}
 	assert_true(offline_assign_lids(&fitted.net, 0, &error));
-	world_replay(&fitted, PLAN_REPAIR);
+	fixture_replay(&fitted, PLAN_REPAIR);
 	expect_same_host_routes(&plain, &fitted);
-	world_free(&plain);
-	world_free(&fitted);
+	fixture_free(&plain);
+	fixture_free(&fitted);
 }
 
 int main(void)

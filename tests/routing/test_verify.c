@@ -1,31 +1,32 @@
 /* The verifier finds each kind of planted fault, and names it. */
-#include "tests/routing/world.h"
+#include "tests/routing/fixture.h"
 
-#include "routing/verify.h"
+#include "routing/check/verify.h"
 
-static uint32_t lid_of(const struct world *world, const char *node, unsigned port)
+static uint32_t lid_of(const struct routing_fixture *fixture, const char *node, unsigned port)
 {
-	return world->net.fabric.ports.at[world_port(world, node, port)].lid;
+	return fixture->net.fabric.ports.at[fixture_port(fixture, node, port)].lid;
 }
 
-static uint8_t *entry_of(struct world *world, const char *node, uint32_t lid)
+static uint8_t *entry_of(struct routing_fixture *fixture, const char *node, uint32_t lid)
 {
-	const struct node *sw = fabric_node_of(&world->net.fabric, world_port(world, node, 0));
+	const struct node *sw =
+		fabric_node_of(&fixture->net.fabric, fixture_port(fixture, node, 0));
 
-	return &tables_row(&world->net.installed, sw->switch_index)[lid];
+	return &tables_row(&fixture->net.installed, sw->switch_index)[lid];
 }
 
-static void point(struct world *world, const char *from, const char *to, uint32_t lid)
+static void point(struct routing_fixture *fixture, const char *from, const char *to, uint32_t lid)
 {
-	*entry_of(world, from, lid) =
-		world->net.fabric.ports.at[world_trunk(world, from, to)].number;
+	*entry_of(fixture, from, lid) =
+		fixture->net.fabric.ports.at[fixture_trunk(fixture, from, to)].number;
 }
 
-static struct verdict expect_fault(const struct world *world, const char *evidence)
+static struct verdict expect_fault(const struct routing_fixture *fixture, const char *evidence)
 {
 	struct verdict verdict;
 
-	assert_false(verify_tables(&world->net.fabric, &world->net.installed, 1, &verdict));
+	assert_false(verify_tables(&fixture->net.fabric, &fixture->net.installed, 1, &verdict));
 	if (!strstr(verdict.evidence.text, evidence))
 		fail_msg("\"%s\" does not say \"%s\"", verdict.evidence.text, evidence);
 	return verdict;
@@ -46,99 +47,101 @@ static void dead_ends_are_found(UNUSED void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(faults); i++) {
-		struct world world;
+		struct routing_fixture fixture;
 		struct verdict verdict;
 
-		world_start(&world, "fat2,radix=4", ENGINE_AUTO, 0);
-		assert_true(verify_tables(&world.net.fabric, &world.net.installed, 1, &verdict));
-		*entry_of(&world, faults[i].node, lid_of(&world, "host0", 1)) = faults[i].entry;
-		verdict = expect_fault(&world, faults[i].evidence);
+		fixture_start(&fixture, "fat2,radix=4", ENGINE_AUTO, 0);
+		assert_true(
+			verify_tables(&fixture.net.fabric, &fixture.net.installed, 1, &verdict));
+		*entry_of(&fixture, faults[i].node, lid_of(&fixture, "host0", 1)) = faults[i].entry;
+		verdict = expect_fault(&fixture, faults[i].evidence);
 		assert_int_equal(verdict.unreachable, strcmp(faults[i].node, "leaf0") ? 1 : 6);
 		assert_false(verdict.forwarding_loops || verdict.credit_loop);
-		world_free(&world);
+		fixture_free(&fixture);
 	}
 }
 
 static void forwarding_loops_are_found_even_for_a_lid_with_no_owner(UNUSED void **state)
 {
 	for (int owned = 0; owned <= 1; owned++) {
-		struct world world;
+		struct routing_fixture fixture;
 		struct verdict verdict;
 
-		world_start(&world, "fat2,radix=4", ENGINE_AUTO, 0);
+		fixture_start(&fixture, "fat2,radix=4", ENGINE_AUTO, 0);
 
-		uint32_t lid = owned ? lid_of(&world, "host0", 1) : LIDS_PER_BLOCK - 1;
+		uint32_t lid = owned ? lid_of(&fixture, "host0", 1) : LIDS_PER_BLOCK - 1;
 
-		point(&world, "leaf3", "spine1", lid);
-		point(&world, "spine1", "leaf3", lid);
-		verdict = expect_fault(&world, "goes round a loop");
+		point(&fixture, "leaf3", "spine1", lid);
+		point(&fixture, "spine1", "leaf3", lid);
+		verdict = expect_fault(&fixture, "goes round a loop");
 		assert_true(verdict.forwarding_loops >= 2);
 		assert_int_equal(verdict.unreachable, owned ? verdict.forwarding_loops : 0);
-		world_free(&world);
+		fixture_free(&fixture);
 	}
 }
 
 static void a_credit_loop_of_switch_traffic_is_named(UNUSED void **state)
 {
-	struct world world;
+	struct routing_fixture fixture;
 	struct verdict verdict;
 
-	world_start(&world, "fat2,radix=4", ENGINE_AUTO, 0);
-	point(&world, "spine0", "leaf2", lid_of(&world, "spine1", 0));
-	point(&world, "leaf2", "spine1", lid_of(&world, "spine1", 0));
-	point(&world, "spine1", "leaf3", lid_of(&world, "spine0", 0));
-	point(&world, "leaf3", "spine0", lid_of(&world, "spine0", 0));
-	verdict = expect_fault(&world, "credit loop of 4 links");
+	fixture_start(&fixture, "fat2,radix=4", ENGINE_AUTO, 0);
+	point(&fixture, "spine0", "leaf2", lid_of(&fixture, "spine1", 0));
+	point(&fixture, "leaf2", "spine1", lid_of(&fixture, "spine1", 0));
+	point(&fixture, "spine1", "leaf3", lid_of(&fixture, "spine0", 0));
+	point(&fixture, "leaf3", "spine0", lid_of(&fixture, "spine0", 0));
+	verdict = expect_fault(&fixture, "credit loop of 4 links");
 	assert_true(verdict.credit_loop && !verdict.unreachable && !verdict.forwarding_loops);
 	assert_non_null(strstr(verdict.evidence.text, "spine0 port 3 -> leaf2 port 4"));
-	assert_true(world_has_credit_loop(&world, false));
-	world_free(&world);
+	assert_true(fixture_has_credit_loop(&fixture, false));
+	fixture_free(&fixture);
 }
 
 static void tables_older_than_the_fabric_fail(UNUSED void **state)
 {
-	struct world world;
+	struct routing_fixture fixture;
 
-	world_start(&world, "fat2,radix=4", ENGINE_AUTO, 0);
-	world.net.fabric.ports.at[world_port(&world, "host3", 1)].lid = 5000;
-	expect_fault(&world, "LID 5000 of host3 port 1 lies beyond the tables");
-	fabric_add_node(&world.net.fabric, NODE_SWITCH, 0x77, 8);
-	expect_fault(&world, "has no forwarding table yet");
-	world_free(&world);
+	fixture_start(&fixture, "fat2,radix=4", ENGINE_AUTO, 0);
+	fixture.net.fabric.ports.at[fixture_port(&fixture, "host3", 1)].lid = 5000;
+	expect_fault(&fixture, "LID 5000 of host3 port 1 lies beyond the tables");
+	fabric_add_node(&fixture.net.fabric, NODE_SWITCH, 0x77, 8);
+	expect_fault(&fixture, "has no forwarding table yet");
+	fixture_free(&fixture);
 }
 
 /* Both ways of verifying agree with the judge about random changes to sound tables. */
 static void verifiers_agree_with_the_judge(UNUSED void **state)
 {
 	unsigned outcomes[2] = { 0 };
-	struct world world;
+	struct routing_fixture fixture;
 	struct graph graph;
-	struct survey survey;
+	struct table_survey survey;
 	struct tables sound;
 
-	world_start(&world, "torus,x=4,y=3,z=1", ENGINE_AUTO, 0);
-	tables_copy(&sound, &world.net.installed);
-	graph_build(&graph, &world.net.fabric, tables_lid_count(&sound), 1);
+	fixture_start(&fixture, "torus,x=4,y=3,z=1", ENGINE_AUTO, 0);
+	tables_copy(&sound, &fixture.net.installed);
+	graph_build(&graph, &fixture.net.fabric, tables_lid_count(&sound), 1);
 	survey_take(&survey, &graph, &sound, SURVEY_OWNED);
 	for (unsigned round = 0; round < 2000; round++) {
-		uint32_t at = rng_below(&world.rng, sound.switch_count * tables_lid_count(&sound));
+		uint32_t at =
+			rng_below(&fixture.rng, sound.switch_count * tables_lid_count(&sound));
 		struct turns turns = { 0 };
 		struct verdict verdict;
 		bool passes;
 
-		world.net.installed.entries[at] = rng_below(&world.rng, 8);
-		passes = verify_tables(&world.net.fabric, &world.net.installed, 1, &verdict);
-		assert_int_equal(verdict.credit_loop, world_has_credit_loop(&world, false));
+		fixture.net.installed.entries[at] = rng_below(&fixture.rng, 8);
+		passes = verify_tables(&fixture.net.fabric, &fixture.net.installed, 1, &verdict);
+		assert_int_equal(verdict.credit_loop, fixture_has_credit_loop(&fixture, false));
 		assert_true(passes ||
-			    !verify_changes(&sound, &survey, &world.net.installed, &turns));
-		world.net.installed.entries[at] = sound.entries[at];
+			    !verify_changes(&sound, &survey, &fixture.net.installed, &turns));
+		fixture.net.installed.entries[at] = sound.entries[at];
 		outcomes[verdict.credit_loop]++;
 	}
 	assert_true(outcomes[false] > 100 && outcomes[true] > 100);
 	survey_free(&survey);
 	graph_free(&graph);
 	tables_free(&sound);
-	world_free(&world);
+	fixture_free(&fixture);
 }
 
 int main(void)

@@ -1,5 +1,5 @@
 /* The judge's own measures of balance. They walk the fabric and its tables, and not a graph. */
-#include "tests/routing/world.h"
+#include "tests/routing/fixture.h"
 
 enum {
 	FLOWS = 60000, /* in all rounds together */
@@ -17,15 +17,16 @@ static index_vec find_hosts(const struct fabric *fabric)
 }
 
 /* The ports by which a packet leaves each node, from one host to another. */
-static void walk(const struct world *world, uint32_t from, uint32_t to, index_vec *exits)
+static void walk(const struct routing_fixture *fixture, uint32_t from, uint32_t to,
+		 index_vec *exits)
 {
-	const struct fabric *fabric = &world->net.fabric;
+	const struct fabric *fabric = &fixture->net.fabric;
 
 	exits->count = 0;
 	vec_push(exits, from);
 	for (uint32_t in = fabric->ports.at[from].peer; in != to;) {
 		const struct node *node = fabric_node_of(fabric, in);
-		unsigned entry = tables_lookup(&world->net.installed, node->switch_index,
+		unsigned entry = tables_lookup(&fixture->net.installed, node->switch_index,
 					       fabric->ports.at[to].lid);
 
 		assert_in_range(entry, 1, node->port_count);
@@ -36,14 +37,14 @@ static void walk(const struct world *world, uint32_t from, uint32_t to, index_ve
 	}
 }
 
-uint32_t world_routes_through(const struct world *world, uint32_t port)
+uint32_t fixture_routes_through(const struct routing_fixture *fixture, uint32_t port)
 {
-	index_vec hosts = find_hosts(&world->net.fabric), exits = { 0 };
+	index_vec hosts = find_hosts(&fixture->net.fabric), exits = { 0 };
 	uint32_t count = 0;
 
 	vec_foreach(from, &hosts) {
 		vec_foreach(to, &hosts) {
-			walk(world, *from, *to, &exits);
+			walk(fixture, *from, *to, &exits);
 			vec_foreach(exit, &exits)
 				count += *exit == port;
 		}
@@ -53,30 +54,30 @@ uint32_t world_routes_through(const struct world *world, uint32_t port)
 	return count;
 }
 
-static double rate_of(const struct world *world, uint32_t port)
+static double rate_of(const struct routing_fixture *fixture, uint32_t port)
 {
-	return link_rate_payload(world->net.fabric.ports.at[port].rate);
+	return link_rate_payload(fixture->net.fabric.ports.at[port].rate);
 }
 
 /* Each host sends to the next in the list, and the last to the first. */
-static double mean_share(const struct world *world, const index_vec *ring)
+static double mean_share(const struct routing_fixture *fixture, const index_vec *ring)
 {
-	uint32_t *flows = xcalloc(world->net.fabric.ports.count, sizeof(*flows));
+	uint32_t *flows = xcalloc(fixture->net.fabric.ports.count, sizeof(*flows));
 	index_vec exits = { 0 };
 	double sum = 0;
 
 	for (uint32_t i = 0; i < ring->count; i++) {
-		walk(world, ring->at[i], ring->at[(i + 1) % ring->count], &exits);
+		walk(fixture, ring->at[i], ring->at[(i + 1) % ring->count], &exits);
 		vec_foreach(exit, &exits)
 			flows[*exit]++;
 	}
 	for (uint32_t i = 0; i < ring->count; i++) {
 		uint32_t from = ring->at[i], to = ring->at[(i + 1) % ring->count];
-		double line = MIN(rate_of(world, from), rate_of(world, to)), got = line;
+		double line = MIN(rate_of(fixture, from), rate_of(fixture, to)), got = line;
 
-		walk(world, from, to, &exits);
+		walk(fixture, from, to, &exits);
 		vec_foreach(exit, &exits)
-			got = MIN(got, rate_of(world, *exit) / flows[*exit]);
+			got = MIN(got, rate_of(fixture, *exit) / flows[*exit]);
 		sum += got / line;
 	}
 	vec_free(&exits);
@@ -84,9 +85,9 @@ static double mean_share(const struct world *world, const index_vec *ring)
 	return sum / ring->count;
 }
 
-double world_bandwidth(const struct world *world)
+double fixture_bandwidth(const struct routing_fixture *fixture)
 {
-	index_vec ring = find_hosts(&world->net.fabric);
+	index_vec ring = find_hosts(&fixture->net.fabric);
 	uint32_t rounds = DIV_ROUND_UP(FLOWS, MAX(ring.count, 1));
 	struct rng rng = { FLOWS };
 	double sum = 0;
@@ -99,7 +100,7 @@ double world_bandwidth(const struct world *world)
 			ring.at[pick] = ring.at[left - 1];
 			ring.at[left - 1] = host;
 		}
-		sum += mean_share(world, &ring);
+		sum += mean_share(fixture, &ring);
 	}
 	vec_free(&ring);
 	return sum / rounds;

@@ -1,5 +1,5 @@
 /* "verify": the verifier, run again over the routes that are in force. */
-#include "routing/verify.h"
+#include "routing/check/verify.h"
 #include "sm/control/commands/commands.h"
 #include "sm/control/view_copy.h"
 

@@ -1,0 +1,26 @@
+/* The verifier: every LID arrives from every switch, with no forwarding loop or credit loop. */
+#pragma once
+
+#include "routing/model/survey.h"
+
+struct verdict {
+	uint64_t unreachable;	   /* pairs of a present switch and an attached port's LID */
+	uint64_t forwarding_loops; /* pairs of a switch and any LID */
+	bool credit_loop;	   /* with all traffic on one VL, to and between switches too */
+	struct error evidence;	   /* the first broken route, or the cycle, by name and port */
+};
+
+/* True if nothing is wrong. It trusts nothing that an engine has computed. */
+bool verify_tables(const struct fabric *fabric, const struct tables *tables, unsigned threads,
+		   struct verdict *verdict);
+
+/* The same, for a caller that has the graph. 'turns' gets those that the tables take. */
+bool verify_graph(const struct graph *graph, const struct tables *tables, struct verdict *verdict,
+		  struct turns *turns);
+
+/*
+ * The quick way for tables that differ little from 'old', whose owned LIDs have been surveyed. If
+ * it returns true they are sound, and 'turns' gets theirs and the old ones. If not, they may be.
+ */
+bool verify_changes(const struct tables *old, const struct table_survey *old_survey,
+		    const struct tables *tables, struct turns *turns);

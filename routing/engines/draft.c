@@ -1,0 +1,146 @@
+#include "routing/engines/draft.h"
+
+#include "routing/check/balance.h"
+#include "routing/history.h"
+#include "routing/search/escape_tree.h"
+
+enum {
+	MAX_REFINING_PASSES = 6
+};
+
+static void drop_rules(struct draft *draft)
+{
+	cdg_free(&draft->cdg);
+	updown_free(&draft->updown);
+	free(draft->escape_tree);
+	draft->escape_tree = NULL;
+}
+
+void draft_free(struct draft *draft)
+{
+	drop_rules(draft);
+	survey_free(&draft->survey);
+}
+
+uint32_t draft_former_root(const struct draft *draft)
+{
+	const struct plan *previous = draft->request->previous;
+
+	return previous ? graph_find(draft->graph, previous->history->root) : NONE;
+}
+
+void draft_keep_to_updown(struct draft *draft, const struct turns *taken)
+{
+	const struct plan_request *request = draft->request;
+	uint32_t root = draft_former_root(draft);
+
+	if (root == NONE || !request->previous->history->updown || draft->levels->of[root] ||
+	    request->goal == PLAN_AFRESH)
+		root = updown_find_root(draft->graph, draft->levels, taken);
+	drop_rules(draft);
+	draft->root = root;
+	draft->escape_tree = indices_create(draft->graph->vertex_count);
+	updown_build(&draft->updown, draft->graph, draft->levels, root);
+	updown_tree(&draft->updown, NONE, draft->escape_tree);
+	cdg_init(&draft->cdg, draft->graph, CDG_FIXED);
+	updown_turns(&draft->updown, &draft->cdg.allowed);
+}
+
+void draft_keep_to_turns(struct draft *draft, const struct tables *tables,
+			 const struct turns *taken, uint32_t root)
+{
+	drop_rules(draft);
+	draft->root = root;
+	draft->escape_tree = indices_create(draft->graph->vertex_count);
+	cdg_init(&draft->cdg, draft->graph,
+		 draft->engine == ENGINE_MINHOP ? CDG_ABSENT : CDG_GROWING);
+	escape_tree_build(&draft->cdg, tables, taken, root, draft->escape_tree);
+}
+
+void draft_start_router(struct draft *draft, struct router *router)
+{
+	router_init(router, draft->tables, &draft->cdg, draft->escape_tree,
+		    draft->engine != ENGINE_ACYCLIC);
+}
+
+/* True if it moved any. */
+static bool improve_routes(struct draft *draft, struct router *router, double steps)
+{
+	const struct graph *graph = draft->graph;
+	index_vec lids = { 0 };
+	bool moved = true, any = false;
+
+	graph_shuffle_servers(graph, &lids);
+	for (unsigned pass = 0; pass < MAX_REFINING_PASSES && moved; pass++) {
+		steps -= router_steps_per_pass(graph);
+		if (steps < 0)
+			break;
+		moved = false;
+		vec_foreach(lid, &lids)
+			moved |= router_improve(router, *lid);
+		any |= moved;
+	}
+	vec_free(&lids);
+	return any;
+}
+
+/* Link costs only approximate bandwidth, so the result is measured, and undone if it is worse. */
+void draft_refine(struct draft *draft, double steps)
+{
+	const struct graph *graph = draft->graph;
+	struct router router;
+	struct tables before;
+
+	if (router_steps_per_pass(graph) > steps)
+		return;
+	tables_copy(&before, draft->tables);
+	draft_start_router(draft, &router);
+	if (improve_routes(draft, &router, steps) &&
+	    balance_measure(graph, draft->tables).bandwidth <
+		    balance_measure(graph, &before).bandwidth)
+		memcpy(draft->tables->entries, before.entries,
+		       (size_t)before.switch_count * tables_lid_count(&before));
+	router_free(&router);
+	tables_free(&before);
+}
+
+static void clear_refused_strays(struct draft *draft, const struct turns *kept)
+{
+	const struct graph *graph = draft->graph;
+
+	for (uint32_t v = 0; v < graph->vertex_count; v++) {
+		for (uint32_t lid = 0; lid < graph->lid_count; lid++) {
+			uint32_t in = graph_next(graph, draft->tables, v, lid), out;
+
+			if (in == NONE || graph->destinations[lid].home != NONE)
+				continue;
+			out = graph_next(graph, draft->tables, graph->channels[in].to, lid);
+			if (out != NONE && !turns_has(kept, in, out))
+				graph_row(graph, draft->tables, v)[lid] = NO_ROUTE;
+		}
+	}
+}
+
+void draft_clear_strays(struct draft *draft)
+{
+	const struct graph *graph = draft->graph;
+	struct cdg *cdg = &draft->cdg;
+	struct table_survey strays;
+
+	survey_take(&strays, graph, draft->tables, SURVEY_UNOWNED);
+	for (uint32_t in = 0; cdg->mode == CDG_GROWING && in < graph->channel_count; in++)
+		turns_foreach(out, &strays.turns, in)
+			cdg_admit(cdg, in, out);
+	if (cdg->mode == CDG_ABSENT) {
+		struct table_survey owned;
+
+		survey_take(&owned, graph, draft->tables, SURVEY_OWNED);
+		turns_merge(&owned.turns, &strays.turns);
+		if (!turns_sort(&owned.turns, NULL, NULL))
+			clear_refused_strays(draft, &cdg->allowed);
+		survey_free(&owned);
+	} else if (!turns_contain(&cdg->allowed, &strays.turns)) {
+		clear_refused_strays(draft, &cdg->allowed);
+	}
+	survey_free(&strays);
+}

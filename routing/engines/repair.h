@@ -1,0 +1,10 @@
+/* Planning from the installed tables, whoever made them and whatever has happened since. */
+#pragma once
+
+#include "routing/engines/draft.h"
+
+/*
+ * Keeps each entry that works and is safe, routes the rest, and gives new trunks their share. False
+ * if too little is worth keeping; then the tables are untouched.
+ */
+bool repair_routes(struct draft *draft);

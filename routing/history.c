@@ -1,0 +1,143 @@
+#include "routing/history.h"
+
+#include "routing/search/escape_tree.h"
+#include "util/hash.h"
+
+enum {
+	MAX_TREES = 8
+};
+
+struct plan_history *history_create(const struct fabric *fabric)
+{
+	struct plan_history *history = xcalloc(1, sizeof(*history));
+
+	*history = (struct plan_history){
+		.port_count = fabric->ports.count,
+		.trunks = xcalloc(fabric->ports.count, sizeof(*history->trunks)),
+		.tree_count = 1,
+		.switch_count = fabric->switches.count,
+		.trees = indices_create((size_t)MAX_TREES * fabric->switches.count),
+	};
+	return history;
+}
+
+void history_free(struct plan_history *history)
+{
+	free(history->trunks);
+	free(history->trees);
+	free(history);
+}
+
+static void keep_tree(struct plan_history *history, uint32_t index, const uint32_t *parent,
+		      struct turns *taken)
+{
+	const struct graph *graph = taken->graph;
+	uint32_t *ports = history->trees + (size_t)index * history->switch_count;
+
+	for (uint32_t v = 0; v < graph->vertex_count; v++)
+		if (parent[v] != NONE)
+			ports[graph->vertices[v].row] = graph_port(graph, parent[v]);
+	escape_tree_turns(parent, taken);
+}
+
+/* An up/down order allows many trees, so that groups can spread over the top switches. */
+static void keep_updown_trees(struct plan_history *history, const struct draft *draft,
+			      struct turns *taken)
+{
+	uint32_t *parent = indices_create(draft->graph->vertex_count);
+	index_vec tops = { 0 };
+
+	for (uint32_t v = 0; v < draft->graph->vertex_count; v++)
+		if (draft->levels->of[v] == draft->levels->top)
+			vec_push(&tops, v);
+	assert(tops.count);
+	history->tree_count = MAX_TREES;
+	for (uint32_t i = 0; i < MAX_TREES; i++) {
+		updown_tree(&draft->updown, tops.at[i * tops.count / MAX_TREES], parent);
+		keep_tree(history, i, parent, taken);
+	}
+	vec_free(&tops);
+	free(parent);
+}
+
+static uint32_t rate_of(const struct graph *graph, uint32_t c)
+{
+	return MAX(link_rate_payload(graph->fabric->ports.at[graph_port(graph, c)].rate), 1);
+}
+
+static uint64_t hash_tables(const struct tables *tables)
+{
+	uint64_t hash = 0;
+
+	for (uint32_t row = 0; row < tables->switch_count; row++) {
+		for (uint32_t block = 0; block < tables->block_count; block++) {
+			uint64_t words[LIDS_PER_BLOCK / sizeof(uint64_t)];
+
+			memcpy(words, tables_block(tables, row, block), sizeof(words));
+			for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+				hash = hash_mix(hash + words[i]);
+		}
+	}
+	return hash;
+}
+
+static enum debt find_debt(const struct plan_history *history, bool cut_short,
+			   const struct graph *graph, uint32_t c)
+{
+	uint32_t port = graph_port(graph, c), rate = rate_of(graph, c);
+
+	if (!graph->channels[c].usable)
+		return DEBT_NONE;
+	if (history) {
+		if (port >= history->port_count || rate > history->trunks[port].rate)
+			return DEBT_MORE_ROUTES;
+		if (rate < history->trunks[port].rate)
+			return DEBT_FEWER_ROUTES;
+		if (cut_short && history->trunks[port].debt)
+			return history->trunks[port].debt;
+	}
+	return graph->channels[c].active ? DEBT_NONE : DEBT_MORE_ROUTES;
+}
+
+uint8_t *history_find_debts(const struct plan_request *request, const struct graph *graph)
+{
+	const struct plan_history *history = request->previous ? request->previous->history : NULL;
+	bool cut_short = history && history->indebted &&
+			 history->tables_hash != hash_tables(request->installed);
+	uint8_t *debts = xcalloc(graph->channel_count, 1);
+
+	for (uint32_t c = 0; c < graph->channel_count; c++)
+		debts[c] = find_debt(history, cut_short, graph, c);
+	return debts;
+}
+
+static void keep_trunks(struct plan_history *history, const struct draft *draft)
+{
+	const struct graph *graph = draft->graph;
+	bool cold = !graph_has_active_channel(graph);
+
+	for (uint32_t c = 0; c < graph->channel_count; c++) {
+		struct trunk_history *trunk = &history->trunks[graph_port(graph, c)];
+
+		if (!graph->channels[c].usable)
+			continue;
+		trunk->rate = rate_of(graph, c);
+		trunk->debt = cold ? DEBT_NONE : draft->debts[c];
+		history->indebted |= trunk->debt != DEBT_NONE;
+	}
+	if (history->indebted)
+		history->tables_hash = hash_tables(draft->tables);
+}
+
+void history_fill(struct plan_history *history, const struct draft *draft, struct turns *taken)
+{
+	const struct graph *graph = draft->graph;
+
+	history->root = graph->fabric->nodes.at[graph->vertices[draft->root].node].guid;
+	history->updown = draft->cdg.mode == CDG_FIXED;
+	if (history->updown)
+		keep_updown_trees(history, draft, taken);
+	else
+		keep_tree(history, 0, draft->escape_tree, taken);
+	keep_trunks(history, draft);
+}

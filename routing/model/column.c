@@ -1,0 +1,63 @@
+#include "routing/model/column.h"
+
+void column_init(struct column *column, const struct graph *graph)
+{
+	*column = (struct column){
+		.graph = graph,
+		.out = indices_create(graph->vertex_count),
+		.hops = indices_create(graph->vertex_count),
+		.order = indices_create(graph->vertex_count),
+		.scratch = indices_create(graph->vertex_count),
+	};
+}
+
+void column_free(struct column *column)
+{
+	free(column->out);
+	free(column->hops);
+	free(column->order);
+	free(column->scratch);
+}
+
+void column_read(struct column *column, const struct tables *tables, uint32_t lid)
+{
+	const struct graph graph = *column->graph;
+	const struct destination *d = &graph.destinations[lid];
+	const uint8_t *entries = tables->entries + lid;
+	size_t stride = tables_lid_count(tables);
+	uint32_t *out = column->out;
+
+	for (uint32_t v = 0; v < graph.vertex_count; v++)
+		out[v] = graph_channel(&graph, v, entries[graph.vertices[v].row * stride]);
+	column->home = d->home;
+	if (d->home != NONE && graph_row(&graph, tables, d->home)[lid] != d->port)
+		column->home = NONE;
+}
+
+void column_follow(struct column *column)
+{
+	const struct graph_channel *channels = column->graph->channels;
+	uint32_t *hops = column->hops, *path = column->scratch, *order = column->order;
+	const uint32_t *out = column->out;
+	uint32_t count = column->graph->vertex_count;
+
+	memset(hops, 0xff, count * sizeof(*hops));
+	for (uint32_t start = 0; start < count; start++) {
+		uint32_t v = start, length = 0;
+
+		/* Marked as a loop for now, which stands if the walk comes back to it. */
+		for (; hops[v] == NONE && out[v] != NONE; v = channels[out[v]].to) {
+			hops[v] = HOPS_LOOP;
+			path[length++] = v;
+		}
+		if (hops[v] == NONE) {
+			hops[v] = v == column->home ? 0 : HOPS_LOST;
+			*order++ = v;
+		}
+		for (uint32_t rest = hops[v]; length--;) {
+			rest += rest < HOPS_LOOP;
+			hops[path[length]] = rest;
+			*order++ = path[length];
+		}
+	}
+}

@@ -1,0 +1,193 @@
+#include "routing/search/escape_tree.h"
+
+#include "util/sets.h"
+
+enum {
+	SEARCH_STEPS = 1 << 26 /* to spend on looking for a root */
+};
+
+/* An escape tree in the making. */
+struct forest {
+	const struct graph *graph;
+	bool *member; /* by channel, in both directions */
+	uint32_t *pieces;
+	uint32_t piece_count;
+};
+
+uint32_t escape_tree_lid(const struct graph *graph, uint32_t root)
+{
+	const struct fabric *fabric = graph->fabric;
+	uint32_t lid = fabric->ports.at[fabric_port(fabric, graph->vertices[root].node, 0)].lid;
+
+	return lid < graph->lid_count && graph->destinations[lid].home == root ? lid : 0;
+}
+
+static bool would_join(struct forest *forest, uint32_t c)
+{
+	const struct graph_channel *channel = &forest->graph->channels[c];
+
+	return channel->usable &&
+	       sets_find(forest->pieces, channel->from) != sets_find(forest->pieces, channel->to);
+}
+
+static void join(struct forest *forest, uint32_t c)
+{
+	const struct graph_channel *channel = &forest->graph->channels[c];
+
+	sets_join(forest->pieces, channel->from, channel->to);
+	forest->member[c] = forest->member[channel->back] = true;
+	forest->piece_count--;
+}
+
+static void forest_read(struct forest *forest, const struct graph *graph,
+			const struct tables *tables, uint32_t root)
+{
+	uint32_t lid = tables ? escape_tree_lid(graph, root) : 0;
+
+	*forest = (struct forest){
+		.graph = graph,
+		.member = xcalloc(graph->channel_count, sizeof(bool)),
+		.pieces = sets_create(graph->vertex_count),
+		.piece_count = graph->vertex_count,
+	};
+	for (uint32_t v = 0; lid && v < graph->vertex_count; v++) {
+		uint32_t c = graph_next(graph, tables, v, lid);
+
+		if (c != NONE && would_join(forest, c))
+			join(forest, c);
+	}
+}
+
+static void forest_free(struct forest *forest)
+{
+	free(forest->member);
+	free(forest->pieces);
+}
+
+static void add_turns(const bool *member, struct turns *turns)
+{
+	const struct graph *graph = turns->graph;
+
+	for (uint32_t in = 0; in < graph->channel_count; in++) {
+		if (!member[in])
+			continue;
+		graph_foreach_channel(out, graph, graph->channels[in].to)
+			if (member[out] && out != graph->channels[in].back)
+				turns_add(turns, in, out);
+	}
+}
+
+void escape_tree_turns(const uint32_t *parent, struct turns *turns)
+{
+	const struct graph *graph = turns->graph;
+	bool *member = xcalloc(graph->channel_count, sizeof(bool));
+
+	for (uint32_t v = 0; v < graph->vertex_count; v++)
+		if (parent[v] != NONE)
+			member[parent[v]] = member[graph->channels[parent[v]].back] = true;
+	add_turns(member, turns);
+	free(member);
+}
+
+static bool root_fits(const struct tables *tables, const struct turns *taken, uint32_t root)
+{
+	const struct graph *graph = taken->graph;
+	struct forest forest;
+	struct turns all;
+	bool fits;
+
+	forest_read(&forest, graph, tables, root);
+	turns_copy(&all, taken);
+	add_turns(forest.member, &all);
+	fits = forest.piece_count <= graph->vertex_count / 2 + 1 && turns_sort(&all, NULL, NULL);
+	turns_free(&all);
+	forest_free(&forest);
+	return fits;
+}
+
+uint32_t escape_tree_find_root(const struct tables *tables, const struct turns *taken,
+			       uint32_t likely)
+{
+	const struct graph *graph = taken->graph;
+	uint32_t tries = MIN(graph->vertex_count, SEARCH_STEPS / 16 / (graph->channel_count + 1));
+
+	if (likely != NONE && root_fits(tables, taken, likely))
+		return likely;
+	if (!turns_sort(taken, NULL, NULL))
+		return NONE;
+	for (uint32_t root = 0; root < tries; root++)
+		if (root_fits(tables, taken, root))
+			return root;
+	return NONE;
+}
+
+/* Whether the CDG admits the turns between a channel and the members at its near end. */
+static bool admits_branch(struct cdg *cdg, const struct forest *forest, uint32_t c)
+{
+	const struct graph_channel *channels = forest->graph->channels;
+
+	graph_foreach_channel(other, forest->graph, channels[c].from)
+		if (forest->member[other] && !(cdg_admit(cdg, channels[other].back, c) &&
+					       cdg_admit(cdg, channels[c].back, other)))
+			return false;
+	return true;
+}
+
+/* Joins pieces by channels near the root first; with a CDG, only by those that it admits. */
+static void connect_pieces(struct forest *forest, const uint32_t *nearest_first, struct cdg *cdg)
+{
+	const struct graph *graph = forest->graph;
+
+	for (uint32_t i = 0; i < graph->vertex_count && forest->piece_count > 1; i++) {
+		graph_foreach_channel(c, graph, nearest_first[i]) {
+			if (would_join(forest, c) &&
+			    (!cdg || (admits_branch(cdg, forest, c) &&
+				      admits_branch(cdg, forest, graph->channels[c].back))))
+				join(forest, c);
+		}
+	}
+}
+
+static void reset_cdg(struct cdg *cdg, const struct forest *forest, const struct turns *taken)
+{
+	struct turns required;
+
+	turns_init(&required, forest->graph);
+	add_turns(forest->member, &required);
+	cdg_reset(cdg, &required, taken);
+	turns_free(&required);
+}
+
+static void orient(const struct forest *forest, uint32_t root, uint32_t *queue, uint32_t *parent)
+{
+	const struct graph *graph = forest->graph;
+	uint32_t count = 0;
+
+	parent[queue[count++] = root] = NONE;
+	for (uint32_t head = 0; head < count; head++)
+		graph_foreach_channel(c, graph, queue[head])
+			if (forest->member[c] && c != parent[queue[head]])
+				parent[queue[count++] = graph->channels[c].to] =
+					graph->channels[c].back;
+}
+
+void escape_tree_build(struct cdg *cdg, const struct tables *tables, const struct turns *taken,
+		       uint32_t root, uint32_t *parent)
+{
+	const struct graph *graph = taken->graph;
+	uint32_t *queue = indices_create(graph->vertex_count);
+	struct forest forest;
+
+	forest_read(&forest, graph, tables, root);
+	graph_search(graph, &root, 1, false, parent, queue);
+	if (cdg->mode == CDG_GROWING && forest.piece_count > 1) {
+		reset_cdg(cdg, &forest, taken);
+		connect_pieces(&forest, queue, cdg);
+	}
+	connect_pieces(&forest, queue, NULL);
+	if (cdg->mode == CDG_GROWING)
+		reset_cdg(cdg, &forest, taken);
+	orient(&forest, root, queue, parent);
+	forest_free(&forest);
+	free(queue);
+}

@@ -1,0 +1,24 @@
+/* How many routes between servers cross each channel. */
+#pragma once
+
+#include "routing/model/graph.h"
+
+struct load {
+	const struct graph *graph;
+	const struct tables *tables;
+	uint32_t *routes; /* by channel */
+
+	/* By vertex, for the LIDs of one block: routes that have come this far. 0 between calls. */
+	uint32_t (*waiting)[LIDS_PER_BLOCK];
+	uint64_t *waiting_lids;
+	uint32_t *queue;
+};
+
+void load_init(struct load *load, const struct graph *graph, const struct tables *tables);
+void load_free(struct load *load);
+
+/* Counts afresh, for the servers' LIDs at one offset from their base. */
+void load_count(struct load *load, uint32_t offset);
+
+/* Adds the routes to a LID or, with -1, takes them away, as is needed before changing them. */
+void load_add(struct load *load, uint32_t lid, int sign);

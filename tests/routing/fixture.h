@@ -1,0 +1,86 @@
+/*
+ * A fabric whose switches take a plan's writes one at a time, and a judge of every state that they
+ * pass through. The judge follows packets through the fabric, and shares no code with the planner.
+ */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include "routing/offline.h"
+#include "util/hash.h"
+
+#include <cmocka.h>
+
+/* Counts of plans. */
+struct plan_counts {
+	unsigned replayed;
+	unsigned unsafe_orders; /* warned of a credit loop during the writes */
+	unsigned found_looped;	/* began with tables that held one */
+};
+
+struct routing_fixture {
+	struct offline net;
+	struct rng rng;
+	uint32_t write_limit; /* a schedule is abandoned after so many writes; 0 for never */
+
+	/* Of the last plan. */
+	uint64_t writes;
+	uint64_t healthy_moved; /* routes that worked before it, and take another path after */
+	unsigned warnings;	/* enum plan_warning */
+
+	/*
+	 * A plan that warns fails the test, unless the kind is named here. Of those, only
+	 * WARNING_UNSAFE_ORDER and WARNING_CREDIT_LOOP excuse a credit loop during the writes.
+	 */
+	unsigned tolerated;
+	struct plan_counts excuses;
+
+	/* If set, it plants a fault in each plan, and the judge only notes its first objection. */
+	void (*tamper)(struct routing_fixture *fixture, struct plan *plan);
+	struct error objection;
+};
+
+/* Generates a fabric, and gives it LIDs. */
+void fixture_create(struct routing_fixture *fixture, const char *shape, enum routing_engine engine,
+		    unsigned lmc);
+
+/* The same, brought up at once. */
+void fixture_start(struct routing_fixture *fixture, const char *shape, enum routing_engine engine,
+		   unsigned lmc);
+void fixture_free(struct routing_fixture *fixture);
+
+/* Plans and writes, failing the test at any loop or interruption, or if the result is unsound. */
+void fixture_replay(struct routing_fixture *fixture, enum plan_goal goal);
+
+/* Plans, and installs the result unjudged. */
+void fixture_settle(struct routing_fixture *fixture, enum plan_goal goal);
+
+/* As a manager that has just started. */
+void fixture_forget(struct routing_fixture *fixture);
+
+/* Whether the tables, with the trees of a few groups that all ports join, make a credit loop. */
+bool fixture_has_credit_loop(const struct routing_fixture *fixture, bool with_multicast);
+
+/*
+ * The mean share of its line rate that a flow gets, when each host sends to one other at random and
+ * each link is split evenly among its flows. It shares no code with the planner's measure.
+ */
+double fixture_bandwidth(const struct routing_fixture *fixture);
+
+/* How many routes between hosts leave by a port. */
+uint32_t fixture_routes_through(const struct routing_fixture *fixture, uint32_t port);
+
+uint32_t fixture_port(const struct routing_fixture *fixture, const char *node, unsigned number);
+uint32_t fixture_trunk(const struct routing_fixture *fixture, const char *from, const char *to);
+uint32_t fixture_random_trunk(struct routing_fixture *fixture);
+
+/* Unlinks a trunk, unless that would split the fabric. */
+bool fixture_cut(struct routing_fixture *fixture, uint32_t trunk);
+void fixture_relink(struct routing_fixture *fixture, uint32_t port);
+
+/* Gives a link another rate. If it bounces, it is no longer Active. */
+void fixture_retrain(struct routing_fixture *fixture, uint32_t port, const char *rate, bool bounce);
+
+/* From the environment's IBSM_TEST_SEEDS, for a longer run. */
+unsigned fixture_seed_count(unsigned usual);
