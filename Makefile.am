@@ -1,5 +1,5 @@
-# One non-recursive build. Each folder adds to these lists in a fragment of its own, and uses only
-# the folders that are included before it.
+# One non-recursive build. Each folder adds to these lists in a fragment of its own.
+# docs/architecture.md says which folders may use which.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) $(DEPS_CFLAGS) -DSYSCONFDIR='"$(sysconfdir)"' \
 	-DLOCALSTATEDIR='"$(localstatedir)"' -DRUNSTATEDIR='"$(runstatedir)"' \
@@ -16,6 +16,7 @@ TEST_LDADD = $(LDADD) $(CMOCKA_LIBS)
 
 bin_PROGRAMS =
 sbin_PROGRAMS =
+check_LIBRARIES =
 check_PROGRAMS =
 EXTRA_PROGRAMS =
 dist_man_MANS =
@@ -42,21 +43,25 @@ include sm/sa/Makefile.am
 include sm/health/Makefile.am
 include sm/control/Makefile.am
 include sm/daemon/Makefile.am
+include lab/device/Makefile.am
 include lab/Makefile.am
 include ctl/Makefile.am
 include etc/Makefile.am
+include tests/support/Makefile.am
 include tests/util/Makefile.am
 include tests/mad/Makefile.am
 include tests/fabric/Makefile.am
 include tests/routing/Makefile.am
 include tests/qos/Makefile.am
 include tests/config/Makefile.am
+include tests/cli/Makefile.am
 include tests/lab/Makefile.am
 include tests/sm/Makefile.am
-include tests/manager/Makefile.am
-include tests/sa/Makefile.am
-include tests/control/Makefile.am
+include tests/sm/state/Makefile.am
+include tests/sm/sa/Makefile.am
+include tests/sm/control/Makefile.am
+include tests/sm/daemon/Makefile.am
+include tests/ctl/Makefile.am
 include tests/system/Makefile.am
 include tests/kernel/Makefile.am
-include tests/fuzz/Makefile.am
 include tests/bench/Makefile.am

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "sm/health/findings.h"
+#include "fabric/place.h"
 
 /* A zeroed map is empty. */
 struct names {

@@ -3,13 +3,16 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "util/buffer.h"
+
 enum {
 	CANDIDATES_NAMED = 4
 };
 
-static bool find_by_number(const struct subnet *subnet, const char *text, struct target *target)
+static bool find_by_number(const struct target_scope *scope, const char *text,
+			   struct target *target)
 {
-	const struct fabric *fabric = &subnet->fabric;
+	const struct fabric *fabric = scope->fabric;
 	uint32_t node = NONE, port = NONE;
 	uint64_t number;
 
@@ -19,7 +22,7 @@ static bool find_by_number(const struct subnet *subnet, const char *text, struct
 	}
 	if (node == NONE && port == NONE && text_parse_number(text, &number) &&
 	    number <= MAX_UNICAST_LID)
-		port = subnet_port_by_lid(subnet, number);
+		port = scope->port_by_lid[number];
 	if (port != NONE)
 		node = fabric->ports.at[port].node;
 	*target = (struct target){ node,
@@ -83,16 +86,16 @@ static void find_by_name(const struct names *names, const struct fabric *fabric,
 }
 
 /* Whether the text is a number, a switch's name or one in the map, whatever hosts are called. */
-static bool is_trusted_name(const struct names *names, const struct subnet *subnet,
-			    const char *text)
+static bool is_trusted_name(const struct target_scope *scope, const char *text)
 {
+	const struct names *names = scope->names;
 	size_t length = text_trimmed_length(text);
 	struct target ignored;
 
-	vec_foreach(node, &subnet->fabric.nodes)
+	vec_foreach(node, &scope->fabric->nodes)
 		if (length && score(names, node, text, length) && !is_self_named(names, node, text))
 			return true;
-	return find_by_number(subnet, text, &ignored);
+	return find_by_number(scope, text, &ignored);
 }
 
 static void refuse_ambiguous(const struct names *names, const struct fabric *fabric,
@@ -112,21 +115,21 @@ static void refuse_ambiguous(const struct names *names, const struct fabric *fab
 }
 
 /* Returns how many nodes the text could mean. */
-static uint32_t find_node(const struct names *names, const struct subnet *subnet, const char *text,
-			  struct target *target, struct error *error)
+static uint32_t find_node(const struct target_scope *scope, const char *text, struct target *target,
+			  struct error *error)
 {
 	index_vec matches = { 0 };
 
-	if (find_by_number(subnet, text, target))
+	if (find_by_number(scope, text, target))
 		return 1;
-	find_by_name(names, &subnet->fabric, text, &matches);
+	find_by_name(scope->names, scope->fabric, text, &matches);
 
 	uint32_t count = matches.count;
 
 	if (count == 1)
 		*target = (struct target){ matches.at[0], NONE };
 	else if (count)
-		refuse_ambiguous(names, &subnet->fabric, text, &matches, error);
+		refuse_ambiguous(scope->names, scope->fabric, text, &matches, error);
 	else
 		error_set(error,
 			  "no node has the name, GUID or LID \"%.100s\"; see \"ibsmctl nodes\"",
@@ -153,30 +156,30 @@ size_t target_split_port(const char *text, unsigned *number)
 	return length;
 }
 
-bool target_find(const struct names *names, const struct subnet *subnet, const char *text,
-		 struct target *target, struct error *error)
+bool target_find(const struct target_scope *scope, const char *text, struct target *target,
+		 struct error *error)
 {
 	unsigned number = 0;
 	size_t length = target_split_port(text, &number);
 	struct label name = text_label("%.*s", (int)MIN(length, sizeof(name.text)), text);
 	/* A host that calls itself "leaf07:19" must not stand in for that port. */
-	bool is_port = text[length] && is_trusted_name(names, subnet, name.text) &&
-		       !is_trusted_name(names, subnet, text);
+	bool is_port =
+		text[length] && is_trusted_name(scope, name.text) && !is_trusted_name(scope, text);
 
 	if (!is_port) {
-		uint32_t count = find_node(names, subnet, text, target, error);
+		uint32_t count = find_node(scope, text, target, error);
 
 		if (count || !text[length])
 			return count == 1;
 	}
-	if (find_node(names, subnet, name.text, target, error) != 1)
+	if (find_node(scope, name.text, target, error) != 1)
 		return false;
 
-	const struct node *node = &subnet->fabric.nodes.at[target->node];
+	const struct node *node = &scope->fabric->nodes.at[target->node];
 
 	if (!number || number > node->port_count)
 		return error_set(error, "%s has ports 1 to %u, not %u",
-				 names_node(names, node).text, node->port_count, number);
+				 names_node(scope->names, node).text, node->port_count, number);
 	target->port = node->first_port + number;
 	return true;
 }

@@ -3,6 +3,13 @@
 
 #include "cli/names.h"
 
+/* Where to look. */
+struct target_scope {
+	const struct names *names;
+	const struct fabric *fabric;
+	const uint32_t *port_by_lid; /* up to MAX_UNICAST_LID: the end port that has it, or NONE */
+};
+
 /* A node, and one of its ports if that was named too. */
 struct target {
 	uint32_t node;
@@ -13,8 +20,8 @@ struct target {
  * Finds what an operator means by a GUID, a LID, a name, or the first word of a name, with
  * ":PORT", "/PORT" or " port PORT" after it or not. Nodes that have left are tried last.
  */
-bool target_find(const struct names *names, const struct subnet *subnet, const char *text,
-		 struct target *target, struct error *error);
+bool target_find(const struct target_scope *scope, const char *text, struct target *target,
+		 struct error *error);
 
 /* The length of the text before its port, and that port's number; all of it if it has none. */
 size_t target_split_port(const char *text, unsigned *number);

@@ -7,16 +7,4 @@ libibsm_a_SOURCES += \
 	config/sections.c \
 	config/values.c config/values.h
 
-# ibsmctl import-opensm
-libibsm_a_SOURCES += \
-	ctl/import.c ctl/import.h \
-	ctl/import/advice.c \
-	ctl/import/defaults.c \
-	ctl/import/guids.c \
-	ctl/import/importer.c ctl/import/importer.h \
-	ctl/import/partitions.c \
-	ctl/import/policy.c ctl/import/policy.h ctl/import/policy_read.c \
-	ctl/import/settings.c \
-	ctl/import/tables.c
-
 dist_man_MANS += man/ibsmd.conf.5

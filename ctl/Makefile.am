@@ -1,4 +1,16 @@
-libibsm_a_SOURCES += ctl/columns.c ctl/columns.h ctl/remote.c ctl/remote.h
+libibsm_a_SOURCES += \
+	ctl/columns.c ctl/columns.h \
+	ctl/import.c ctl/import.h \
+	ctl/import/advice.c \
+	ctl/import/defaults.c \
+	ctl/import/guids.c \
+	ctl/import/importer.c ctl/import/importer.h \
+	ctl/import/partitions.c \
+	ctl/import/policy.c ctl/import/policy.h \
+	ctl/import/policy_read.c \
+	ctl/import/settings.c \
+	ctl/import/tables.c \
+	ctl/remote.c ctl/remote.h
 
 bin_PROGRAMS += ctl/ibsmctl
 ctl_ibsmctl_SOURCES = ctl/main.c

@@ -43,7 +43,7 @@ static const struct {
 	[GUID2LID] = { "", "guid2lid", convert_guid2lid, NULL },
 };
 
-struct request {
+struct import_request {
 	const char *settings; /* NULL if the argument is one of the other files */
 	char *paths[COMPANION_COUNT];
 	const char *argument;
@@ -165,8 +165,8 @@ static char *locate(struct importer *importer, const char *settings, enum compan
 	return path;
 }
 
-static bool convert_file(struct importer *importer, const struct request *request, const char *path,
-			 converter_fn *convert, struct error *error)
+static bool convert_file(struct importer *importer, const struct import_request *request,
+			 const char *path, converter_fn *convert, struct error *error)
 {
 	struct buffer text = { 0 };
 
@@ -209,7 +209,7 @@ static enum companion recognise(char *text)
 	return has_list || (has_pkey && has_semicolon) ? PARTITIONS : COMPANION_COUNT;
 }
 
-static bool take_argument(struct request *request, const char *path, struct error *error)
+static bool take_argument(struct import_request *request, const char *path, struct error *error)
 {
 	request->argument = path;
 	if (!file_read_as_saved(path, MAX_FILE_SIZE, &request->argument_text, error))
@@ -294,7 +294,8 @@ static void note_unused_files(struct importer *importer)
 	}
 }
 
-static bool convert_all(struct importer *importer, struct request *request, struct error *error)
+static bool convert_all(struct importer *importer, struct import_request *request,
+			struct error *error)
 {
 	importer->qos |= request->paths[QOS_POLICY] != NULL;
 	if (request->settings &&
@@ -335,7 +336,7 @@ static void wrap_in_json(struct buffer *result, struct buffer *notes, const stru
 	buffer_free(notes);
 }
 
-static int run(struct importer *importer, struct request *request, const char *argument)
+static int run(struct importer *importer, struct import_request *request, const char *argument)
 {
 	struct buffer result = { 0 };
 	struct error error;
@@ -358,7 +359,8 @@ static int run(struct importer *importer, struct request *request, const char *a
 }
 
 /* Returns the exit status if there is nothing more to do, or -1. */
-static int parse_options(int argc, char **argv, struct importer *importer, struct request *request)
+static int parse_options(int argc, char **argv, struct importer *importer,
+			 struct import_request *request)
 {
 	static const struct option options[] = {
 		{ "partitions", required_argument, NULL, 'P' },
@@ -397,7 +399,7 @@ static int parse_options(int argc, char **argv, struct importer *importer, struc
 int import_main(int argc, char **argv, bool json)
 {
 	struct importer importer = { 0 };
-	struct request request = { .json = json };
+	struct import_request request = { .json = json };
 	int status = parse_options(argc, argv, &importer, &request);
 
 	if (status < 0)

@@ -38,7 +38,7 @@ struct session {
 	bool help;
 
 	struct offline net;
-	struct subnet *view; /* of the same fabric, for looking up names and LIDs */
+	uint32_t *port_by_lid;
 	struct names names;
 	VEC(struct target) targets; /* of the failures */
 	struct report report;
@@ -106,26 +106,31 @@ static bool parse_arguments(struct session *session, int argc, char **argv)
 	       error_set(&session->error, "plan takes one topology file; see ibsmctl plan --help");
 }
 
-static void make_view(struct session *session)
+static void index_lids(struct session *session)
 {
 	const struct fabric *fabric = &session->net.fabric;
 
-	session->view = xcalloc(1, sizeof(*session->view));
-	session->view->fabric = *fabric;
-	memset(session->view->port_by_lid, 0xff, sizeof(session->view->port_by_lid));
-	for (uint32_t port = 0; port < fabric->ports.count; port++)
-		for (uint32_t i = 0;
-		     fabric->ports.at[port].lid && i < 1U << fabric->ports.at[port].lmc; i++)
-			session->view->port_by_lid[fabric->ports.at[port].lid + i] = port;
+	session->port_by_lid = xcalloc(MAX_UNICAST_LID + 1, sizeof(*session->port_by_lid));
+	for (uint32_t lid = 0; lid <= MAX_UNICAST_LID; lid++)
+		session->port_by_lid[lid] = NONE;
+	for (uint32_t index = 0; index < fabric->ports.count; index++) {
+		const struct port *port = &fabric->ports.at[index];
+
+		if (!port->lid)
+			continue;
+		for (uint32_t i = 0; i < 1U << port->lmc; i++)
+			session->port_by_lid[port->lid + i] = index;
+	}
 }
 
 static bool find_targets(struct session *session)
 {
 	const struct fabric *fabric = &session->net.fabric;
+	struct target_scope scope = { &session->names, fabric, session->port_by_lid };
 	struct target target;
 
 	vec_foreach(name, &session->roots) {
-		if (!target_find(&session->names, session->view, *name, &target, &session->error))
+		if (!target_find(&scope, *name, &target, &session->error))
 			return false;
 		if (fabric->nodes.at[target.node].type != NODE_SWITCH)
 			return error_set(&session->error,
@@ -133,7 +138,7 @@ static bool find_targets(struct session *session)
 		vec_push(&session->net.options.roots, fabric->nodes.at[target.node].guid);
 	}
 	vec_foreach(name, &session->failures) {
-		if (!target_find(&session->names, session->view, *name, &target, &session->error))
+		if (!target_find(&scope, *name, &target, &session->error))
 			return false;
 		if (target.port != NONE && !fabric->ports.at[target.port].number)
 			target.port = NONE;
@@ -253,13 +258,14 @@ static bool run(struct session *session)
 	left_out = offline_keep_largest_piece(net);
 	if (!offline_assign_lids(net, session->lmc, &session->error))
 		return error_prefix(&session->error, "%s: ", session->source);
-	make_view(session);
+	index_lids(session);
 	if (!find_targets(session) || !plan_and_report(session, left_out) ||
 	    (session->targets.count && !try_failures(session)))
 		return false;
 	progress_start("Writing the tables");
 	return !session->dump_path ||
-	       dump_tables(session->dump_path, session->view, &net->installed, &session->error);
+	       dump_tables(session->dump_path, &net->fabric, session->port_by_lid, &net->installed,
+			   &session->error);
 }
 
 static void print_report(struct report *report)
@@ -308,7 +314,7 @@ int plan_main(int argc, char **argv, bool json)
 	report_free(&session.report);
 	offline_free(&session.net);
 	names_free(&session.names);
-	free(session.view);
+	free(session.port_by_lid);
 	vec_free(&session.roots);
 	vec_free(&session.failures);
 	vec_free(&session.targets);

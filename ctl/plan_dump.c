@@ -10,10 +10,9 @@ static const char *const type_names[] = {
 };
 
 /* What follows a LID's output port, on every switch alike. NULL for a LID that is not in use. */
-static char *describe_lid(const struct subnet *subnet, uint32_t lid)
+static char *describe_lid(const struct fabric *fabric, const uint32_t *port_by_lid, uint32_t lid)
 {
-	const struct fabric *fabric = &subnet->fabric;
-	uint32_t owner = subnet_port_by_lid(subnet, lid);
+	uint32_t owner = lid <= MAX_UNICAST_LID ? port_by_lid[lid] : NONE;
 
 	if (owner == NONE || !fabric_is_attached(fabric, owner))
 		return NULL;
@@ -47,10 +46,9 @@ static void dump_switch(FILE *file, const struct fabric *fabric, const struct no
 	fprintf(file, "%u valid lids dumped \n", valid);
 }
 
-bool dump_tables(const char *path, const struct subnet *subnet, const struct tables *tables,
-		 struct error *error)
+bool dump_tables(const char *path, const struct fabric *fabric, const uint32_t *port_by_lid,
+		 const struct tables *tables, struct error *error)
 {
-	const struct fabric *fabric = &subnet->fabric;
 	FILE *file = fopen(path, "w");
 	uint32_t top = 0;
 	char **owners;
@@ -60,7 +58,7 @@ bool dump_tables(const char *path, const struct subnet *subnet, const struct tab
 		return error_set(error, "%s: %s", path, strerror(errno));
 	owners = xcalloc(tables_lid_count(tables), sizeof(*owners));
 	for (uint32_t lid = 1; lid < tables_lid_count(tables); lid++) {
-		owners[lid] = describe_lid(subnet, lid);
+		owners[lid] = describe_lid(fabric, port_by_lid, lid);
 		top = owners[lid] ? lid : top;
 	}
 	for (uint32_t row = 0; row < fabric->switches.count && !ferror(file); row++) {

@@ -1,27 +1,18 @@
 libibsmlab_a_SOURCES += \
-	lab/agent.c \
-	lab/client.c lab/client.h \
 	lab/command.c lab/command.h \
-	lab/counters.c \
-	lab/device.h \
-	lab/driver.c lab/driver.h \
-	lab/faults.c lab/faults.h \
-	lab/flaws.c lab/flaws.h \
-	lab/forwarding.c \
-	lab/guest/guest.c lab/guest/guest.h lab/guest/module/frame.h \
+	lab/commands/arguments.c lab/commands/arguments.h \
+	lab/commands/commands.h \
+	lab/commands/faults.c \
+	lab/commands/firmware.c \
+	lab/commands/questions.c \
+	lab/guest/guest.c lab/guest/guest.h \
+	lab/guest/module/frame.h \
 	lab/host.c lab/host.h \
 	lab/judge.c lab/judge.h \
-	lab/kernel.c lab/kernel.h \
-	lab/lab.c lab/lab.h \
-	lab/layout.h \
-	lab/port_info.c \
 	lab/protocol.c lab/protocol.h \
 	lab/server.c lab/server.h \
 	lab/session.c lab/session.h \
-	lab/sysfs.c lab/sysfs.h \
-	lab/tables.c \
-	lab/traps.c \
-	lab/wire.c lab/wire.h
+	lab/sysfs.c lab/sysfs.h
 
 bin_PROGRAMS += lab/ibsmlab
 lab_ibsmlab_SOURCES = lab/main.c
@@ -32,7 +23,7 @@ softhcadir = $(pkglibdir)
 softhca_DATA = lab/libibsmlab-hca.so
 softhca_code = $(srcdir)/lab/hca/devices.c $(srcdir)/lab/hca/paths.c $(srcdir)/lab/protocol.c
 
-lab/libibsmlab-hca.so: $(softhca_code) lab/hca/hca.h lab/layout.h lab/protocol.h
+lab/libibsmlab-hca.so: $(softhca_code) lab/hca/hca.h lab/device/layout.h lab/protocol.h
 	@$(MKDIR_P) lab
 	$(AM_V_CCLD)$(CC) $(AM_CPPFLAGS) $(CPPFLAGS) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -fno-sanitize=all \
 		-fPIC -fvisibility=hidden -shared -o $@ $(softhca_code) -ldl

@@ -1,7 +1,7 @@
 /* Faults and questions in words, for ibsmlab and for scenario files. See ibsmlab(1). */
 #pragma once
 
-#include "lab/lab.h"
+#include "lab/device/lab.h"
 #include "util/buffer.h"
 
 /* 'words' is a command and its arguments, then NULL. What it has to say is appended to 'out'. */

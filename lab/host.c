@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "lab/kernel.h"
-#include "lab/wire.h"
+#include "lab/device/kernel.h"
+#include "lab/device/wire.h"
 #include "util/log.h"
 
 #define DEFAULT_JOB_TIME (2 * MSEC)

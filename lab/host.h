@@ -1,7 +1,7 @@
 /* A machine at an end port, for a test's manager: virtual timers, jobs, a disk and a log. */
 #pragma once
 
-#include "lab/lab.h"
+#include "lab/device/lab.h"
 #include "mad/transport.h"
 #include "util/env.h"
 

@@ -3,12 +3,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "lab/device.h"
-#include "lab/flaws.h"
+#include "lab/device/device.h"
+#include "lab/device/flaws.h"
 
 typedef uint64_t turn_set[BIT_WORDS(UINT8_MAX + 1)];
 
-struct trial {
+struct lab_trial {
 	struct lab *lab;
 	const struct fabric *fabric;
 	uint32_t sm_port;
@@ -49,7 +49,7 @@ static bool *find_outcasts(const struct lab *lab)
 }
 
 /* Whether a manager is expected to have this port's link in service. */
-static bool is_demanded(const struct trial *trial, uint32_t port)
+static bool is_demanded(const struct lab_trial *trial, uint32_t port)
 {
 	if (!is_up(trial->lab, port) || lab_port_is_unusable(trial->lab, port))
 		return false;
@@ -58,7 +58,7 @@ static bool is_demanded(const struct trial *trial, uint32_t port)
 	       port_peer(trial->lab, port) == trial->sm_port;
 }
 
-static void admit(struct trial *trial, uint32_t port)
+static void admit(struct lab_trial *trial, uint32_t port)
 {
 	uint32_t node = trial->fabric->ports.at[port].node;
 	bool is_switch = fabric_on_switch(trial->fabric, port);
@@ -72,7 +72,7 @@ static void admit(struct trial *trial, uint32_t port)
 		vec_push(&trial->switches, node);
 }
 
-static void explore(struct trial *trial)
+static void explore(struct lab_trial *trial)
 {
 	struct lab *lab = trial->lab;
 	bool *outcasts = find_outcasts(lab);
@@ -88,7 +88,7 @@ static void explore(struct trial *trial)
 	free(outcasts);
 }
 
-static PRINTF_LIKE(3, 4) bool fail(struct trial *trial, uint32_t port, const char *format, ...)
+static PRINTF_LIKE(3, 4) bool fail(struct lab_trial *trial, uint32_t port, const char *format, ...)
 {
 	va_list args;
 
@@ -98,7 +98,7 @@ static PRINTF_LIKE(3, 4) bool fail(struct trial *trial, uint32_t port, const cha
 	return error_prefix(trial->error, "%s ", fabric_port_name(trial->fabric, port).text);
 }
 
-static bool judge_link(struct trial *trial, uint32_t port)
+static bool judge_link(struct lab_trial *trial, uint32_t port)
 {
 	const struct lab *lab = trial->lab;
 	uint32_t peer = port_peer(lab, port);
@@ -116,7 +116,7 @@ static bool judge_link(struct trial *trial, uint32_t port)
 	return true;
 }
 
-static bool judge_end_port(struct trial *trial, uint32_t port)
+static bool judge_end_port(struct lab_trial *trial, uint32_t port)
 {
 	const struct lab *lab = trial->lab;
 	const struct lab_settings *set = &lab->ports[port].set,
@@ -142,7 +142,7 @@ static bool judge_end_port(struct trial *trial, uint32_t port)
 	return has_default || fail(trial, port, "lacks the default P_Key");
 }
 
-static bool judge_ports(struct trial *trial)
+static bool judge_ports(struct lab_trial *trial)
 {
 	vec_foreach(port, &trial->end_ports)
 		if (!judge_end_port(trial, *port) || !judge_link(trial, *port))
@@ -155,7 +155,7 @@ static bool judge_ports(struct trial *trial)
 }
 
 /* The last step of a route, from a switch by a port that leads to no other. */
-static bool judge_arrival(struct trial *trial, uint32_t port0, unsigned number, uint16_t lid)
+static bool judge_arrival(struct lab_trial *trial, uint32_t port0, unsigned number, uint16_t lid)
 {
 	const struct lab *lab = trial->lab;
 	uint32_t out = port_sibling(lab, port0, number), owner = trial->owners[lid];
@@ -167,7 +167,7 @@ static bool judge_arrival(struct trial *trial, uint32_t port0, unsigned number, 
 }
 
 /* Follows a LID until it arrives, or meets a switch that it is known to arrive from. */
-static bool judge_route(struct trial *trial, uint32_t node, uint16_t lid)
+static bool judge_route(struct lab_trial *trial, uint32_t node, uint16_t lid)
 {
 	const struct fabric *fabric = trial->fabric;
 	uint32_t from = NONE;
@@ -193,7 +193,7 @@ static bool judge_route(struct trial *trial, uint32_t node, uint16_t lid)
 	return fail(trial, from, "is on a forwarding loop for LID %u", lid);
 }
 
-static bool judge_routes(struct trial *trial)
+static bool judge_routes(struct lab_trial *trial)
 {
 	for (unsigned lid = 1; lid <= MAX_UNICAST_LID; lid++) {
 		if (trial->owners[lid] == NONE)
@@ -207,23 +207,16 @@ static bool judge_routes(struct trial *trial)
 	return true;
 }
 
-static bool copies_to(const struct lab *lab, uint32_t port, uint16_t mlid)
-{
-	return lab->ports[port].state == LAB_ACTIVE &&
-	       lab_multicast_route(lab, lab->fabric.ports.at[port].node, mlid,
-				   port_number(lab, port));
-}
-
-static void add_multicast_turns(struct trial *trial, uint32_t from, uint16_t mlid)
+static void add_multicast_turns(struct lab_trial *trial, uint32_t from, uint16_t mlid)
 {
 	const struct lab *lab = trial->lab;
 
 	node_foreach_port(out, &trial->fabric->nodes.at[node_beyond(lab, from)])
-		if (out != port_peer(lab, from) && copies_to(lab, out, mlid))
+		if (out != port_peer(lab, from) && lab_copies_to(lab, out, mlid))
 			bit_set(trial->turns[from], port_number(lab, out));
 }
 
-static void add_multicast(struct trial *trial, uint32_t node)
+static void add_multicast(struct lab_trial *trial, uint32_t node)
 {
 	const struct lab *lab = trial->lab;
 	const struct node *n = &trial->fabric->nodes.at[node];
@@ -234,12 +227,13 @@ static void add_multicast(struct trial *trial, uint32_t node)
 		last = sw->multicast_top;
 	for (unsigned mlid = FIRST_MULTICAST_LID; sw->mft && mlid <= last; mlid++)
 		node_foreach_port(port, n)
-			if (sw->next[port - n->first_port] != NONE && copies_to(lab, port, mlid))
+			if (sw->next[port - n->first_port] != NONE &&
+			    lab_copies_to(lab, port, mlid))
 				add_multicast_turns(trial, port, mlid);
 }
 
 /* The next channel, by a port with at least this number, that 'from' waits on; or NONE. */
-static uint32_t next_turn(const struct trial *trial, uint32_t from, uint16_t *number)
+static uint32_t next_turn(const struct lab_trial *trial, uint32_t from, uint16_t *number)
 {
 	if (!fabric_is_trunk(trial->fabric, from))
 		return NONE;
@@ -253,7 +247,7 @@ static uint32_t next_turn(const struct trial *trial, uint32_t from, uint16_t *nu
 }
 
 /* A depth-first search of the channel dependencies. Returns a port on a cycle, or NONE. */
-static uint32_t find_credit_loop(const struct trial *trial)
+static uint32_t find_credit_loop(const struct lab_trial *trial)
 {
 	uint32_t count = trial->fabric->ports.count, found = NONE;
 	uint16_t *progress = xcalloc(count, sizeof(*progress));
@@ -281,7 +275,7 @@ static uint32_t find_credit_loop(const struct trial *trial)
 	return found;
 }
 
-static bool judge_credit_loops(struct trial *trial)
+static bool judge_credit_loops(struct lab_trial *trial)
 {
 	if (trial->allow & LAB_ALLOW_CREDIT_LOOPS)
 		return true;
@@ -299,7 +293,7 @@ static bool judge_credit_loops(struct trial *trial)
 bool lab_judge(struct lab *lab, uint32_t sm_port, unsigned allow, struct error *error)
 {
 	const struct fabric *fabric = &lab->fabric;
-	struct trial trial = {
+	struct lab_trial trial = {
 		.lab = lab,
 		.fabric = fabric,
 		.sm_port = sm_port,
@@ -323,33 +317,4 @@ bool lab_judge(struct lab *lab, uint32_t sm_port, unsigned allow, struct error *
 	free(trial.proven);
 	free(trial.turns);
 	return good;
-}
-
-bool lab_flood(const struct lab *lab, uint32_t port, uint16_t mlid, index_vec *receivers)
-{
-	const struct fabric *fabric = &lab->fabric;
-	bool *seen = xcalloc(fabric->nodes.count, sizeof(*seen)), once = true;
-	index_vec arrivals = { 0 };
-
-	if (lab->ports[port].state == LAB_ACTIVE)
-		vec_push(&arrivals, port_number(lab, port) ? port_peer(lab, port) : port);
-	for (uint32_t i = 0; once && i < arrivals.count; i++) {
-		uint32_t in = arrivals.at[i];
-		const struct node *node = fabric_node_of(fabric, in);
-
-		if (node->type != NODE_SWITCH) {
-			vec_push(receivers, in);
-			continue;
-		}
-		once = !seen[node - fabric->nodes.at];
-		seen[node - fabric->nodes.at] = true;
-		if (in != node->first_port && copies_to(lab, node->first_port, mlid))
-			vec_push(receivers, node->first_port);
-		node_foreach_port(out, node)
-			if (out != in && copies_to(lab, out, mlid))
-				vec_push(&arrivals, port_peer(lab, out));
-	}
-	vec_free(&arrivals);
-	free(seen);
-	return once;
 }

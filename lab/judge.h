@@ -1,7 +1,7 @@
 /* Whether the fabric works, judged from what its switches and ports hold, and nothing else. */
 #pragma once
 
-#include "lab/lab.h"
+#include "lab/device/delivery.h"
 
 /* What lab_judge() may overlook. */
 enum {
@@ -20,12 +20,3 @@ enum {
  * Active at both ends.
  */
 bool lab_judge(struct lab *lab, uint32_t sm_port, unsigned allow, struct error *error);
-
-/* The end port that a data packet from this end port reaches, or NONE. P_Keys are not checked. */
-uint32_t lab_reach(struct lab *lab, uint32_t port, uint16_t lid);
-
-/*
- * Sends a multicast packet from an end port, and adds each end port that gets a copy to
- * 'receivers'. Returns false if a switch gets it twice.
- */
-bool lab_flood(const struct lab *lab, uint32_t port, uint16_t mlid, index_vec *receivers);

@@ -18,7 +18,7 @@ enum {
 	START_PAUSES = 150,
 };
 
-struct invocation {
+struct lab_invocation {
 	const char *command;
 	char **arguments;
 	const char *socket, *node;
@@ -51,7 +51,7 @@ static int show_help(FILE *to, int status)
 	return status;
 }
 
-static bool serve_lab(struct lab *lab, const struct invocation *call, struct error *error)
+static bool serve_lab(struct lab *lab, const struct lab_invocation *call, struct error *error)
 {
 	if (!call->kernel_nodes.count)
 		return lab_serve(lab, NULL, call->socket, error);
@@ -68,7 +68,7 @@ static bool serve_lab(struct lab *lab, const struct invocation *call, struct err
 	return good;
 }
 
-static int serve(struct invocation *call)
+static int serve(struct lab_invocation *call)
 {
 	struct error error;
 
@@ -101,7 +101,7 @@ static void await_server(const char *socket)
 	}
 }
 
-static char *ask(const struct invocation *call, enum lab_request_kind kind, const char *text,
+static char *ask(const struct lab_invocation *call, enum lab_request_kind kind, const char *text,
 		 size_t length, struct lab_answer *answer, struct error *error)
 {
 	char *reply = lab_ask(call->socket, &(struct lab_request){ .kind = kind, .length = length },
@@ -133,7 +133,7 @@ static bool preload_soft_hca(struct error *error)
 	return good;
 }
 
-static int execute(const struct invocation *call)
+static int execute(const struct lab_invocation *call)
 {
 	struct lab_answer answer;
 	struct error error;
@@ -170,7 +170,7 @@ static int execute(const struct invocation *call)
 	return complain(EXIT_CANNOT_RUN, &error);
 }
 
-static int send_command(const struct invocation *call)
+static int send_command(const struct lab_invocation *call)
 {
 	struct buffer words = { 0 };
 	struct lab_answer answer;
@@ -192,7 +192,7 @@ static int send_command(const struct invocation *call)
 	return answer.error ? complain(EXIT_FAILURE, &error) : EXIT_SUCCESS;
 }
 
-static bool set_server_option(struct invocation *call, int option, struct error *error)
+static bool set_server_option(struct lab_invocation *call, int option, struct error *error)
 {
 	struct lab_options *options = &call->options;
 	uint64_t number;
@@ -223,7 +223,7 @@ static bool set_server_option(struct invocation *call, int option, struct error 
 }
 
 /* What is wrong with the command line, or NULL. */
-static const char *misuse(const struct invocation *call)
+static const char *misuse(const struct lab_invocation *call)
 {
 	bool serves = !strcmp(call->command, "serve"), executes = !strcmp(call->command, "exec");
 
@@ -255,7 +255,7 @@ int main(int argc, char **argv)
 		{ "version", no_argument, NULL, 'V' },
 		{ 0 },
 	};
-	static struct invocation call; /* its list lasts until the program ends */
+	static struct lab_invocation call; /* its list lasts until the program ends */
 	struct error error;
 
 	call.socket = getenv(LAB_SOCKET_VARIABLE);

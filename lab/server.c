@@ -28,7 +28,7 @@ enum {
 	POLL_SESSIONS
 };
 
-struct server {
+struct lab_server {
 	struct lab *lab;
 	struct lab_guest *guest;
 	usec_t started_at;
@@ -46,7 +46,7 @@ static usec_t real_time(void)
 	return now.tv_sec * SECOND + now.tv_nsec / NANOSECONDS_PER_USEC;
 }
 
-static void catch_up(struct server *server)
+static void catch_up(struct lab_server *server)
 {
 	usec_t now = real_time() - server->started_at;
 
@@ -104,7 +104,7 @@ static int catch_signals(void)
 	return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-static void accept_session(struct server *server)
+static void accept_session(struct lab_server *server)
 {
 	int fd = accept4(server->polls[POLL_LISTENER].fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
@@ -118,7 +118,7 @@ static void accept_session(struct server *server)
 }
 
 /* A node that loses power takes its host's devices with it. */
-static void close_ended(struct server *server, bool all)
+static void close_ended(struct lab_server *server, bool all)
 {
 	const struct lab *lab = server->lab;
 
@@ -135,7 +135,7 @@ static void close_ended(struct server *server, bool all)
 	}
 }
 
-static void show_violations(struct server *server)
+static void show_violations(struct lab_server *server)
 {
 	const struct lab *lab = server->lab;
 
@@ -144,7 +144,7 @@ static void show_violations(struct server *server)
 		printf("violation %s\n", lab->violations.at[server->violations_shown++]);
 }
 
-static void flush_and_wait(struct server *server)
+static void flush_and_wait(struct lab_server *server)
 {
 	struct pollfd *poll = &server->polls[POLL_SESSIONS];
 	struct lab_session *session;
@@ -165,7 +165,7 @@ static void flush_and_wait(struct server *server)
 	ppoll(server->polls, poll - server->polls, &timeout, NULL);
 }
 
-static void take_turn(struct server *server)
+static void take_turn(struct lab_server *server)
 {
 	const struct pollfd *poll = &server->polls[POLL_SESSIONS];
 	struct lab_session *session;
@@ -185,7 +185,7 @@ static void take_turn(struct server *server)
 
 bool lab_serve(struct lab *lab, struct lab_guest *guest, const char *path, struct error *error)
 {
-	struct server server = { .lab = lab, .guest = guest, .started_at = real_time() };
+	struct lab_server server = { .lab = lab, .guest = guest, .started_at = real_time() };
 
 	server.polls[POLL_SIGNALS] = (struct pollfd){ catch_signals(), POLLIN, 0 };
 	server.polls[POLL_GUEST] =

@@ -1,8 +1,8 @@
 /* The lab on the real clock, behind a local socket that only its owner can use. */
 #pragma once
 
+#include "lab/device/lab.h"
 #include "lab/guest/guest.h"
-#include "lab/lab.h"
 
 /*
  * Prints a line when ready, and each violation as it happens. Runs until SIGINT or SIGTERM. 'guest'

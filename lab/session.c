@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "lab/command.h"
-#include "lab/kernel.h"
+#include "lab/device/kernel.h"
 #include "lab/protocol.h"
 #include "lab/sysfs.h"
 

@@ -1,7 +1,7 @@
 /* One connection to the server: the requests that come over it, and the device that it may open. */
 #pragma once
 
-#include "lab/lab.h"
+#include "lab/device/lab.h"
 #include "util/buffer.h"
 
 struct lab_session {

@@ -2,7 +2,7 @@
 
 #include <rdma/ib_user_mad.h>
 
-#include "lab/device.h"
+#include "lab/device/device.h"
 
 #define DEVICE_NAME "lab0"
 
@@ -13,7 +13,7 @@ struct lookup {
 	struct buffer *content;
 };
 
-struct entry {
+struct sysfs_entry {
 	const char *name;
 	struct label text;
 };
@@ -41,7 +41,7 @@ static enum lab_entry file(struct lookup *lookup, struct label text)
 
 /* The named file among these, or with no name their list, after the names of any folders. */
 static enum lab_entry choose(struct lookup *lookup, const char *name, const char *folders,
-			     const struct entry *entries, size_t count)
+			     const struct sysfs_entry *entries, size_t count)
 {
 	if (!name)
 		buffer_puts(lookup->content, folders);
@@ -90,14 +90,15 @@ static enum lab_entry read_port(struct lookup *lookup, uint32_t index)
 	if (name && !strcmp(name, "pkeys"))
 		return read_pkeys(lookup, index);
 	if (name && !strcmp(name, "gids")) {
-		struct entry gid = { "0",
-				     text_label("%s:%s", grouped(port->set.prefix).text,
-						grouped(lab_port_guid(lookup->lab, index)).text) };
+		struct sysfs_entry gid = {
+			"0", text_label("%s:%s", grouped(port->set.prefix).text,
+					grouped(lab_port_guid(lookup->lab, index)).text)
+		};
 
 		return choose(lookup, next_name(lookup), "", &gid, 1);
 	}
 
-	const struct entry entries[] = {
+	const struct sysfs_entry entries[] = {
 		{ "cap_mask", text_label("0x%08x", lab_port_capabilities(lookup->lab, index)) },
 		{ "lid", text_label("0x%x", port_shown_lid(lookup->lab, index)) },
 		{ "lid_mask_count", text_label("%u", port->set.lmc) },
@@ -141,7 +142,7 @@ static enum lab_entry read_device(struct lookup *lookup)
 	if (name && !strcmp(name, "ports"))
 		return read_ports(lookup);
 
-	const struct entry entries[] = {
+	const struct sysfs_entry entries[] = {
 		{ "fw_ver", { "1.0.0" } },
 		{ "hca_type", { "ibsmlab" } },
 		{ "hw_rev", { "0x0" } },
@@ -166,7 +167,7 @@ static enum lab_entry read_devices(struct lookup *lookup)
 
 static enum lab_entry read_mad_devices(struct lookup *lookup)
 {
-	struct entry version = { "abi_version", text_label("%u", IB_USER_MAD_ABI_VERSION) };
+	struct sysfs_entry version = { "abi_version", text_label("%u", IB_USER_MAD_ABI_VERSION) };
 	const char *name = next_name(lookup);
 	uint64_t number = 0;
 
@@ -185,7 +186,7 @@ static enum lab_entry read_mad_devices(struct lookup *lookup)
 	if (port == NONE)
 		return LAB_NO_ENTRY;
 
-	const struct entry entries[] = {
+	const struct sysfs_entry entries[] = {
 		{ "ibdev", { DEVICE_NAME } },
 		{ "port", text_label("%u", port_number(lookup->lab, port)) },
 	};

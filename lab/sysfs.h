@@ -1,7 +1,7 @@
 /* What a node's host would show under /sys/class/infiniband and /sys/class/infiniband_mad. */
 #pragma once
 
-#include "lab/lab.h"
+#include "lab/device/lab.h"
 #include "util/buffer.h"
 
 enum lab_entry {

@@ -14,7 +14,7 @@ enum {
 #define CLOSE_ENOUGH 0.25
 
 /* One pass over the table, counted in packets. */
-struct round {
+struct arbitration_round {
 	unsigned lanes;
 	unsigned packets_per_entry;
 	double shares[MAX_DATA_LANES]; /* they add up to 1 */
@@ -29,7 +29,7 @@ static unsigned packet_credits(uint8_t mtu)
 }
 
 /* Deals packets, each to the lane furthest below its share that still has room in the table. */
-static void deal(struct round *round, unsigned total, unsigned capacity)
+static void deal(struct arbitration_round *round, unsigned total, unsigned capacity)
 {
 	unsigned spare_entries = capacity - round->lanes, dealt = round->lanes;
 
@@ -57,9 +57,9 @@ static void deal(struct round *round, unsigned total, unsigned capacity)
 				  100 * fabs((double)round->packets[i] / dealt - round->shares[i]));
 }
 
-static struct round best_round(struct round round, unsigned capacity)
+static struct arbitration_round best_round(struct arbitration_round round, unsigned capacity)
 {
-	struct round best = { .miss = INFINITY };
+	struct arbitration_round best = { .miss = INFINITY };
 
 	for (unsigned total = round.lanes;
 	     total <= capacity * round.packets_per_entry && best.miss > CLOSE_ENOUGH; total++) {
@@ -71,8 +71,8 @@ static struct round best_round(struct round round, unsigned capacity)
 }
 
 /* Spreads each lane's entries evenly through the table, so that none waits a whole round. */
-static void lay_out(struct arbitration_entry *table, const struct round *round, unsigned credits,
-		    const struct lane_demand *demands)
+static void lay_out(struct arbitration_entry *table, const struct arbitration_round *round,
+		    unsigned credits, const struct lane_demand *demands)
 {
 	unsigned sent[MAX_DATA_LANES] = { 0 };
 
@@ -103,7 +103,8 @@ double arbitration_fill(struct arbitration_entry *table, unsigned capacity, uint
 			const struct lane_demand *demands, unsigned count)
 {
 	unsigned credits = packet_credits(mtu);
-	struct round round = { count, .packets_per_entry = DIV_ROUND_UP(MAX_WEIGHT, credits) };
+	struct arbitration_round round = { count,
+					   .packets_per_entry = DIV_ROUND_UP(MAX_WEIGHT, credits) };
 	double total = 0;
 
 	assert(count <= capacity && count <= MAX_DATA_LANES);

@@ -2,9 +2,12 @@ libibsm_a_SOURCES += \
 	util/base.c util/base.h \
 	util/buffer.c util/buffer.h \
 	util/bytes.h \
+	util/clock.h \
+	util/doorbell.h \
 	util/env.h \
 	util/file.c util/file.h \
 	util/hash.h \
+	util/json.c util/json.h \
 	util/log.c util/log.h \
 	util/map.c util/map.h \
 	util/sets.h \

@@ -8,7 +8,7 @@ enum {
 	STEPS_WORTH_A_THREAD = 1 << 18
 };
 
-struct loop {
+struct parallel_loop {
 	void (*body)(void *context, uint32_t index, unsigned worker);
 	void *context;
 	uint32_t count;
@@ -28,7 +28,7 @@ unsigned parallel_workers(unsigned threads, uint64_t steps)
 
 static void *work(void *argument)
 {
-	struct loop *loop = argument;
+	struct parallel_loop *loop = argument;
 	unsigned worker = loop->next_worker++;
 
 	for (uint32_t index; (index = loop->next_index++) < loop->count;)
@@ -39,7 +39,7 @@ static void *work(void *argument)
 void parallel_for(unsigned workers, uint32_t count,
 		  void (*body)(void *context, uint32_t index, unsigned worker), void *context)
 {
-	struct loop loop = { .body = body, .context = context, .count = count };
+	struct parallel_loop loop = { .body = body, .context = context, .count = count };
 	pthread_t helpers[MAX_WORKERS];
 	unsigned started = 0;
 

@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "lab/device.h"
-#include "lab/driver.h"
+#include "lab/device/device.h"
+#include "lab/device/driver.h"
+#include "lab/device/kernel.h"
 #include "lab/guest/module/frame.h"
-#include "lab/kernel.h"
 
 #define DEVICE_PATH "/dev/" FRAME_DEVICE
 

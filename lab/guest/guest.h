@@ -1,7 +1,7 @@
 /* Hands adapters to the running kernel, through the module in lab/guest/module/. */
 #pragma once
 
-#include "lab/lab.h"
+#include "lab/device/lab.h"
 
 /* The named ports become the devices lab0, lab1 and so on. NULL if they cannot. */
 struct lab_guest *lab_guest_open(struct lab *lab, char *const *names, unsigned count,

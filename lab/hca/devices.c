@@ -14,7 +14,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "lab/layout.h"
+#include "lab/device/layout.h"
 #include "util/hash.h"
 
 enum {
@@ -23,7 +23,7 @@ enum {
 	HEADER_SIZE = sizeof(struct ib_user_mad_hdr),
 };
 
-struct device {
+struct soft_device {
 	int fd, answer_fd;
 	unsigned port_number;
 	bool blocks;
@@ -41,11 +41,11 @@ struct device {
 };
 
 /* A device is never freed, since another thread may still be in a call on it. */
-static struct device devices[MAX_DEVICES];
+static struct soft_device devices[MAX_DEVICES];
 /* Each device's descriptor plus 1; 0 if free; -1 if opening. */
 static _Atomic int slots[MAX_DEVICES];
 
-static struct device *find_device(int fd)
+static struct soft_device *find_device(int fd)
 {
 	for (size_t i = 0; fd >= 0 && i < MAX_DEVICES; i++)
 		if (slots[i] == fd + 1)
@@ -129,7 +129,7 @@ int hca_open_device(const char *name, int flags)
 
 EXPORTED int close(int fd)
 {
-	struct device *device = find_device(fd);
+	struct soft_device *device = find_device(fd);
 
 	if (device) {
 		NEXT(close)(device->answer_fd);
@@ -139,8 +139,8 @@ EXPORTED int close(int fd)
 }
 
 /* Returns the answer's value, or -1. Hold the write lock. */
-static int ask(struct device *device, enum lab_request_kind kind, uint32_t number, const void *data,
-	       size_t length)
+static int ask(struct soft_device *device, enum lab_request_kind kind, uint32_t number,
+	       const void *data, size_t length)
 {
 	struct lab_request request = { .kind = kind, .number = number, .length = length };
 	struct lab_answer answer = { 0 };
@@ -151,7 +151,7 @@ static int ask(struct device *device, enum lab_request_kind kind, uint32_t numbe
 	return answer.error ? fail_with(answer.error) : (int)answer.value;
 }
 
-static int register_agent(struct device *device, const struct ib_user_mad_reg_req2 *request,
+static int register_agent(struct soft_device *device, const struct ib_user_mad_reg_req2 *request,
 			  uint32_t *id)
 {
 	int agent = ask(device, LAB_REGISTER, 0, request, sizeof(*request));
@@ -163,7 +163,7 @@ static int register_agent(struct device *device, const struct ib_user_mad_reg_re
 	return 0;
 }
 
-static int register_old_agent(struct device *device, struct ib_user_mad_reg_req *old)
+static int register_old_agent(struct soft_device *device, struct ib_user_mad_reg_req *old)
 {
 	struct ib_user_mad_reg_req2 request = { .qpn = old->qpn,
 						.mgmt_class = old->mgmt_class,
@@ -174,7 +174,7 @@ static int register_old_agent(struct device *device, struct ib_user_mad_reg_req 
 	return register_agent(device, &request, &old->id);
 }
 
-static int unregister_agent(struct device *device, uint32_t agent)
+static int unregister_agent(struct soft_device *device, uint32_t agent)
 {
 	if (ask(device, LAB_UNREGISTER, agent, NULL, 0) < 0)
 		return -1;
@@ -182,7 +182,7 @@ static int unregister_agent(struct device *device, uint32_t agent)
 	return 0;
 }
 
-static int control(struct device *device, unsigned long command, void *argument)
+static int control(struct soft_device *device, unsigned long command, void *argument)
 {
 	switch (command) {
 	case IB_USER_MAD_ENABLE_PKEY: /* libibumad always asks, so the older header is not offered
@@ -201,7 +201,7 @@ static int control(struct device *device, unsigned long command, void *argument)
 
 EXPORTED int ioctl(int fd, unsigned long command, ...)
 {
-	struct device *device = find_device(fd);
+	struct soft_device *device = find_device(fd);
 	va_list args;
 
 	va_start(args, command);
@@ -219,12 +219,12 @@ EXPORTED int ioctl(int fd, unsigned long command, ...)
 	return result;
 }
 
-static _Atomic uint32_t *awaited_like(struct device *device, const uint8_t *mad)
+static _Atomic uint32_t *awaited_like(struct soft_device *device, const uint8_t *mad)
 {
 	return &device->awaited[hash_mix(get_be32(mad + AT_TID + 4)) % TID_BUCKETS];
 }
 
-static ssize_t send_message(struct device *device, const uint8_t *message, size_t length)
+static ssize_t send_message(struct soft_device *device, const uint8_t *message, size_t length)
 {
 	const uint8_t *mad = message + HEADER_SIZE;
 	struct ib_user_mad_hdr header;
@@ -248,7 +248,7 @@ static ssize_t send_message(struct device *device, const uint8_t *message, size_
 
 EXPORTED ssize_t write(int fd, const void *data, size_t length)
 {
-	struct device *device = find_device(fd);
+	struct soft_device *device = find_device(fd);
 
 	if (!device)
 		return NEXT(write)(fd, data, length);
@@ -261,7 +261,7 @@ EXPORTED ssize_t write(int fd, const void *data, size_t length)
 }
 
 /* Returns 0 or an errno. A server that has gone is a device that was removed. */
-static int take_frame(struct device *device)
+static int take_frame(struct soft_device *device)
 {
 	uint8_t *bytes = device->frame.bytes;
 	ssize_t got = recv(device->fd, bytes, LAB_FRAME_SIZE, device->blocks ? 0 : MSG_DONTWAIT);
@@ -277,7 +277,7 @@ static int take_frame(struct device *device)
 }
 
 /* A message that is too long stays queued, and the reader learns its length from the header. */
-static ssize_t receive_message(struct device *device, uint8_t *message, size_t space)
+static ssize_t receive_message(struct soft_device *device, uint8_t *message, size_t space)
 {
 	int failure = device->has_frame ? 0 : take_frame(device);
 	size_t length = device->frame.header.length, first = MIN(length, LAB_FRAME_SIZE);
@@ -295,7 +295,7 @@ static ssize_t receive_message(struct device *device, uint8_t *message, size_t s
 
 EXPORTED ssize_t read(int fd, void *data, size_t space)
 {
-	struct device *device = find_device(fd);
+	struct soft_device *device = find_device(fd);
 
 	if (!device)
 		return NEXT(read)(fd, data, space);

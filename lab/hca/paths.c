@@ -14,14 +14,14 @@
 #define CLASSES "/sys/class/infiniband"
 
 /* An open folder. Its DIR is a real one, of another folder, so that any call on it is harmless. */
-struct listing {
+struct folder_listing {
 	DIR *dir;
 	char *names, *cursor;
 	struct dirent entry;
-	LIST_ENTRY(listing) link;
+	LIST_ENTRY(folder_listing) link;
 };
 
-static LIST_HEAD(, listing) listings;
+static LIST_HEAD(, folder_listing) listings;
 static pthread_mutex_t listings_lock = PTHREAD_MUTEX_INITIALIZER;
 
 const char *hca_socket(void)
@@ -125,7 +125,7 @@ EXPORTED DIR *opendir(const char *path)
 		return NEXT(opendir)(path);
 
 	char *names = fetch(path, true);
-	struct listing *listing = names ? calloc(1, sizeof(*listing)) : NULL;
+	struct folder_listing *listing = names ? calloc(1, sizeof(*listing)) : NULL;
 	DIR *dir = listing ? NEXT(opendir)("/") : NULL;
 
 	if (!dir) {
@@ -141,9 +141,9 @@ EXPORTED DIR *opendir(const char *path)
 	return dir;
 }
 
-static struct listing *find_listing(const DIR *dir, bool remove)
+static struct folder_listing *find_listing(const DIR *dir, bool remove)
 {
-	struct listing *listing;
+	struct folder_listing *listing;
 
 	pthread_mutex_lock(&listings_lock);
 	LIST_FOREACH(listing, &listings, link)
@@ -157,7 +157,7 @@ static struct listing *find_listing(const DIR *dir, bool remove)
 
 EXPORTED struct dirent *readdir(DIR *dir)
 {
-	struct listing *listing = find_listing(dir, false);
+	struct folder_listing *listing = find_listing(dir, false);
 
 	if (!listing)
 		return NEXT(readdir)(dir);
@@ -173,7 +173,7 @@ EXPORTED struct dirent *readdir(DIR *dir)
 
 EXPORTED int closedir(DIR *dir)
 {
-	struct listing *listing = find_listing(dir, true);
+	struct folder_listing *listing = find_listing(dir, true);
 
 	if (listing)
 		free(listing->names);

@@ -44,7 +44,7 @@ struct frame {
 };
 
 /* One open umad device, and the thread that reads it. */
-struct channel {
+struct hca_channel {
 	struct hca *hca;
 	struct hca_port port;
 	int fd;
@@ -53,8 +53,8 @@ struct channel {
 	atomic_int failure; /* the errno that ended the reader */
 };
 
-struct agent {
-	struct channel *channel;
+struct hca_agent {
+	struct hca_channel *channel;
 	int id;
 };
 
@@ -68,9 +68,9 @@ enum attempt {
 
 struct hca {
 	struct transport transport;
-	struct channel channels[2]; /* SMI first; a second only if GSI is another device */
+	struct hca_channel channels[2]; /* SMI first; a second only if GSI is another device */
 	size_t channel_count;
-	struct agent agents[ARRAY_SIZE(agent_kinds)];
+	struct hca_agent agents[ARRAY_SIZE(agent_kinds)];
 	int issm;
 	struct inbox *inbox;
 	struct frame outgoing;
@@ -130,7 +130,7 @@ static void address_to_umad(const struct mad_address *address, ib_user_mad_t *um
 	umad_set_pkey(umad, address->pkey_index);
 }
 
-static const struct agent *agent_for(const struct hca *hca, const struct mad_packet *packet)
+static const struct hca_agent *agent_for(const struct hca *hca, const struct mad_packet *packet)
 {
 	const struct umad_hdr *header = (const void *)packet->mad;
 
@@ -144,7 +144,7 @@ static int send_mad(struct transport *transport, const struct mad_packet *packet
 		    unsigned retries)
 {
 	struct hca *hca = container_of(transport, struct hca, transport);
-	const struct agent *agent = agent_for(hca, packet);
+	const struct hca_agent *agent = agent_for(hca, packet);
 	struct frame *frame = &hca->outgoing;
 
 	if (!agent || packet->length > INT_MAX)
@@ -160,7 +160,7 @@ static int send_mad(struct transport *transport, const struct mad_packet *packet
 }
 
 /* Moves one message to the inbox, without waiting. Returns 0 or an errno. */
-static int read_one(struct channel *channel, struct frame *frame)
+static int read_one(struct hca_channel *channel, struct frame *frame)
 {
 	int length = frame->room, result = umad_recv(channel->fd, frame->umad, &length, 0);
 
@@ -184,7 +184,7 @@ static int read_one(struct channel *channel, struct frame *frame)
 }
 
 /* Returns 0, or the errno of a device that has failed. */
-static int read_batch(struct channel *channel, struct frame *frame)
+static int read_batch(struct hca_channel *channel, struct frame *frame)
 {
 	int failure = 0, count = 0;
 
@@ -199,7 +199,7 @@ static int read_batch(struct channel *channel, struct frame *frame)
  * Closing a device cancels the sends that it still holds, such as a handover. So a reader that is
  * told to stop goes on until the port is quiet, though not for long.
  */
-static void linger(struct channel *channel, struct frame *frame)
+static void linger(struct hca_channel *channel, struct frame *frame)
 {
 	usec_t limit = clock_read(CLOCK_MONOTONIC) + LONGEST_LINGER;
 
@@ -210,7 +210,7 @@ static void linger(struct channel *channel, struct frame *frame)
 
 static void *read_until_closed(void *context)
 {
-	struct channel *channel = context;
+	struct hca_channel *channel = context;
 	struct frame frame = { 0 };
 	bool quiet = false;
 	int failure = 0;
@@ -262,7 +262,7 @@ static enum attempt open_channel(struct hca *hca, const struct hca_port *port, s
 	if (fd < 0)
 		return fail_to_open(port, "the umad device", errno ? errno : -fd, error);
 	hca->channels[hca->channel_count++] =
-		(struct channel){ .hca = hca, .port = *port, .fd = fd };
+		(struct hca_channel){ .hca = hca, .port = *port, .fd = fd };
 	return ATTEMPT_DONE;
 }
 
@@ -282,7 +282,7 @@ static bool receives(const struct agent_kind *kind, unsigned method)
 static enum attempt register_agent(struct hca *hca, size_t index, struct error *error)
 {
 	const struct agent_kind *kind = &agent_kinds[index];
-	struct channel *channel = &hca->channels[kind->smi ? 0 : hca->channel_count - 1];
+	struct hca_channel *channel = &hca->channels[kind->smi ? 0 : hca->channel_count - 1];
 	unsigned long methods[METHOD_COUNT / LONG_BITS] = { 0 };
 
 	for (unsigned method = 0; method < METHOD_COUNT; method++)
@@ -293,7 +293,7 @@ static enum attempt register_agent(struct hca *hca, size_t index, struct error *
 			       (long *)methods);
 	int cause = errno; /* the result is -EPERM whatever happened */
 
-	hca->agents[index] = (struct agent){ channel, id };
+	hca->agents[index] = (struct hca_agent){ channel, id };
 	if (id >= 0)
 		return ATTEMPT_DONE;
 
@@ -324,7 +324,7 @@ static enum attempt claim_port(struct hca *hca, const struct hca_port *port, str
 	return ATTEMPT_HELD;
 }
 
-static bool start_reader(struct channel *channel, struct error *error)
+static bool start_reader(struct hca_channel *channel, struct error *error)
 {
 	int failure = pthread_create(&channel->reader, NULL, read_until_closed, channel);
 

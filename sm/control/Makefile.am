@@ -1,11 +1,9 @@
 libibsm_a_SOURCES += \
-	util/json.c util/json.h \
 	sm/control/call.c sm/control/call.h \
 	sm/control/census.c sm/control/census.h \
 	sm/control/console.c sm/control/console.h \
 	sm/control/control.c sm/control/control.h \
 	sm/control/events.c sm/control/events.h \
-	sm/control/export.c sm/control/export.h sm/control/export_slurm.c \
 	sm/control/gate.c sm/control/gate.h \
 	sm/control/http.c sm/control/http.h \
 	sm/control/http_host.c sm/control/http_host.h \

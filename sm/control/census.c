@@ -1,6 +1,6 @@
 #include "sm/control/census.h"
 
-#include "sm/health/ends.h"
+#include "fabric/link_ends.h"
 
 static void count_port(struct census *census, const struct subnet *subnet, uint32_t index)
 {

@@ -1,6 +1,6 @@
 #include "sm/health/cabling.h"
 
-#include "sm/health/ends.h"
+#include "fabric/link_ends.h"
 #include "util/hash.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "sm/health/counters.h"
 
-#include "sm/health/ends.h"
+#include "fabric/link_ends.h"
 
 #define SETTLE_TIME (3 * SECOND)  /* from the first convergence to the first reading */
 #define LONGEST_TICK (2 * SECOND) /* waking up costs more than a request does */

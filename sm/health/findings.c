@@ -1,6 +1,6 @@
 #include "sm/health/findings.h"
 
-#include "sm/health/ends.h"
+#include "fabric/link_ends.h"
 
 enum {
 	CONGESTED_WAIT_RATE = 1000000, /* PortXmitWait ticks a second */

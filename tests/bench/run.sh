@@ -182,7 +182,7 @@ row_scaling() {
 }
 
 row_sa() {
-	sample_program sa "$builddir/tests/sa/bench" "$fat3"
+	sample_program sa "$builddir/tests/sm/sa/bench" "$fat3"
 	report "Path records a second on one core, \`$fat3\`, in process" "not run" \
 		"$(rounded "$(calc "${figure[sa.path_records_per_second]} / 1e6")") million" ""
 	report "99th-percentile answer during a full reroute, likewise" "not run" \

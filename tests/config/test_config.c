@@ -2,7 +2,7 @@
 #include <syslog.h>
 
 #include "qos/partitions.h"
-#include "tests/config/scratch.h"
+#include "tests/support/scratch.h"
 #include "util/bytes.h"
 
 #define SECRET "00112233445566778899aabbccddeeff00112233445566778899AABBCCDDEEF0"

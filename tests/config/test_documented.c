@@ -3,7 +3,7 @@
 
 #include "config/options.h"
 #include "qos/lanes.h"
-#include "tests/config/support.h"
+#include "tests/support/config_fixture.h"
 #include "util/file.h"
 
 static char *read_source(const char *name)

@@ -1,7 +1,12 @@
-check_PROGRAMS += tests/fabric/topology_test
-TESTS += tests/fabric/topology_test
-tests_fabric_topology_test_LDADD = $(TEST_LDADD)
+fabric_tests = \
+	tests/fabric/fuzz_topology \
+	tests/fabric/test_capture \
+	tests/fabric/test_topology
 
-check_PROGRAMS += tests/fabric/capture_test
-TESTS += tests/fabric/capture_test
-tests_fabric_capture_test_LDADD = $(TEST_LDADD)
+check_PROGRAMS += $(fabric_tests)
+TESTS += $(fabric_tests)
+
+tests_fabric_fuzz_topology_LDADD = $(FUZZ_LIBS)
+tests_fabric_fuzz_topology_DEPENDENCIES = $(noinst_LIBRARIES)
+tests_fabric_test_capture_LDADD = $(TEST_LDADD)
+tests_fabric_test_topology_LDADD = $(TEST_LDADD)

@@ -1,14 +1,18 @@
-check_PROGRAMS += tests/lab/agent_test tests/lab/judge_test tests/lab/umad_check
-TESTS += tests/lab/agent_test tests/lab/judge_test tests/lab/opensm.sh tests/lab/soft_hca.sh
-EXTRA_DIST += tests/lab/opensm.sh tests/lab/soft_hca.sh
+lab_tests = \
+	tests/lab/test_agent \
+	tests/lab/test_driver \
+	tests/lab/test_judge
+lab_scripts = \
+	tests/lab/test_opensm.sh \
+	tests/lab/test_soft_hca.sh
 
-tests_lab_agent_test_SOURCES = tests/lab/agent_test.c tests/lab/ring.c tests/lab/ring.h
-tests_lab_agent_test_LDADD = $(TEST_LDADD)
-tests_lab_judge_test_SOURCES = tests/lab/judge_test.c tests/lab/ring.c tests/lab/ring.h
-tests_lab_judge_test_LDADD = $(TEST_LDADD)
+check_PROGRAMS += $(lab_tests)
+TESTS += $(lab_tests) $(lab_scripts)
+EXTRA_DIST += $(lab_scripts)
+
+tests_lab_test_agent_LDADD = $(LAB_FIXTURE) $(TEST_LDADD)
+tests_lab_test_driver_LDADD = $(LAB_FIXTURE) $(TEST_LDADD)
+tests_lab_test_judge_LDADD = $(LAB_FIXTURE) $(TEST_LDADD)
+
+check_PROGRAMS += tests/lab/umad_check
 tests_lab_umad_check_LDADD = $(TEST_LDADD)
-
-check_PROGRAMS += tests/lab/driver_test
-TESTS += tests/lab/driver_test
-tests_lab_driver_test_SOURCES = tests/lab/driver_test.c tests/lab/ring.c tests/lab/ring.h
-tests_lab_driver_test_LDADD = $(TEST_LDADD)

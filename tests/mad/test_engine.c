@@ -2,7 +2,7 @@
 #include <endian.h>
 
 #include "mad/engine.h"
-#include "tests/unit.h"
+#include "tests/support/unit.h"
 
 enum {
 	WINDOW = 8,

@@ -1,8 +1,11 @@
-check_PROGRAMS += tests/qos/test_arbiter tests/qos/test_policy
-TESTS += tests/qos/test_arbiter tests/qos/test_policy
-tests_qos_test_arbiter_LDADD = $(TEST_LDADD)
-tests_qos_test_policy_LDADD = $(TEST_LDADD)
+qos_tests = \
+	tests/qos/test_arbiter \
+	tests/qos/test_fabric \
+	tests/qos/test_policy
 
-check_PROGRAMS += tests/qos/test_fabric
-TESTS += tests/qos/test_fabric
-tests_qos_test_fabric_LDADD = tests/sm/libtestbed.a $(TEST_LDADD)
+check_PROGRAMS += $(qos_tests)
+TESTS += $(qos_tests)
+
+tests_qos_test_arbiter_LDADD = $(TEST_LDADD)
+tests_qos_test_fabric_LDADD = $(TESTBED) $(TEST_LDADD)
+tests_qos_test_policy_LDADD = $(TEST_LDADD)

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "qos/lanes.h"
-#include "tests/config/support.h"
+#include "tests/support/config_fixture.h"
 #include "util/buffer.h"
 #include "util/hash.h"
 
@@ -80,13 +80,13 @@ static void run_arbiter(const struct lane_tables *tables, const struct port_shap
 	}
 }
 
-struct policy {
+struct arbiter_policy {
 	struct config *config;
 	unsigned shared_sls, strict_sls;
 	double wanted[SL_COUNT];
 };
 
-static unsigned unused_sl(struct rng *rng, const struct policy *policy)
+static unsigned unused_sl(struct rng *rng, const struct arbiter_policy *policy)
 {
 	unsigned sl = rng_below(rng, SL_COUNT);
 
@@ -96,9 +96,9 @@ static unsigned unused_sl(struct rng *rng, const struct policy *policy)
 }
 
 /* Whole percentages that add up to 100, from cuts at random points. */
-static struct policy random_policy(struct rng *rng, unsigned classes, bool with_strict)
+static struct arbiter_policy random_policy(struct rng *rng, unsigned classes, bool with_strict)
 {
-	struct policy policy = { 0 };
+	struct arbiter_policy policy = { 0 };
 	struct buffer text = { 0 };
 	bool cut[101] = { [100] = true };
 
@@ -130,7 +130,7 @@ static struct policy random_policy(struct rng *rng, unsigned classes, bool with_
 	return policy;
 }
 
-static double worst_miss(const struct policy *policy, const struct lane_tables *tables,
+static double worst_miss(const struct arbiter_policy *policy, const struct lane_tables *tables,
 			 const struct port_shape *shape)
 {
 	double percent[SL_COUNT], worst = 0;
@@ -143,20 +143,21 @@ static double worst_miss(const struct policy *policy, const struct lane_tables *
 	return worst;
 }
 
-struct survey {
+struct arbiter_survey {
 	unsigned met;
 	double worst;
 };
 
 /* On the way, it checks that a policy which is not met always brings a warning. */
-static struct survey survey(unsigned policies, unsigned classes, uint8_t entries, uint8_t mtu)
+static struct arbiter_survey survey(unsigned policies, unsigned classes, uint8_t entries,
+				    uint8_t mtu)
 {
 	struct port_shape shape = { ROLE_SWITCH_PORT, 15, entries, entries, mtu };
 	struct rng rng = { classes };
-	struct survey result = { 0 };
+	struct arbiter_survey result = { 0 };
 
 	for (unsigned i = 0; i < policies; i++) {
-		struct policy policy = random_policy(&rng, classes, i % 2);
+		struct arbiter_policy policy = random_policy(&rng, classes, i % 2);
 		struct lane_tables tables;
 		struct error warning;
 
@@ -191,7 +192,7 @@ static void short_tables_meet_the_policy_or_warn(UNUSED void **state)
 static void weights_in_proportion_to_shares_fail_the_model(UNUSED void **state)
 {
 	struct port_shape shape = { ROLE_SWITCH_PORT, 4, 8, 8, MTU_4096 };
-	struct policy policy = { .shared_sls = 7, .wanted = { 60, 30, 10 } };
+	struct arbiter_policy policy = { .shared_sls = 7, .wanted = { 60, 30, 10 } };
 	struct lane_tables naive = { .sl2vl = { 0, 1, 2 },
 				     .low = { { 0, 60 }, { 1, 30 }, { 2, 10 } } };
 
@@ -201,7 +202,7 @@ static void weights_in_proportion_to_shares_fail_the_model(UNUSED void **state)
 static void strict_traffic_goes_first_but_starves_nothing(UNUSED void **state)
 {
 	struct rng rng = { 1 };
-	struct policy policy = random_policy(&rng, 3, true);
+	struct arbiter_policy policy = random_policy(&rng, 3, true);
 	struct port_shape shape = { ROLE_ADAPTER, 4, 8, 8, MTU_4096 };
 	struct lane_tables tables;
 	struct error warning;
@@ -224,7 +225,7 @@ static void no_sl_starves_on_any_port(UNUSED void **state)
 	struct rng rng = { 2 };
 
 	for (unsigned i = 0; i < 400; i++) {
-		struct policy policy = random_policy(&rng, 1 + rng_below(&rng, 15), i % 2);
+		struct arbiter_policy policy = random_policy(&rng, 1 + rng_below(&rng, 15), i % 2);
 		struct port_shape shape = { ROLE_ADAPTER, lanes_of_code(1 + i % 5),
 					    rng_below(&rng, 4), 1 + rng_below(&rng, 12), MTU_4096 };
 		struct lane_tables tables;
@@ -248,7 +249,7 @@ static void reported_shares_agree_with_the_model(UNUSED void **state)
 	struct rng rng = { 3 };
 
 	for (unsigned i = 0; i < 100; i++) {
-		struct policy policy = random_policy(&rng, 1 + rng_below(&rng, 6), i % 2);
+		struct arbiter_policy policy = random_policy(&rng, 1 + rng_below(&rng, 6), i % 2);
 		struct port_shape shape = { ROLE_ADAPTER, lanes_of_code(1 + i % 5), 8, 8,
 					    MTU_4096 };
 		struct class_share *shares;
@@ -275,7 +276,7 @@ static int print_survey(void)
 	for (unsigned classes = 2; classes <= MAX_CLASSES; classes++) {
 		printf("%u", classes);
 		for (unsigned entries = 8; entries <= 64; entries *= 2) {
-			struct survey result = survey(1000, classes, entries, MTU_4096);
+			struct arbiter_survey result = survey(1000, classes, entries, MTU_4096);
 
 			printf("\t%5.1f (%.1f)", result.met / 10.0, result.worst);
 		}

@@ -1,8 +1,8 @@
 /* Partitions and lane tables as the manager leaves them on the lab's ports. */
 #include <infiniband/umad_sm.h>
 
-#include "tests/config/support.h"
-#include "tests/sm/testbed.h"
+#include "tests/support/config_fixture.h"
+#include "tests/support/testbed.h"
 
 enum {
 	TABLE_SIZE = 32,
@@ -11,7 +11,7 @@ enum {
 
 struct scene {
 	struct testbed *bed;
-	struct manager *manager;
+	struct testbed_manager *manager;
 	uint32_t member, outsider;
 	struct label partition; /* the text of one that holds 'member' */
 };

@@ -4,7 +4,7 @@
 #include "qos/advice.h"
 #include "qos/classify.h"
 #include "qos/partitions.h"
-#include "tests/config/support.h"
+#include "tests/support/config_fixture.h"
 #include "util/buffer.h"
 #include "util/bytes.h"
 #include "util/hash.h"

@@ -114,7 +114,7 @@ static bool masters(struct scenario *scenario, struct buffer *value)
 static bool state(struct scenario *scenario, struct buffer *value)
 {
 	static const char *const names[] = { "inactive", "discovering", "standby", "master" };
-	struct manager *manager;
+	struct testbed_manager *manager;
 
 	if (!scenario_running(scenario, &manager))
 		return false;
@@ -124,7 +124,7 @@ static bool state(struct scenario *scenario, struct buffer *value)
 
 static bool alarm_text(struct scenario *scenario, struct buffer *value)
 {
-	struct manager *manager;
+	struct testbed_manager *manager;
 
 	if (!scenario_running(scenario, &manager))
 		return false;
@@ -134,7 +134,7 @@ static bool alarm_text(struct scenario *scenario, struct buffer *value)
 
 static bool log_lines(struct scenario *scenario, struct buffer *value)
 {
-	struct manager *manager;
+	struct testbed_manager *manager;
 	unsigned count = 0;
 	char *text;
 
@@ -148,7 +148,7 @@ static bool log_lines(struct scenario *scenario, struct buffer *value)
 
 static bool files(struct scenario *scenario, struct buffer *value)
 {
-	struct manager *manager;
+	struct testbed_manager *manager;
 	unsigned count = 0;
 	char *text;
 
@@ -163,7 +163,7 @@ static bool files(struct scenario *scenario, struct buffer *value)
 static bool rate(struct scenario *scenario, struct buffer *value)
 {
 	const struct fabric *truth = &scenario->bed->lab->fabric;
-	struct manager *manager;
+	struct testbed_manager *manager;
 	uint32_t port;
 
 	if (!scenario_running(scenario, &manager) || !scenario_port(scenario, &port))

@@ -36,7 +36,7 @@ bool scenario_port(struct scenario *scenario, uint32_t *port)
 		error_set(&scenario->error, "there is no port %s", name));
 }
 
-bool scenario_manager(struct scenario *scenario, struct manager **manager)
+bool scenario_manager(struct scenario *scenario, struct testbed_manager **manager)
 {
 	uint32_t port;
 
@@ -46,7 +46,7 @@ bool scenario_manager(struct scenario *scenario, struct manager **manager)
 	return true;
 }
 
-bool scenario_running(struct scenario *scenario, struct manager **manager)
+bool scenario_running(struct scenario *scenario, struct testbed_manager **manager)
 {
 	return scenario_manager(scenario, manager) &&
 	       ((*manager)->sm || error_set(&scenario->error, "no manager is running there"));
@@ -126,7 +126,7 @@ static struct config *take_config(struct scenario *scenario)
 
 static bool do_start(struct scenario *scenario)
 {
-	struct manager *manager;
+	struct testbed_manager *manager;
 	struct config *config;
 
 	if (!scenario_manager(scenario, &manager) || !(config = take_config(scenario)))
@@ -137,7 +137,7 @@ static bool do_start(struct scenario *scenario)
 
 static bool do_reload(struct scenario *scenario)
 {
-	struct manager *manager;
+	struct testbed_manager *manager;
 	struct config *config;
 
 	if (!scenario_running(scenario, &manager) || !(config = take_config(scenario)))
@@ -146,9 +146,9 @@ static bool do_reload(struct scenario *scenario)
 	return true;
 }
 
-static bool on_manager(struct scenario *scenario, void (*act)(struct manager *manager))
+static bool on_manager(struct scenario *scenario, void (*act)(struct testbed_manager *manager))
 {
-	struct manager *manager;
+	struct testbed_manager *manager;
 
 	if (!scenario_running(scenario, &manager))
 		return false;
@@ -156,7 +156,7 @@ static bool on_manager(struct scenario *scenario, void (*act)(struct manager *ma
 	return true;
 }
 
-static void manager_sweep(struct manager *manager)
+static void manager_sweep(struct testbed_manager *manager)
 {
 	sm_sweep(manager->sm);
 }
@@ -178,7 +178,7 @@ static bool do_sweep(struct scenario *scenario)
 
 static bool do_pause(struct scenario *scenario)
 {
-	struct manager *manager;
+	struct testbed_manager *manager;
 	usec_t time;
 
 	if (!scenario_running(scenario, &manager) || !take_duration(scenario, &time))
@@ -189,7 +189,7 @@ static bool do_pause(struct scenario *scenario)
 
 static bool do_job_time(struct scenario *scenario)
 {
-	struct manager *manager;
+	struct testbed_manager *manager;
 
 	return scenario_manager(scenario, &manager) &&
 	       take_duration(scenario, &manager->host->job_time);
@@ -197,7 +197,7 @@ static bool do_job_time(struct scenario *scenario)
 
 static bool do_handover(struct scenario *scenario)
 {
-	struct manager *manager;
+	struct testbed_manager *manager;
 	uint32_t heir = NONE;
 
 	if (!scenario_running(scenario, &manager) ||
@@ -209,7 +209,7 @@ static bool do_handover(struct scenario *scenario)
 
 static bool do_disk(struct scenario *scenario)
 {
-	struct manager *manager;
+	struct testbed_manager *manager;
 
 	if (!scenario_manager(scenario, &manager))
 		return false;

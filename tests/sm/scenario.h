@@ -1,7 +1,7 @@
 /* What the scenario runner's verbs and its expectations share. The language is in README.md. */
 #pragma once
 
-#include "tests/sm/testbed.h"
+#include "tests/support/testbed.h"
 
 struct scenario {
 	const char *path;
@@ -25,8 +25,8 @@ struct scenario {
 /* Each uses up one word, or fills the error. */
 bool scenario_word(struct scenario *scenario, char **word);
 bool scenario_port(struct scenario *scenario, uint32_t *port);
-bool scenario_manager(struct scenario *scenario, struct manager **manager);
-bool scenario_running(struct scenario *scenario, struct manager **manager);
+bool scenario_manager(struct scenario *scenario, struct testbed_manager **manager);
+bool scenario_running(struct scenario *scenario, struct testbed_manager **manager);
 
 bool scenario_mark(struct scenario *scenario);
 bool scenario_expect(struct scenario *scenario);

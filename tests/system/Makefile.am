@@ -1,4 +1,3 @@
-system_programs = tests/system/test_hca tests/system/test_loop
 system_helpers = tests/system/listen tests/system/topology
 system_scripts = \
 	tests/system/test_bringup.sh \
@@ -9,21 +8,15 @@ system_scripts = \
 	tests/system/test_service.sh \
 	tests/system/test_state.sh
 
-check_PROGRAMS += $(system_programs) $(system_helpers)
-TESTS += $(system_programs) $(system_scripts)
-
-tests_system_test_hca_SOURCES = \
-	tests/system/fake_umad.c tests/system/fake_umad.h tests/system/test_hca.c
-tests_system_test_hca_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=scandir,--wrap=file_read
-tests_system_test_hca_LDADD = $(TEST_LDADD)
-tests_system_test_loop_LDADD = $(TEST_LDADD)
+check_PROGRAMS += $(system_helpers)
+TESTS += $(system_scripts)
 
 EXTRA_DIST += $(system_scripts) quickstart \
 	tests/system/asan.supp tests/system/lsan.supp tests/system/tsan.supp \
 	tests/system/demo.sh tests/system/lib.sh tests/system/routes.awk tests/system/servers.py
 
 # The tests that run real threads, for ThreadSanitizer.
-thread_programs = $(system_programs) tests/routing/test_determinism
+thread_programs = tests/mad/test_hca tests/sm/daemon/test_loop tests/routing/test_determinism
 thread_scripts = tests/system/test_faults.sh tests/system/test_service.sh tests/system/test_state.sh
 
 check-threads: all

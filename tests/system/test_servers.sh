@@ -2,8 +2,8 @@
 # The HTTP server and the control socket, with clients that are slow, many or odd.
 # shellcheck source=tests/system/lib.sh
 . "${srcdir:-.}/tests/system/lib.sh"
-# shellcheck source=tests/control/web.sh
-. "$srcdir/tests/control/web.sh"
+# shellcheck source=tests/support/web.sh
+. "$srcdir/tests/support/web.sh"
 
 # clients CASE...
 clients() {

@@ -1,6 +1,9 @@
-EXTRA_DIST += tests/unit.h
+util_tests = \
+	tests/util/test_containers \
+	tests/util/test_text
 
-check_PROGRAMS += tests/util/test_containers tests/util/test_text
-TESTS += tests/util/test_containers tests/util/test_text
+check_PROGRAMS += $(util_tests)
+TESTS += $(util_tests)
+
 tests_util_test_containers_LDADD = $(TEST_LDADD)
 tests_util_test_text_LDADD = $(TEST_LDADD)

@@ -1,7 +1,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "tests/unit.h"
+#include "tests/support/unit.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/text.h"

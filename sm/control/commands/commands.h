@@ -50,3 +50,6 @@ const char *manager_state_name(enum sm_state state);
 
 /* By name or P_Key; NULL if there is none. */
 const struct partition *partition_named(const struct partition_policy *policy, const char *text);
+
+/* The live fabric and the node-name map, for target_find(). */
+struct target_scope call_scope(const struct call *call);

@@ -1,11 +1,18 @@
 #include "sm/control/commands/commands.h"
 
+struct target_scope call_scope(const struct call *call)
+{
+	const struct sm *sm = call->sm;
+
+	return (struct target_scope){ sm->names, &sm->subnet.fabric, sm->subnet.port_by_lid };
+}
+
 bool call_find(struct call *call, const char *text, struct target *target)
 {
 	struct error error;
+	struct target_scope scope = call_scope(call);
 
-	return target_find(call->sm->names, &call->sm->subnet, text, target, &error) ||
-	       call_fail(call, "%s", error.text);
+	return target_find(&scope, text, target, &error) || call_fail(call, "%s", error.text);
 }
 
 static uint32_t first_linked_port(const struct fabric *fabric, const struct node *node)

@@ -165,13 +165,14 @@ static bool is_at(const struct place *end, const struct place *place)
 /* The switch may have left the fabric, so what was stored with each drain counts too. */
 static const struct drain *find_drain(struct call *call, const char *text)
 {
+	struct target_scope scope = call_scope(call);
 	const struct drains *drains = sm_drains(call->sm);
 	const struct drain *found = NULL;
 	struct place named = { 0 };
 	struct target target;
 	struct error error;
 
-	if (target_find(call->sm->names, &call->sm->subnet, text, &target, &error)) {
+	if (target_find(&scope, text, &target, &error)) {
 		named = place_of(call->fabric,
 				 target.port == NONE
 					 ? call->fabric->nodes.at[target.node].first_port

@@ -1,6 +1,6 @@
 /* "nodes" and "links": what the fabric is made of. */
+#include "fabric/link_ends.h"
 #include "sm/control/commands/commands.h"
-#include "sm/health/ends.h"
 
 struct listing {
 	index_vec nodes;

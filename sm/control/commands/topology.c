@@ -1,8 +1,8 @@
 /* "topology": the cabling as a file or, in JSON with no format, the switches by level. */
 #include <strings.h>
 
+#include "fabric/export.h"
 #include "sm/control/commands/commands.h"
-#include "sm/control/export.h"
 #include "sm/control/view_copy.h"
 
 static const struct format {

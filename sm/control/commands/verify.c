@@ -3,7 +3,7 @@
 #include "sm/control/commands/commands.h"
 #include "sm/control/view_copy.h"
 
-struct audit {
+struct verification {
 	struct view_copy copy;
 	struct verdict verdict;
 	bool passed;
@@ -12,12 +12,12 @@ struct audit {
 
 static void release_audit(void *state)
 {
-	view_copy_free(&((struct audit *)state)->copy);
+	view_copy_free(&((struct verification *)state)->copy);
 }
 
 static void run_verifier(struct call *call)
 {
-	struct audit *audit = call->state;
+	struct verification *audit = call->state;
 
 	/* One thread, so that a repair that comes meanwhile has the other cores. */
 	audit->passed = verify_tables(&audit->copy.fabric, &audit->copy.tables, 1, &audit->verdict);
@@ -25,7 +25,7 @@ static void run_verifier(struct call *call)
 
 static void report_verdict(struct call *call)
 {
-	const struct audit *audit = call->state;
+	const struct verification *audit = call->state;
 	const struct verdict *verdict = &audit->verdict;
 	struct report *report = &call->report;
 
@@ -43,7 +43,7 @@ static void report_verdict(struct call *call)
 
 static void copy_view(struct call *call)
 {
-	struct audit *audit = call->state;
+	struct verification *audit = call->state;
 
 	audit->written = sm_is_converged(call->sm);
 	if (view_copy_step(&audit->copy, call->console))
@@ -56,6 +56,6 @@ void command_verify(struct call *call)
 {
 	if (!call_needs_view(call) || !call_take_turn(call, TURN_COPY, command_verify))
 		return;
-	call_state(call, sizeof(struct audit), release_audit);
+	call_state(call, sizeof(struct verification), release_audit);
 	copy_view(call);
 }

@@ -7,7 +7,7 @@ struct node_marks {
 	uint8_t stale_routes; /* enum cause: its table may not be what a manager believes */
 	uint8_t mistaken;     /* for another node, or another for it */
 	uint8_t lost_lid;
-	const struct manager *router; /* the last to write to its forwarding table */
+	const struct testbed_manager *router; /* the last to write to its forwarding table */
 };
 
 struct excuses {
@@ -134,7 +134,8 @@ static void follow_stray(struct excuses *excuses, uint32_t from, uint32_t to,
 static void follow_routers(struct excuses *excuses, uint32_t from, uint32_t to)
 {
 	struct node_marks *marks = marks_at(excuses, to);
-	const struct manager *router = manager_at(excuses->bed, from), *other = marks->router;
+	const struct testbed_manager *router = manager_at(excuses->bed, from),
+				     *other = marks->router;
 
 	if (excuses->screen && other && other != router && other->sm &&
 	    other->sm->state == SM_MASTER)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "tests/sm/testbed.h"
+#include "tests/support/testbed.h"
 
 enum cause {
 	CAUSE_NONE,

@@ -1,5 +1,5 @@
 /* Faults of cables, power, packets and firmware. */
-#include "lab/flaws.h"
+#include "lab/device/flaws.h"
 #include "tests/sm/random/run.h"
 
 /* Any quicker, and an SMP already on its way would reach another node, with no one at fault. */

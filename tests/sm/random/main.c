@@ -1,7 +1,7 @@
 /*
  * Seeded runs of one to three managers under random faults. When the faults stop, a run must end
  * with one master in each piece of the fabric, correct tables on the switches, the same LIDs as
- * before, no violation that excuses.h cannot explain, and all that aftermath.h asks.
+ * before, no violation that excuses.h cannot explain, and all that postconditions.h asks.
  *
  *	random_faults		a quick sample
  *	random_faults 17	one seed, telling what it does
@@ -9,7 +9,7 @@
  */
 #include <stdio.h>
 
-#include "tests/sm/random/aftermath.h"
+#include "tests/sm/random/postconditions.h"
 #include "tests/sm/random/run.h"
 
 /* A link that has flapped may be held out for long. */
@@ -55,7 +55,7 @@ static void start_managers(struct run *run)
 	for (unsigned wanted = 1 + pick(run, MAX_MANAGERS); run->bed->managers.count < wanted;) {
 		uint32_t node = pick(run, fabric->nodes.count);
 		uint32_t port = testbed_port(run->bed, fabric->nodes.at[node].description);
-		struct manager *manager = manager_at(run->bed, port);
+		struct testbed_manager *manager = manager_at(run->bed, port);
 
 		if (manager->sm)
 			continue;
@@ -109,9 +109,10 @@ static bool survives(struct run *run)
 	}
 	end_faults(run);
 	return testbed_try_settle(run->bed, RECOVERY_PATIENCE, error) &&
-	       aftermath_is_known(run->bed, error) && members_are_heard(run->members, error) &&
-	       orders_are_obeyed(run->orders, error) && aftermath_sweeps_quietly(run->bed, error) &&
-	       aftermath_repairs_gently(run->bed, run->members, &run->rng, error) &&
+	       postcondition_is_known(run->bed, error) && members_are_heard(run->members, error) &&
+	       orders_are_obeyed(run->orders, error) &&
+	       postcondition_sweeps_quietly(run->bed, error) &&
+	       postcondition_repairs_gently(run->bed, run->members, &run->rng, error) &&
 	       excuses_check_lids(run->excuses, error);
 }
 

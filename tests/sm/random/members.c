@@ -2,7 +2,7 @@
 
 #include <infiniband/umad_sa_mcm.h>
 
-#include "lab/client.h"
+#include "lab/device/client.h"
 #include "util/bytes.h"
 
 /* What makes a host join again, when it changes. */
@@ -12,7 +12,7 @@ struct port_history {
 	uint16_t lid;
 };
 
-struct join {
+struct member_join {
 	uint32_t port;
 	unsigned group;
 	uint16_t mlid; /* 0 unless the last join was acknowledged */
@@ -21,7 +21,7 @@ struct join {
 
 struct members {
 	struct lab *lab;
-	VEC(struct join) all;
+	VEC(struct member_join) all;
 };
 
 struct members *members_create(struct lab *lab)
@@ -45,7 +45,7 @@ static struct port_history history_of(const struct lab *lab, uint32_t port)
 				      .lid = lab->ports[port].set.lid };
 }
 
-static bool must_rejoin(const struct lab *lab, const struct join *join)
+static bool must_rejoin(const struct lab *lab, const struct member_join *join)
 {
 	struct port_history now = history_of(lab, join->port);
 
@@ -85,7 +85,7 @@ static struct umad_sa_packet join_request(struct lab *lab, uint32_t port, unsign
 	return request;
 }
 
-static void send_join(struct lab *lab, struct join *join)
+static void send_join(struct lab *lab, struct member_join *join)
 {
 	struct umad_sa_packet request = join_request(lab, join->port, join->group);
 	struct umad_sa_mcmember_record record = { 0 };
@@ -112,7 +112,7 @@ void members_join(struct members *members, uint32_t port, unsigned group)
 			return;
 		}
 	}
-	vec_push(&members->all, ((struct join){ .port = port, .group = group }));
+	vec_push(&members->all, ((struct member_join){ .port = port, .group = group }));
 	send_join(members->lab, &members->all.at[members->all.count - 1]);
 }
 
@@ -133,14 +133,14 @@ static unsigned copies_for(const index_vec *receivers, uint32_t port)
 }
 
 /* A part of the fabric that no manager can reach is promised nothing. */
-static bool is_in_force(struct lab *lab, const struct join *join)
+static bool is_in_force(struct lab *lab, const struct member_join *join)
 {
 	uint32_t sm = lab_reach(lab, join->port, lab->ports[join->port].set.sm_lid);
 
 	return !must_rejoin(lab, join) && sm != NONE && lab->ports[sm].is_sm;
 }
 
-static bool is_heard(struct members *members, const struct join *sender, struct error *error)
+static bool is_heard(struct members *members, const struct member_join *sender, struct error *error)
 {
 	struct lab *lab = members->lab;
 	index_vec receivers = { 0 };

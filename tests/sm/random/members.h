@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "tests/sm/testbed.h"
+#include "tests/support/testbed.h"
 
 enum {
 	MEMBERS_BROADCAST,

@@ -5,7 +5,7 @@
 
 static void crash(struct run *run)
 {
-	struct manager *manager = pick_manager(run, "kill or start");
+	struct testbed_manager *manager = pick_manager(run, "kill or start");
 
 	if (manager->sm)
 		manager_kill(manager);
@@ -15,7 +15,7 @@ static void crash(struct run *run)
 
 static void restart(struct run *run)
 {
-	struct manager *manager = pick_manager(run, "restart");
+	struct testbed_manager *manager = pick_manager(run, "restart");
 
 	if (manager->sm)
 		manager_stop(manager);
@@ -25,7 +25,7 @@ static void restart(struct run *run)
 
 static void reload(struct run *run)
 {
-	struct manager *manager = pick_manager(run, "reload");
+	struct testbed_manager *manager = pick_manager(run, "reload");
 
 	if (manager->sm)
 		sm_reload(manager->sm, pick_config(run));
@@ -33,7 +33,7 @@ static void reload(struct run *run)
 
 static void stall(struct run *run)
 {
-	struct manager *manager = pick_manager(run, "pause");
+	struct testbed_manager *manager = pick_manager(run, "pause");
 
 	if (!manager->sm)
 		return;
@@ -46,7 +46,7 @@ static void stall(struct run *run)
 
 static void hand_over(struct run *run)
 {
-	struct manager *manager = pick_manager(run, "hand over from");
+	struct testbed_manager *manager = pick_manager(run, "hand over from");
 
 	if (manager->sm)
 		sm_handover(manager->sm, 0, &run->error);
@@ -84,7 +84,7 @@ static void join_groups(struct run *run)
 
 static void drain(struct run *run)
 {
-	struct manager *manager = pick_manager(run, "change the drains of");
+	struct testbed_manager *manager = pick_manager(run, "change the drains of");
 
 	for (unsigned left = 1 + pick(run, 3); manager->sm && left; left--) {
 		bool drained = pick(run, 4);
@@ -97,7 +97,7 @@ static void drain(struct run *run)
 
 static void edit_tenant(struct run *run)
 {
-	struct manager *manager = pick_manager(run, "change the tenant of");
+	struct testbed_manager *manager = pick_manager(run, "change the tenant of");
 
 	for (unsigned left = 1 + pick(run, 6); manager->sm && left; left--) {
 		bool member = pick(run, 3);

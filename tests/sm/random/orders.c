@@ -21,7 +21,7 @@ struct orders {
 	bool ended, succeeded;
 };
 
-static uint8_t *standings_of(struct orders *orders, const struct manager *manager)
+static uint8_t *standings_of(struct orders *orders, const struct testbed_manager *manager)
 {
 	return orders->standings + manager->host->port * orders->bed->lab->fabric.ports.count;
 }
@@ -52,15 +52,16 @@ void orders_destroy(struct orders *orders)
 	free(orders);
 }
 
-static void listen_to(struct orders *orders, struct manager *manager)
+static void listen_to(struct orders *orders, struct testbed_manager *manager)
 {
 	orders->ended = false;
 	sm_observe(manager->sm, &orders->observer);
 }
 
 /* Returns what stands once the outcome of an order is known, or the operator has given up. */
-static enum standing await_outcome(struct orders *orders, struct manager *manager, bool accepted,
-				   enum standing before, bool wanted, usec_t patience)
+static enum standing await_outcome(struct orders *orders, struct testbed_manager *manager,
+				   bool accepted, enum standing before, bool wanted,
+				   usec_t patience)
 {
 	struct lab *lab = orders->bed->lab;
 	usec_t deadline = lab->now + patience;
@@ -75,8 +76,8 @@ static enum standing await_outcome(struct orders *orders, struct manager *manage
 	return before;
 }
 
-void orders_drain(struct orders *orders, struct manager *manager, uint32_t trunk, bool drained,
-		  usec_t patience)
+void orders_drain(struct orders *orders, struct testbed_manager *manager, uint32_t trunk,
+		  bool drained, usec_t patience)
 {
 	const struct fabric *fabric = &orders->bed->lab->fabric;
 	uint8_t *standing = &standings_of(orders, manager)[trunk];
@@ -97,8 +98,8 @@ void orders_drain(struct orders *orders, struct manager *manager, uint32_t trunk
 			standings_of(orders, manager)[port] = ORDER_UNANSWERED;
 }
 
-void orders_admit(struct orders *orders, struct manager *manager, uint32_t host, bool member,
-		  usec_t patience)
+void orders_admit(struct orders *orders, struct testbed_manager *manager, uint32_t host,
+		  bool member, usec_t patience)
 {
 	uint8_t *standing = &standings_of(orders, manager)[host];
 	struct label guid =
@@ -131,7 +132,8 @@ static bool has_tenant_key(const struct lab *lab, uint32_t port)
 }
 
 /* Whether trunks that nobody has tried to drain join the two ends of this one. */
-static bool can_be_spared(struct orders *orders, const struct manager *master, uint32_t trunk)
+static bool can_be_spared(struct orders *orders, const struct testbed_manager *master,
+			  uint32_t trunk)
 {
 	const struct lab *lab = orders->bed->lab;
 	const struct port *ports = lab->fabric.ports.at;
@@ -171,7 +173,7 @@ static bool carries_a_route(struct lab *lab, uint32_t trunk)
 	return false;
 }
 
-static bool is_obeyed_at(struct orders *orders, const struct manager *master, uint32_t port,
+static bool is_obeyed_at(struct orders *orders, const struct testbed_manager *master, uint32_t port,
 			 struct error *error)
 {
 	struct lab *lab = orders->bed->lab;

@@ -45,9 +45,10 @@ uint32_t pick_node(struct run *run, const char *fault)
 	return node;
 }
 
-struct manager *pick_manager(struct run *run, const char *fault)
+struct testbed_manager *pick_manager(struct run *run, const char *fault)
 {
-	struct manager *manager = run->bed->managers.at[pick(run, run->bed->managers.count)];
+	struct testbed_manager *manager =
+		run->bed->managers.at[pick(run, run->bed->managers.count)];
 
 	tell(run, "%s %s", fault, fabric_port_name(&run->lab->fabric, manager->host->port).text);
 	return manager;

@@ -37,7 +37,7 @@ usec_t pick_time(struct run *run);
 /* Each tells of the fault, and of what it has picked. */
 uint32_t pick_cable(struct run *run, const char *fault);
 uint32_t pick_node(struct run *run, const char *fault);
-struct manager *pick_manager(struct run *run, const char *fault);
+struct testbed_manager *pick_manager(struct run *run, const char *fault);
 struct config *pick_config(struct run *run);
 
 /* Whether a manager runs, or has run, on the node. */
