@@ -62,6 +62,7 @@ include tests/sm/sa/Makefile.am
 include tests/sm/control/Makefile.am
 include tests/sm/daemon/Makefile.am
 include tests/ctl/Makefile.am
+include tests/ci/Makefile.am
 include tests/system/Makefile.am
 include tests/kernel/Makefile.am
 include tests/bench/Makefile.am
