@@ -183,7 +183,12 @@ static void finish(struct transaction *t, const struct mad_reply *reply)
 
 static uint8_t class_of(const struct mad_request *request)
 {
-	return request->performance ? UMAD_CLASS_PERF_MGMT : UMAD_CLASS_SUBN_DIRECTED_ROUTE;
+	static const uint8_t classes[MAD_CLASS_COUNT] = {
+		[MAD_CLASS_SMP] = UMAD_CLASS_SUBN_DIRECTED_ROUTE,
+		[MAD_CLASS_PERFORMANCE] = UMAD_CLASS_PERF_MGMT,
+	};
+
+	return classes[request->mgmt_class];
 }
 
 /* PerfMgt has the same header and data offset as an SMP, with the SMP's own fields reserved. */
@@ -200,7 +205,7 @@ static void encode(const struct transaction *t, const struct mad_destination *to
 		.attr_mod = htobe32(t->request.modifier),
 	};
 	memcpy(smp->data, t->request.data, sizeof(smp->data));
-	if (t->request.performance)
+	if (t->request.mgmt_class != MAD_CLASS_SMP)
 		return;
 	smp->hop_cnt = to->path.hops;
 	smp->mkey = htobe64(to->m_key);
@@ -210,7 +215,7 @@ static void encode(const struct transaction *t, const struct mad_destination *to
 
 static void count_send(struct mad_counters *counters, const struct transaction *t)
 {
-	if (t->request.performance)
+	if (t->request.mgmt_class == MAD_CLASS_PERFORMANCE)
 		counters->performance++;
 	else if (t->request.method == UMAD_METHOD_SET)
 		counters->sets++;
@@ -232,7 +237,8 @@ static usec_t timeout_of(const struct transaction *t)
 	if (t->attempt < hasty)
 		return pacing->timeout >> (hasty - t->attempt);
 
-	unsigned doublings = (t->attempt - hasty) % (pacing->retries + 1) + t->request.patience;
+	unsigned doublings =
+		(t->attempt - hasty) % (pacing->retries + 1) + t->request.timeout_shift;
 
 	return pacing->timeout << MIN(doublings, MAX_DOUBLINGS);
 }

@@ -25,18 +25,24 @@ enum mad_priority {
 	PRIORITY_COUNT,
 };
 
+enum mad_class {
+	MAD_CLASS_SMP,	       /* by directed route */
+	MAD_CLASS_PERFORMANCE, /* PerfMgt, by LID */
+	MAD_CLASS_COUNT,
+};
+
 struct mad_request {
 	uint32_t port;	 /* whom it is for: the engine's user turns this into a destination */
 	uint32_t device; /* a dense index: requests with the same one share a window */
 	uint32_t modifier;
 	uint32_t tag; /* the client's own */
 	uint16_t attribute;
-	uint8_t method;	  /* UMAD_METHOD_GET or UMAD_METHOD_SET */
-	uint8_t priority; /* enum mad_priority */
-	uint8_t attempts; /* 0 for the configured number */
-	uint8_t patience; /* doubles each deadline this many times, for a slow operation */
-	bool beyond;	  /* for whatever is at the far end of the port's cable */
-	bool performance; /* LID-routed PerfMgt, not a directed-route SMP */
+	uint8_t mgmt_class;    /* enum mad_class */
+	uint8_t method;	       /* UMAD_METHOD_GET or UMAD_METHOD_SET */
+	uint8_t priority;      /* enum mad_priority */
+	uint8_t attempts;      /* 0 for the configured number */
+	uint8_t timeout_shift; /* doubles each deadline this many times, for a slow operation */
+	bool beyond;	       /* for whatever is at the far end of the port's cable */
 	uint8_t data[SMP_DATA_SIZE];
 };
 

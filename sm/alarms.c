@@ -1,67 +1,93 @@
+#include "sm/alarms.h"
+
 #include <stdio.h>
 
-#include "sm/manager.h"
+#include "sm/observers.h"
+#include "sm/port_alarms.h"
+#include "sm/program/attributes.h"
+#include "sm/program/lids.h"
+#include "sm/program/pkeys.h"
+#include "sm/round.h"
 #include "sm/snapshot.h"
+#include "sm/state/state.h"
+#include "sm/subnet/journal.h"
+
+/* The text of each alarm of one family, by its place there; "" while it is not raised. */
+typedef VEC(struct error) alarm_vec;
+
+struct alarms {
+	struct sm *sm;
+	alarm_vec fabric;
+	alarm_vec state;
+};
 
 /* Each fills in the text and returns true, if its alarm is to be raised. */
-typedef bool alarm_fn(struct manager *m, struct error *alarm);
+typedef bool alarm_fn(struct sm *sm, struct error *alarm);
 
-static bool no_safe_routes(struct manager *m, struct error *alarm)
+static bool no_safe_routes(struct sm *sm, struct error *alarm)
 {
-	if (!m->round.failure.text[0])
+	const char *failure = round_failure(sm->parts->round);
+
+	if (!failure)
 		return false;
-	error_set(alarm, "no safe routes: %s", m->round.failure.text);
+	error_set(alarm, "no safe routes: %s", failure);
 	return true;
 }
 
-static bool out_of_lids(struct manager *m, struct error *alarm)
+static bool out_of_lids(struct sm *sm, struct error *alarm)
 {
-	if (!m->lids.lacking)
-		return false;
-	error_set(alarm, "out of LIDs: %u port%s without one", m->lids.lacking,
-		  text_plural(m->lids.lacking));
-	return true;
+	return lids_describe_lack(sm->parts->program->lids, alarm);
 }
 
-static bool small_switch(struct manager *m, struct error *alarm)
+static bool small_switch(struct sm *sm, struct error *alarm)
 {
-	uint32_t small = snapshot_small_switch(m);
+	uint32_t small = snapshot_small_switch(&sm->core);
 
 	if (small == NONE)
 		return false;
 	error_set(alarm, "the forwarding table of %s ends at LID %u, but LIDs go up to %u",
-		  node_name(m, small).text, switch_lid_limit(m, small), m->lids.highest);
+		  node_name(&sm->core, small).text, subnet_lid_limit(&sm->subnet, small),
+		  sm->assigned.highest_lid);
 	return true;
 }
 
-static bool own_port_not_ready(struct manager *m, struct error *alarm)
+static bool failing_ports(struct sm *sm, struct error *alarm)
 {
-	if (m->sm.view.fabric || m->round.failure.text[0])
+	return port_alarms_describe(&sm->core, sm->parts->discovery->faults, sm->parts->flaps,
+				    alarm);
+}
+
+static bool foreign_manager(struct sm *sm, struct error *alarm)
+{
+	return peers_describe_foreign(sm->parts->peers, alarm);
+}
+
+static bool too_many_partitions(struct sm *sm, struct error *alarm)
+{
+	unsigned row = attributes_find(UMAD_SM_ATTR_PKEY_TABLE);
+
+	return pkeys_describe_overflow(attributes_state(sm->parts->program->attributes, row),
+				       alarm);
+}
+
+static bool own_port_not_ready(struct sm *sm, struct error *alarm)
+{
+	if (sm->view.fabric || round_failure(sm->parts->round))
 		return false;
 	error_set(alarm, "our own port is not ready");
 	return true;
 }
 
-static bool observer_is_alarmed(struct manager *m, struct error *alarm)
-{
-	struct sm_observer *observer;
-
-	TAILQ_FOREACH(observer, &m->sm.observers, link)
-		if (observer->is_alarmed && observer->is_alarmed(observer, alarm))
-			return true;
-	return false;
-}
-
 /* In the order in which they are shown. */
 static alarm_fn *const fabric_alarms[] = {
-	no_safe_routes,		 /* the planner failed */
-	out_of_lids,		 /* some ports got none */
-	small_switch,		 /* it cannot route every LID */
-	trouble_describe,	 /* ports are out of service */
-	peers_describe_stranger, /* another manager has other keys */
-	pkeys_describe_overflow, /* a host is in too many partitions */
-	observer_is_alarmed,	 /* the SA has run out of multicast LIDs */
-	own_port_not_ready,	 /* so nothing is routed */
+	no_safe_routes,	       /* the planner failed */
+	out_of_lids,	       /* some ports got none */
+	small_switch,	       /* it cannot route every LID */
+	failing_ports,	       /* they are out of service, or refuse something */
+	foreign_manager,       /* it has other keys */
+	too_many_partitions,   /* for a host's table */
+	observers_are_alarmed, /* the SA has run out of multicast LIDs */
+	own_port_not_ready,    /* so nothing is routed */
 };
 
 static void add_raised(const alarm_vec *family, struct buffer *all, uint32_t *count)
@@ -74,81 +100,89 @@ static void add_raised(const alarm_vec *family, struct buffer *all, uint32_t *co
 	}
 }
 
-static void publish(struct manager *m)
+static void publish(struct alarms *alarms)
 {
-	struct sm_alarm *shown = &m->sm.alarm;
+	struct sm_alarm *shown = &alarms->sm->alarm;
 	struct buffer all = { 0 };
 
 	shown->count = 0;
-	add_raised(&m->alarms.fabric, &all, &shown->count);
-	add_raised(&m->alarms.state, &all, &shown->count);
+	add_raised(&alarms->fabric, &all, &shown->count);
+	add_raised(&alarms->state, &all, &shown->count);
 	snprintf(shown->text, sizeof(shown->text), "%s", buffer_text(&all));
 	buffer_free(&all);
 }
 
-static void set(struct manager *m, alarm_vec *family, uint32_t place, const struct error *alarm)
+static void set(struct alarms *alarms, alarm_vec *family, uint32_t place, const struct error *alarm)
 {
-	while (family->count <= place)
-		vec_add(family);
+	struct journal *journal = alarms->sm->core.journal;
+
+	vec_extend(family, place + 1);
 
 	struct error before = family->at[place];
 
 	if (!strcmp(alarm->text, before.text))
 		return;
 	family->at[place] = *alarm;
-	publish(m);
+	publish(alarms);
 	if (alarm->text[0])
-		sm_log(&m->sm, LOG_WARNING, "alarm: %s", alarm->text);
-	else if (m->sm.alarm.count)
-		sm_log(&m->sm, LOG_NOTICE, "one alarm has ended, but not all: %s", before.text);
+		journal_log(journal, LOG_WARNING, "alarm: %s", alarm->text);
+	else if (alarms->sm->alarm.count)
+		journal_log(journal, LOG_NOTICE, "one alarm has ended, but not all: %s",
+			    before.text);
 	else
-		sm_log(&m->sm, LOG_NOTICE, "alarm cleared");
+		journal_log(journal, LOG_NOTICE, "alarm cleared");
 }
 
-void alarms_review_fabric(struct manager *m)
+void alarms_review_fabric(struct alarms *alarms)
 {
-	struct error alarms[ARRAY_SIZE(fabric_alarms)];
+	struct error texts[ARRAY_SIZE(fabric_alarms)];
 
 	/* New ones go first, so that the log never says that all is well in between. */
-	for (uint32_t i = 0; i < ARRAY_SIZE(alarms); i++) {
-		if (fabric_alarms[i](m, &alarms[i]))
-			set(m, &m->alarms.fabric, i, &alarms[i]);
+	for (uint32_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		if (fabric_alarms[i](alarms->sm, &texts[i]))
+			set(alarms, &alarms->fabric, i, &texts[i]);
 		else
-			alarms[i].text[0] = '\0';
+			texts[i].text[0] = '\0';
 	}
-	for (uint32_t i = 0; i < ARRAY_SIZE(alarms); i++)
-		set(m, &m->alarms.fabric, i, &alarms[i]);
+	for (uint32_t i = 0; i < ARRAY_SIZE(texts); i++)
+		set(alarms, &alarms->fabric, i, &texts[i]);
 }
 
-void sm_review_alarms(struct sm *sm)
+void alarms_drop_fabric(struct alarms *alarms)
 {
-	summary_begin(manager_of(sm));
+	vec_free(&alarms->fabric);
+	publish(alarms);
 }
 
-void alarms_drop_fabric(struct manager *m)
+void alarms_review_state(struct alarms *alarms)
 {
-	vec_free(&m->alarms.fabric);
-	publish(m);
-}
+	const struct state *state = alarms->sm->core.state;
 
-void alarms_review_state(struct manager *m)
-{
 	for (uint32_t i = 0; state_documents[i]; i++) {
 		const struct state_document *document = state_documents[i];
-		const char *failure = state_save_failure(m->state, document);
+		const char *failure = state_save_failure(state, document);
 		struct error alarm = { "" };
 
-		if (state_is_undecided(m->state, document))
+		if (state_is_undecided(state, document))
 			error_set(&alarm, "%s; restore it, or run \"ibsmctl discard %s\"",
-				  state_damage(m->state, document), document->name);
+				  state_damage(state, document), document->name);
 		else if (failure)
 			error_set(&alarm, "%s; still trying", failure);
-		set(m, &m->alarms.state, i, &alarm);
+		set(alarms, &alarms->state, i, &alarm);
 	}
 }
 
-void alarms_free(struct manager *m)
+struct alarms *alarms_create(struct sm *sm)
 {
-	vec_free(&m->alarms.fabric);
-	vec_free(&m->alarms.state);
+	struct alarms *alarms = xmalloc(sizeof(*alarms));
+
+	*alarms = (struct alarms){ .sm = sm };
+	return alarms;
+}
+
+void alarms_destroy(struct alarms *alarms)
+{
+	vec_free(&alarms->fabric);
+	vec_free(&alarms->state);
+	free(alarms);
 }

@@ -4,23 +4,14 @@
  */
 #pragma once
 
-#include "util/vec.h"
+#include "sm/parts.h"
 
-struct manager;
-
-/* The text of each alarm of one family, by its place there; "" while it is not raised. */
-typedef VEC(struct error) alarm_vec;
-
-struct alarms {
-	alarm_vec fabric;
-	alarm_vec state;
-};
+struct alarms *alarms_create(struct sm *sm);
+void alarms_destroy(struct alarms *alarms);
 
 /* Those about the fabric are reviewed at each convergence, and only a master has them. */
-void alarms_review_fabric(struct manager *m);
-void alarms_drop_fabric(struct manager *m);
+void alarms_review_fabric(struct alarms *alarms);
+void alarms_drop_fabric(struct alarms *alarms);
 
 /* Those about stored files are reviewed whenever one changes, on a standby too. */
-void alarms_review_state(struct manager *m);
-
-void alarms_free(struct manager *m);
+void alarms_review_state(struct alarms *alarms);

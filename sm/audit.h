@@ -5,26 +5,19 @@
  */
 #pragma once
 
-#include "util/timer.h"
+#include "sm/program/program.h"
 
-struct manager;
+/* The audit has come to a switch: others may compare what they wrote there with what it holds. */
+typedef void audit_switch_fn(void *context, uint32_t node);
 
-struct audit {
-	struct timer poll_timer;
-	struct timer audit_timer;
-	uint32_t next_switch;
-	usec_t poll_credit;
-	uint32_t next_node;
-	usec_t busy_since; /* when the audit first found other work under way; or 0 */
-	bool sweeping;
-};
-
-void audit_init(struct manager *m);
-void audit_halt(struct manager *m);
+struct audit *audit_create(struct program *program, audit_switch_fn *at_switch, void *context);
+void audit_destroy(struct audit *audit);
 
 /* On becoming master. */
-void audit_start(struct manager *m);
+void audit_start(struct audit *audit);
 
-/* The intervals may have changed. */
-void audit_reloaded(struct manager *m);
-void audit_sweep(struct manager *m);
+/* A reload has changed the intervals. */
+void audit_reschedule(struct audit *audit);
+
+void audit_sweep(struct audit *audit);
+bool audit_is_sweeping(const struct audit *audit);

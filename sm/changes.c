@@ -1,7 +1,30 @@
-#include "cli/names.h"
-#include "sm/manager.h"
+#include "sm/changes.h"
+
+#include "sm/alarms.h"
+#include "sm/observers.h"
+#include "sm/reconfigure.h"
 #include "sm/state/additions.h"
 #include "sm/state/assemble.h"
+#include "sm/subnet/agenda.h"
+#include "sm/subnet/journal.h"
+
+enum change_phase {
+	CHANGE_NONE,
+	CHANGE_PROPOSED,
+	CHANGE_RECORDED,
+};
+
+struct changes {
+	struct sm *sm;
+	document_changed_fn *document_changed;
+	enum change_phase phase;
+	struct change under_way;
+	struct timer deadline; /* for CHANGE_RECORDED */
+
+	struct change queued;
+	void (*begin_queued)(struct sm *sm, struct change change); /* NULL if none waits */
+	struct timer next_turn;
+};
 
 void change_free(struct change *change)
 {
@@ -12,55 +35,81 @@ void change_free(struct change *change)
 	*change = (struct change){ 0 };
 }
 
-static void apply(struct manager *m, struct change *change)
+static void apply(struct sm *sm, struct change *change)
 {
 	if (change->note.text[0])
-		sm_log(&m->sm, LOG_NOTICE, "%s", change->note.text);
+		journal_log(sm->core.journal, LOG_NOTICE, "%s", change->note.text);
 	if (change->names) {
-		struct names *old = m->sm.names;
+		struct names *old = sm->names;
 
-		m->sm.names = change->names;
+		sm->names = change->names;
 		change->names = old;
-		reload_warn_of_names(m);
+		vec_foreach(warning, &sm->names->warnings)
+			journal_log(sm->core.journal, LOG_WARNING, "%s", *warning);
 	}
 	if (change->config)
-		manager_reconfigure(m, change->config);
+		reconfigure(sm, change->config);
 	change->config = NULL;
+}
+
+static void begin(struct changes *changes, enum change_phase phase, struct change change)
+{
+	assert(changes->phase == CHANGE_NONE);
+	changes->phase = phase;
+	changes->under_way = change;
 }
 
 static void finish(void *context, const char *failure)
 {
-	struct manager *m = context;
-	struct changes *changes = &m->changes;
+	struct changes *changes = context;
+	struct sm *sm = changes->sm;
 
-	env_timer_stop(m->sm.env, &changes->deadline);
+	env_timer_stop(sm->env, &changes->deadline);
 	if (!failure)
-		apply(m, &changes->under_way);
+		apply(sm, &changes->under_way);
 	change_free(&changes->under_way);
 	changes->phase = CHANGE_NONE;
-	if (changes->next_reload.config)
-		env_timer_start(m->sm.env, &changes->next_turn, 0);
-	alarms_review_state(m);
-	NOTIFY(m, change_ended, failure);
+	if (changes->begin_queued)
+		env_timer_start(sm->env, &changes->next_turn, 0);
+	alarms_review_state(sm->parts->alarms);
+	/* Those who wait for the change to reach the fabric must hear of a convergence. */
+	agenda_note_news(sm->core.agenda);
+	NOTIFY(sm, change_ended, failure);
 }
 
-static void next_turn(struct timer *timer)
+void changes_queue(struct changes *changes, struct change change,
+		   void (*begin_it)(struct sm *sm, struct change change))
 {
-	reload_take_turn(container_of(timer, struct manager, changes.next_turn));
+	change_free(&changes->queued);
+	changes->queued = change;
+	changes->begin_queued = begin_it;
+}
+
+static void take_turn(struct timer *timer)
+{
+	struct changes *changes = container_of(timer, struct changes, next_turn);
+	void (*begin_it)(struct sm * sm, struct change change) = changes->begin_queued;
+	struct change change = changes->queued;
+
+	changes->queued = (struct change){ 0 };
+	changes->begin_queued = NULL;
+	agenda_note_news(changes->sm->core.agenda);
+	begin_it(changes->sm, change);
 }
 
 bool sm_is_changing(const struct sm *sm)
 {
-	const struct changes *changes = &manager_of(sm)->changes;
+	const struct changes *changes = sm->parts->changes;
 
-	return changes->phase != CHANGE_NONE || changes->next_reload.config;
+	return changes->phase != CHANGE_NONE || changes->begin_queued;
 }
 
-bool changes_may_edit(struct manager *m, const struct state_document *document, struct error *error)
+bool changes_may_edit(const struct changes *changes, const struct state_document *document,
+		      struct error *error)
 {
-	if (sm_is_changing(&m->sm))
+	if (sm_is_changing(changes->sm))
 		return error_set(error, "another change is being stored; try again");
-	if (state_is_undecided(m->state, document))
+	if (state_is_undecided(changes->sm->core.state, document))
 		return error_set(
 			error,
 			"state file %s is damaged; first restore it, or run \"ibsmctl discard %s\"",
@@ -68,105 +117,99 @@ bool changes_may_edit(struct manager *m, const struct state_document *document, 
 	return true;
 }
 
-void changes_propose(struct manager *m, struct change change, const struct state_document *document,
-		     void *value)
+void changes_propose(struct changes *changes, struct change change,
+		     const struct state_document *document, void *value)
 {
-	assert(m->changes.phase == CHANGE_NONE);
-	m->changes.phase = CHANGE_PROPOSED;
-	m->changes.under_way = change;
-	state_propose(m->state, document, value, finish);
+	begin(changes, CHANGE_PROPOSED, change);
+	state_propose(changes->sm->core.state, document, value, finish);
 }
 
-static void finish_if_stored(struct manager *m)
+static void finish_if_stored(struct changes *changes)
 {
-	usec_t usable_at = assemble_usable_at(m->state);
+	const struct core *core = &changes->sm->core;
+	usec_t usable_at = assemble_usable_at(core->state);
 
-	if (manager_now(m) >= usable_at)
-		finish(m, NULL);
+	if (core_now(core) >= usable_at)
+		finish(changes, NULL);
 	else
-		env_timer_start_by(m->sm.env, &m->changes.deadline, usable_at);
+		env_timer_start_by(core->env, &changes->deadline, usable_at);
 }
 
 static void deadline_passed(struct timer *timer)
 {
-	finish_if_stored(container_of(timer, struct manager, changes.deadline));
+	finish_if_stored(container_of(timer, struct changes, deadline));
 }
 
 static void log_lost_members(void *context, const char *line)
 {
-	sm_log(context, LOG_NOTICE, "%s", line);
+	journal_log(context, LOG_NOTICE, "%s", line);
 }
 
-static void record_config(struct manager *m, const struct config *config)
+static void record_config(const struct core *core, const struct config *config)
 {
-	additions_report_lost(additions_of(m->state), config->partitions, log_lost_members, &m->sm);
-	assemble_record(m->state, config);
+	additions_report_lost(additions_of(core->state), config->partitions, log_lost_members,
+			      core->journal);
+	assemble_record(core->state, config);
 }
 
-void changes_record_current(struct manager *m)
+void changes_record_current(struct changes *changes)
 {
-	record_config(m, m->sm.config);
+	record_config(&changes->sm->core, changes->sm->config);
 }
 
-void changes_record(struct manager *m, struct change change)
+void changes_record(struct changes *changes, struct change change)
 {
-	assert(m->changes.phase == CHANGE_NONE);
-	m->changes.phase = CHANGE_RECORDED;
-	m->changes.under_way = change;
-	record_config(m, change.config);
-	finish_if_stored(m);
+	begin(changes, CHANGE_RECORDED, change);
+	record_config(&changes->sm->core, change.config);
+	finish_if_stored(changes);
 }
 
-static void document_changed(void *context, const struct state_document *document)
+static void on_changed(void *context, const struct state_document *document)
 {
-	if (document == &drains_document)
-		draining_changed(context);
-	else if (document == &additions_document)
-		held_keys_release(context);
+	struct changes *changes = context;
+
+	changes->document_changed(changes->sm, document);
 }
 
-static void document_saved(void *context, UNUSED const struct state_document *document)
+static void on_saved(void *context, UNUSED const struct state_document *document)
 {
-	struct manager *m = context;
+	struct changes *changes = context;
 
-	alarms_review_state(m);
-	if (m->changes.phase == CHANGE_RECORDED)
-		finish_if_stored(m);
-	converge_poke(m); /* a round may be waiting for the disk */
+	alarms_review_state(changes->sm->parts->alarms);
+	if (changes->phase == CHANGE_RECORDED)
+		finish_if_stored(changes);
+	agenda_wake(changes->sm->core.agenda); /* a round may be waiting for the disk */
 }
 
-bool changes_init(struct manager *m, struct error *error)
+struct changes *changes_create(struct sm *sm, document_changed_fn *document_changed)
 {
-	m->state = state_open(m->sm.env, error);
-	if (!m->state)
-		return false;
-	if (!assemble_config(m->state, m->sm.config, NULL, error)) {
-		state_close(m->state);
-		return false;
-	}
-	m->changes =
-		(struct changes){ .deadline.fire = deadline_passed, .next_turn.fire = next_turn };
-	state_start(m->state, &(struct state_hooks){ document_changed, document_saved, m });
-	changes_record_current(m);
-	return true;
+	struct changes *changes = xmalloc(sizeof(*changes));
+
+	*changes = (struct changes){ .sm = sm,
+				     .document_changed = document_changed,
+				     .deadline.fire = deadline_passed,
+				     .next_turn.fire = take_turn };
+	state_start(sm->core.state, &(struct state_hooks){ on_changed, on_saved, changes });
+	changes_record_current(changes);
+	return changes;
+}
+
+void changes_destroy(struct changes *changes)
+{
+	env_timer_stop(changes->sm->env, &changes->deadline);
+	env_timer_stop(changes->sm->env, &changes->next_turn);
+	change_free(&changes->under_way);
+	change_free(&changes->queued);
+	free(changes);
 }
 
 void sm_flush(struct sm *sm)
 {
-	struct state *state = manager_of(sm)->state;
+	struct state *state = sm->core.state;
 
 	state_flush(state);
 	for (const struct state_document *const *each = state_documents; *each; each++)
 		if (state_save_failure(state, *each))
-			sm_log(sm, LOG_ERR, "%s; its latest changes are lost",
-			       state_save_failure(state, *each));
-}
-
-void changes_free(struct manager *m)
-{
-	env_timer_stop(m->sm.env, &m->changes.deadline);
-	env_timer_stop(m->sm.env, &m->changes.next_turn);
-	change_free(&m->changes.under_way);
-	change_free(&m->changes.next_reload);
-	state_close(m->state);
+			journal_log(sm->core.journal, LOG_ERR, "%s; its latest changes are lost",
+				    state_save_failure(state, *each));
 }

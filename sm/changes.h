@@ -2,13 +2,17 @@
  * Changes to what is in force: reloads, drains, run-time partitions, and decisions on damaged
  * files. Each is validated, then stored, then applied, and one is under way at a time, so that each
  * is judged against the outcome of the last.
+ *
+ *	phase		on					goes to
+ *	NONE		changes_propose()			PROPOSED
+ *	NONE		changes_record()			RECORDED
+ *	PROPOSED	the save ends				NONE; it is applied if that worked
+ *	RECORDED	the saves end, or take too long		NONE; it is applied
  */
 #pragma once
 
-#include "sm/sm.h"
+#include "sm/parts.h"
 #include "sm/state/state.h"
-
-struct manager;
 
 /* What is to happen once the disk has answered. Each part may be left empty. */
 struct change {
@@ -17,36 +21,29 @@ struct change {
 	struct error note;     /* to log */
 };
 
-enum change_phase {
-	CHANGE_NONE,
-	CHANGE_PROPOSED, /* it is dropped if the save fails */
-	CHANGE_RECORDED, /* it is applied even if a save fails or hangs */
-};
+void change_free(struct change *change);
 
-struct changes {
-	enum change_phase phase;
-	struct change under_way;
-	struct change next_reload; /* which came meanwhile; its configuration is the file's alone */
-	struct timer deadline;	   /* for CHANGE_RECORDED */
-	struct timer next_turn;
-};
+/* A stored document has a new value in force. */
+typedef void document_changed_fn(struct sm *sm, const struct state_document *document);
 
-/* Opens the stored state, and completes the first configuration with it. */
-bool changes_init(struct manager *m, struct error *error);
-void changes_free(struct manager *m);
+/* Starts the stored state, and records what the first configuration implies. */
+struct changes *changes_create(struct sm *sm, document_changed_fn *document_changed);
+void changes_destroy(struct changes *changes);
 
 /* False if a change is under way, or if the document's file is damaged and waits for a decision. */
-bool changes_may_edit(struct manager *m, const struct state_document *document,
+bool changes_may_edit(const struct changes *changes, const struct state_document *document,
 		      struct error *error);
 
 /* Each takes over all that it is given. The first stores a new value of one document. */
-void changes_propose(struct manager *m, struct change change, const struct state_document *document,
-		     void *value);
+void changes_propose(struct changes *changes, struct change change,
+		     const struct state_document *document, void *value);
 
 /* Stores what a new configuration implies. If that is nothing, it is applied at once. */
-void changes_record(struct manager *m, struct change change);
+void changes_record(struct changes *changes, struct change change);
+
+/* Hands it to 'begin' when the change under way has ended. It replaces any that was waiting. */
+void changes_queue(struct changes *changes, struct change change,
+		   void (*begin)(struct sm *sm, struct change change));
 
 /* Stores what the configuration in force implies, without waiting for the disk. */
-void changes_record_current(struct manager *m);
-
-void change_free(struct change *change);
+void changes_record_current(struct changes *changes);

@@ -1,72 +1,93 @@
-#include "sm/manager.h"
+#include "sm/damage.h"
+
+#include "sm/alarms.h"
+#include "sm/changes.h"
+#include "sm/program/held_keys.h"
+#include "sm/reconfigure.h"
 #include "sm/state/additions.h"
+#include "sm/subnet/journal.h"
 
 #define WATCH_INTERVAL (2 * SECOND)
+#define NAMING_DELAY (10 * MSEC) /* so that the keys of many ports are named together */
+
+struct damage {
+	struct sm *sm;
+	struct timer watch;
+	struct timer naming;
+	struct error clash; /* why a restored file was last turned down, which is logged once */
+};
 
 /* The configuration in force, with only what its file says. */
-static struct config *bare_config(struct manager *m)
+static struct config *bare_config(struct sm *sm)
 {
-	struct config *config = config_copy(m->sm.config);
+	struct config *config = config_copy(sm->config);
 
 	additions_strip(config->partitions);
 	return config;
 }
 
 /* The ports stop holding their keys at once, so the partitions must come into force at once too. */
-static void restore_additions(struct manager *m, struct additions *additions)
+static void restore_additions(struct damage *damage, struct additions *additions)
 {
-	struct config *config = bare_config(m);
+	struct sm *sm = damage->sm;
+	struct config *config = bare_config(sm);
 	struct error clash;
 
 	if (!additions_merge(additions, config->partitions, &clash)) {
-		if (strcmp(clash.text, m->damage.clash.text) != 0)
-			sm_log(&m->sm, LOG_ERR,
-			       "the restored state file partitions is not used: %s, and restart",
-			       clash.text);
-		m->damage.clash = clash;
+		if (strcmp(clash.text, damage->clash.text) != 0)
+			journal_log(
+				sm->core.journal, LOG_ERR,
+				"the restored state file partitions is not used: %s, and restart",
+				clash.text);
+		damage->clash = clash;
 		additions_free(additions);
 		config_free(config);
 		return;
 	}
-	sm_log(&m->sm, LOG_NOTICE, "state file partitions is restored");
-	state_restore(m->state, &additions_document, additions);
-	manager_reconfigure(m, config);
-	changes_record_current(m);
+	journal_log(sm->core.journal, LOG_NOTICE, "state file partitions is restored");
+	state_restore(sm->core.state, &additions_document, additions);
+	reconfigure(sm, config);
+	changes_record_current(sm->parts->changes);
 }
 
-void damage_look_for_restored(struct manager *m)
+void damage_look_for_restored(struct damage *damage)
 {
+	struct sm *sm = damage->sm;
+
 	for (const struct state_document *const *each = state_documents; *each; each++) {
-		if (!state_is_undecided(m->state, *each) || sm_is_changing(&m->sm))
+		if (!state_is_undecided(sm->core.state, *each) || sm_is_changing(sm))
 			continue;
 
-		void *value = state_read_again(m->state, *each);
+		void *value = state_read_again(sm->core.state, *each);
 
 		if (!value)
 			continue;
 		if (*each == &additions_document) {
-			restore_additions(m, value);
+			restore_additions(damage, value);
 		} else {
-			sm_log(&m->sm, LOG_NOTICE, "state file %s is restored", (*each)->name);
-			state_restore(m->state, *each, value);
+			journal_log(sm->core.journal, LOG_NOTICE, "state file %s is restored",
+				    (*each)->name);
+			state_restore(sm->core.state, *each, value);
 		}
-		alarms_review_state(m);
+		alarms_review_state(sm->parts->alarms);
 	}
 }
 
-static void watch_if_undecided(struct manager *m)
+static void watch_if_undecided(struct damage *damage)
 {
+	struct sm *sm = damage->sm;
+
 	for (const struct state_document *const *each = state_documents; *each; each++)
-		if (state_is_undecided(m->state, *each))
-			env_timer_start(m->sm.env, &m->damage.watch, WATCH_INTERVAL);
+		if (state_is_undecided(sm->core.state, *each))
+			env_timer_start(sm->env, &damage->watch, WATCH_INTERVAL);
 }
 
 static void watch(struct timer *timer)
 {
-	struct manager *m = container_of(timer, struct manager, damage.watch);
+	struct damage *damage = container_of(timer, struct damage, watch);
 
-	damage_look_for_restored(m);
-	watch_if_undecided(m);
+	damage_look_for_restored(damage);
+	watch_if_undecided(damage);
 }
 
 static const struct state_document *document_named(const char *name)
@@ -80,43 +101,77 @@ static const struct state_document *document_named(const char *name)
 
 bool sm_discard(struct sm *sm, const char *name, struct error *error)
 {
-	struct manager *m = manager_of(sm);
 	const struct state_document *document = document_named(name);
 	struct change change = { 0 };
 
 	if (!document || !document->needs_decision)
 		return error_set(error, "\"%.64s\" is not a state file that can be discarded",
 				 name);
-	damage_look_for_restored(m);
-	if (!state_is_undecided(m->state, document))
+	damage_look_for_restored(sm->parts->damage);
+	if (!state_is_undecided(sm->core.state, document))
 		return error_set(error, "state file %s is not damaged, so it is kept", name);
 	if (sm_is_changing(sm))
 		return error_set(error, "another change is being stored; try again");
 	if (document == &additions_document)
-		change.config = bare_config(m);
+		change.config = bare_config(sm);
 	error_set(&change.note,
 		  "state file %s is discarded, as the operator asked; a copy is kept beside it",
 		  name);
-	changes_propose(m, change, document, document->create());
+	changes_propose(sm->parts->changes, change, document, document->create());
 	return true;
 }
 
-void damage_start(struct manager *m)
+void damage_start(struct damage *damage)
 {
-	for (const struct state_document *const *each = state_documents; *each; each++) {
-		const char *damage = state_damage(m->state, *each);
+	struct sm *sm = damage->sm;
 
-		if (damage && state_is_undecided(m->state, *each))
-			sm_log(&m->sm, LOG_ERR, "%s", damage);
-		else if (damage)
-			sm_log(&m->sm, LOG_ERR, "%s; a copy is kept beside it", damage);
+	for (const struct state_document *const *each = state_documents; *each; each++) {
+		const char *text = state_damage(sm->core.state, *each);
+
+		if (text && state_is_undecided(sm->core.state, *each))
+			journal_log(sm->core.journal, LOG_ERR, "%s", text);
+		else if (text)
+			journal_log(sm->core.journal, LOG_ERR, "%s; a copy is kept beside it",
+				    text);
 	}
-	alarms_review_state(m);
-	m->damage.watch.fire = watch;
-	watch_if_undecided(m);
+	alarms_review_state(sm->parts->alarms);
+	watch_if_undecided(damage);
 }
 
-void damage_free(struct manager *m)
+/* A change under way was made from the configuration in force, and would undo this one. */
+static void name_keys(struct timer *timer)
 {
-	env_timer_stop(m->sm.env, &m->damage.watch);
+	struct sm *sm = container_of(timer, struct damage, naming)->sm;
+
+	if (sm_is_changing(sm)) {
+		env_timer_start(sm->env, timer, NAMING_DELAY);
+		return;
+	}
+
+	struct config *config = config_copy(sm->config);
+
+	held_keys_name(sm->parts->program->held_keys, config->partitions);
+	reconfigure(sm, config);
+}
+
+void damage_name_held_keys(struct damage *damage)
+{
+	struct env *env = damage->sm->env;
+
+	env_timer_start_by(env, &damage->naming, env_now(env) + NAMING_DELAY);
+}
+
+struct damage *damage_create(struct sm *sm)
+{
+	struct damage *damage = xmalloc(sizeof(*damage));
+
+	*damage = (struct damage){ .sm = sm, .watch.fire = watch, .naming.fire = name_keys };
+	return damage;
+}
+
+void damage_destroy(struct damage *damage)
+{
+	env_timer_stop(damage->sm->env, &damage->watch);
+	env_timer_stop(damage->sm->env, &damage->naming);
+	free(damage);
 }

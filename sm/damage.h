@@ -4,18 +4,16 @@
  */
 #pragma once
 
-#include "util/env.h"
+#include "sm/parts.h"
 
-struct manager;
-
-struct damage {
-	struct timer watch;
-	struct error clash; /* why a restored file was last turned down, which is logged once */
-};
+struct damage *damage_create(struct sm *sm);
+void damage_destroy(struct damage *damage);
 
 /* Logs what is damaged, and keeps looking at the files that wait for a decision. */
-void damage_start(struct manager *m);
-void damage_free(struct manager *m);
+void damage_start(struct damage *damage);
 
 /* Puts in force any such file that is now whole, unless another change is under way. */
-void damage_look_for_restored(struct manager *m);
+void damage_look_for_restored(struct damage *damage);
+
+/* Soon gives a partition to each P_Key that ports hold and that has none: see held_keys.h. */
+void damage_name_held_keys(struct damage *damage);

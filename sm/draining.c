@@ -1,10 +1,19 @@
-#include "cli/names.h"
-#include "sm/manager.h"
+#include "sm/draining.h"
+
+#include "sm/changes.h"
+#include "sm/subnet/agenda.h"
+#include "sm/subnet/journal.h"
 #include "util/sets.h"
+
+/* Each change to the drains has a number, which follows its routes to the switches. */
+struct draining {
+	struct sm *sm;
+	uint64_t wanted, planned, published, routed;
+};
 
 const struct drains *sm_drains(const struct sm *sm)
 {
-	return drains_of(manager_of(sm)->state);
+	return drains_of(sm->core.state);
 }
 
 static bool forwards_to_a_host(const struct view *view, uint32_t port)
@@ -160,17 +169,16 @@ static bool check_drains(const struct sm *sm, const struct drains *wanted,
 
 bool sm_drain(struct sm *sm, uint64_t node_guid, unsigned number, struct error *error)
 {
-	struct manager *m = manager_of(sm);
 	struct drain drain = { .ends[0] = { .node_guid = node_guid, .number = number },
 			       .date = sm->env->ops->date(sm->env) };
 	struct change change = { 0 };
 
 	if (!node_guid || number > MAX_PORTS)
 		return error_set(error, "there is no such switch port");
-	if (!changes_may_edit(m, &drains_document, error))
+	if (!changes_may_edit(sm->parts->changes, &drains_document, error))
 		return false;
 	if (sm->view.fabric)
-		drain = drain_completed(&drain, live_fabric(m));
+		drain = drain_completed(&drain, &sm->subnet.fabric);
 
 	bool is_new = !drains_find(sm_drains(sm), node_guid, number);
 	struct drains *wanted = drains_edit(sm_drains(sm), NULL, is_new ? &drain : NULL);
@@ -180,87 +188,88 @@ bool sm_drain(struct sm *sm, uint64_t node_guid, unsigned number, struct error *
 		return false;
 	}
 	error_set(&change.note, "draining %s, as the operator asked", drain_name(sm, &drain).text);
-	changes_propose(m, change, &drains_document, wanted);
+	changes_propose(sm->parts->changes, change, &drains_document, wanted);
 	return true;
 }
 
 bool sm_undrain(struct sm *sm, uint64_t node_guid, unsigned number, struct error *error)
 {
-	struct manager *m = manager_of(sm);
 	const struct drain *stored = drains_find(sm_drains(sm), node_guid, number);
 	struct change change = { 0 };
 
-	if (!changes_may_edit(m, &drains_document, error))
+	if (!changes_may_edit(sm->parts->changes, &drains_document, error))
 		return false;
 	if (!stored)
 		return error_set(error, "port %u of 0x%016" PRIx64 " is not drained", number,
 				 node_guid);
 
-	struct drain drain = drain_completed(stored, live_fabric(m));
+	struct drain drain = drain_completed(stored, &sm->subnet.fabric);
 
 	error_set(&change.note, "no longer draining %s, as the operator asked",
 		  drain_name(sm, &drain).text);
-	changes_propose(m, change, &drains_document, drains_edit(sm_drains(sm), stored, NULL));
+	changes_propose(sm->parts->changes, change, &drains_document,
+			drains_edit(sm_drains(sm), stored, NULL));
 	return true;
 }
 
-void draining_changed(struct manager *m)
+void draining_note_change(struct draining *draining)
 {
-	m->draining.wanted++;
-	if (m->sm.state == SM_MASTER)
-		converge_request(m);
+	draining->wanted++;
+	if (draining->sm->state == SM_MASTER)
+		agenda_request_round(draining->sm->core.agenda);
 }
 
-void draining_exclude(struct manager *m, struct fabric *snapshot)
+void draining_note_snapshot(struct draining *draining)
 {
-	drains_apply(sm_drains(&m->sm), snapshot);
-	m->draining.planned = m->draining.wanted;
+	draining->planned = draining->wanted;
+}
+
+void draining_note_published(struct draining *draining)
+{
+	draining->published = draining->planned;
 }
 
 bool sm_drains_are_routed(const struct sm *sm)
 {
-	const struct draining *draining = &manager_of(sm)->draining;
-
-	return draining->routed == draining->wanted;
+	return sm->parts->draining->routed == sm->parts->draining->wanted;
 }
 
-static void on_published(struct sm_observer *observer)
+void draining_note_routed(struct draining *draining)
 {
-	struct draining *draining = container_of(observer, struct draining, observer);
-
-	draining->published = draining->planned;
-}
-
-static void on_routed(struct sm_observer *observer)
-{
-	struct manager *m = container_of(observer, struct manager, draining.observer);
-	const struct drains *drains = sm_drains(&m->sm);
+	struct sm *sm = draining->sm;
+	const struct drains *drains = sm_drains(sm);
 	uint32_t in_use = 0;
 
-	m->draining.routed = m->draining.published;
-	if (!sm_drains_are_routed(&m->sm))
+	draining->routed = draining->published;
+	if (!sm_drains_are_routed(sm))
 		return;
 	for (uint32_t i = 0; i < drains_count(drains); i++)
-		in_use += sm_drain_in_use(&m->sm, drains_at(drains, i));
-	if (in_use > m->sm.stats.drains_in_use)
-		sm_log(&m->sm, LOG_WARNING,
-		       "a drained cable or switch carries traffic, since some hosts have no other "
-		       "way; see \"ibsmctl drains\"");
-	m->sm.stats.drains_in_use = in_use;
+		in_use += sm_drain_in_use(sm, drains_at(drains, i));
+	if (in_use > sm->stats.drains_in_use)
+		journal_log(sm->core.journal, LOG_WARNING,
+			    "a drained cable or switch carries traffic, since some hosts have no "
+			    "other way; see \"ibsmctl drains\"");
+	sm->stats.drains_in_use = in_use;
 }
 
-void draining_init(struct manager *m)
+void draining_start(struct draining *draining)
 {
-	m->draining.observer =
-		(struct sm_observer){ .published = on_published, .routed = on_routed };
-	sm_observe(&m->sm, &m->draining.observer);
-}
-
-void draining_start(struct manager *m)
-{
-	uint32_t count = drains_count(sm_drains(&m->sm));
+	uint32_t count = drains_count(sm_drains(draining->sm));
 
 	if (count)
-		sm_log(&m->sm, LOG_INFO, "%u stored drain%s in force", count,
-		       count == 1 ? " is" : "s are");
+		journal_log(draining->sm->core.journal, LOG_INFO, "%u stored drain%s in force",
+			    count, count == 1 ? " is" : "s are");
+}
+
+struct draining *draining_create(struct sm *sm)
+{
+	struct draining *draining = xmalloc(sizeof(*draining));
+
+	*draining = (struct draining){ .sm = sm };
+	return draining;
+}
+
+void draining_destroy(struct draining *draining)
+{
+	free(draining);
 }

@@ -1,23 +1,18 @@
 /* Which drains are allowed, and how far the routes have come in following them. */
 #pragma once
 
-#include "sm/sm.h"
+#include "sm/parts.h"
 
-struct manager;
-
-/* Each change to the drains has a number, which follows its routes to the switches. */
-struct draining {
-	uint64_t wanted, planned, published, routed;
-	struct sm_observer observer;
-};
-
-void draining_init(struct manager *m);
+struct draining *draining_create(struct sm *sm);
+void draining_destroy(struct draining *draining);
 
 /* Logs how many drains were stored. */
-void draining_start(struct manager *m);
+void draining_start(struct draining *draining);
 
 /* Other drains are now in force. */
-void draining_changed(struct manager *m);
+void draining_note_change(struct draining *draining);
 
-/* A plan is about to be made for this snapshot: excludes the trunks that it must avoid. */
-void draining_exclude(struct manager *m, struct fabric *snapshot);
+/* The steps by which they reach the switches. */
+void draining_note_snapshot(struct draining *draining);
+void draining_note_published(struct draining *draining);
+void draining_note_routed(struct draining *draining);

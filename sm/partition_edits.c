@@ -1,5 +1,7 @@
 /* Run-time partitions and members. All that can refuse an edit is checked before it is stored. */
-#include "sm/manager.h"
+#include "sm/changes.h"
+#include "sm/observers.h"
+#include "sm/program/isolation.h"
 #include "sm/state/additions.h"
 
 static bool is_listed(const struct partition *partition, const struct selector *selector)
@@ -33,39 +35,30 @@ static bool members_may_match(const struct sm *sm, const struct partition_edit *
 }
 
 /* A port that lacks keys already, through the file, holds up only the edits that cost it more. */
-static bool keys_fit(struct manager *m, const struct config *edited, struct error *error)
+static bool keys_fit(struct sm *sm, const struct config *edited, struct error *error)
 {
-	const struct fabric *fabric = live_fabric(m);
+	const struct fabric *fabric = &sm->subnet.fabric;
+	struct program *program = sm->parts->program;
 	struct error known;
 
 	for (uint32_t port = 0; port < fabric->ports.count; port++) {
 		if (!fabric_is_end_port(fabric, port) || !fabric_is_attached(fabric, port))
 			continue;
 
-		unsigned left_out = pkeys_left_out(m, edited, port, error);
+		unsigned left_out = isolation_left_out(program, edited, port, error);
 
-		if (left_out && left_out > pkeys_left_out(m, m->sm.config, port, &known))
+		if (left_out && left_out > isolation_left_out(program, sm->config, port, &known))
 			return false;
 	}
 	return true;
 }
 
-static bool observers_have_room(struct sm *sm, const struct config *edited, struct error *error)
-{
-	struct sm_observer *observer;
-
-	TAILQ_FOREACH(observer, &sm->observers, link)
-		if (observer->has_room && !observer->has_room(observer, edited, error))
-			return false;
-	return true;
-}
-
 /* Only a master with routes knows enough. What a standby lets through becomes an alarm later. */
-static bool fabric_has_room(struct manager *m, const struct config *edited, struct error *error)
+static bool fabric_has_room(struct sm *sm, const struct config *edited, struct error *error)
 {
-	if (!m->sm.view.fabric)
+	if (!sm->view.fabric)
 		return true;
-	if (keys_fit(m, edited, error) && observers_have_room(&m->sm, edited, error))
+	if (keys_fit(sm, edited, error) && observers_have_room(sm, edited, error))
 		return true;
 	return error_prefix(error, "there is no room, so nothing has changed: ");
 }
@@ -78,21 +71,20 @@ bool sm_edit_partitions(struct sm *sm, const struct partition_edit *edit, struct
 		[PARTITION_ADD_MEMBERS] = "member add",
 		[PARTITION_REMOVE_MEMBERS] = "member remove",
 	};
-	struct manager *m = manager_of(sm);
 	struct change change = { 0 };
 
-	if (!changes_may_edit(m, &additions_document, error))
+	if (!changes_may_edit(sm->parts->changes, &additions_document, error))
 		return false;
 	change.config = config_edit_partitions(sm->config, edit, error);
 	if (!change.config || !members_may_match(sm, edit, error) ||
-	    !fabric_has_room(m, change.config, error)) {
+	    !fabric_has_room(sm, change.config, error)) {
 		change_free(&change);
 		return false;
 	}
 	error_set(&change.note, "run-time change: %s %.64s, naming %zu member%s",
 		  verbs[edit->action], edit->name, edit->member_count,
 		  text_plural(edit->member_count));
-	changes_propose(m, change, &additions_document,
+	changes_propose(sm->parts->changes, change, &additions_document,
 			additions_extract(change.config->partitions));
 	return true;
 }

@@ -1,6 +1,10 @@
-#include "cli/names.h"
-#include "sm/manager.h"
+#include "sm/reload.h"
+
+#include "sm/changes.h"
+#include "sm/damage.h"
+#include "sm/observers.h"
 #include "sm/state/assemble.h"
+#include "sm/subnet/journal.h"
 
 /* Fills in the names that go with change->config. */
 static bool read_names(struct change *change, struct error *error)
@@ -24,79 +28,77 @@ static struct config *read_file(const struct sm *sm, const struct config_source 
 	return config_load(&file, error);
 }
 
-static bool refuse(struct manager *m, struct change *change, const struct error *error)
+static bool refuse(struct sm *sm, struct change *change, const struct error *error)
 {
-	sm_log(&m->sm, LOG_ERR, "reload refused, and the old configuration stays: %s", error->text);
+	journal_log(sm->core.journal, LOG_ERR,
+		    "reload refused, and the old configuration stays: %s", error->text);
 	change_free(change);
 	return false;
 }
 
 /* Merges in what was added at run time. 'path' is for the error, and may be NULL. */
-static bool complete(const struct manager *m, struct config *config, const char *path,
+static bool complete(const struct sm *sm, struct config *config, const char *path,
 		     struct error *error)
 {
-	if (assemble_config(m->state, config, m->sm.config, error))
+	if (assemble_config(sm->core.state, config, sm->config, error))
 		return true;
 	if (path)
 		error_prefix(error, "%s: ", path);
 	return false;
 }
 
-static bool begin(struct manager *m, struct change change, const char *path, struct error *error)
+static bool begin(struct sm *sm, struct change change, const char *path, struct error *error)
 {
-	if (!complete(m, change.config, path, error))
-		return refuse(m, &change, error);
+	if (!complete(sm, change.config, path, error))
+		return refuse(sm, &change, error);
 	error_set(&change.note, "configuration reloaded");
-	changes_record(m, change);
+	changes_record(sm->parts->changes, change);
 	return true;
+}
+
+static void take_turn(struct sm *sm, struct change change)
+{
+	struct error error;
+
+	if (!begin(sm, change, NULL, &error))
+		NOTIFY(sm, change_ended, error.text);
 }
 
 /* The change under way may yet give a cause for refusal, but most are known now. */
-static bool queue(struct manager *m, struct change change, const char *path, struct error *error)
+static bool queue(struct sm *sm, struct change change, const char *path, struct error *error)
 {
 	struct config *trial = config_copy(change.config);
-	bool good = complete(m, trial, path, error);
+	bool good = complete(sm, trial, path, error);
 
 	config_free(trial);
 	if (!good)
-		return refuse(m, &change, error);
-	change_free(&m->changes.next_reload);
-	m->changes.next_reload = change;
+		return refuse(sm, &change, error);
+	changes_queue(sm->parts->changes, change, take_turn);
 	return true;
 }
 
-static bool reload(struct manager *m, struct config *config, const char *path, struct error *error)
+static bool reload(struct sm *sm, struct config *config, const char *path, struct error *error)
 {
 	struct change change = { .config = config };
 
 	if (!config || !read_names(&change, error))
-		return refuse(m, &change, error);
-	damage_look_for_restored(m);
-	if (sm_is_changing(&m->sm))
-		return queue(m, change, path, error);
-	return begin(m, change, path, error);
-}
-
-void reload_take_turn(struct manager *m)
-{
-	struct change change = m->changes.next_reload;
-	struct error error;
-
-	m->changes.next_reload = (struct change){ 0 };
-	if (!begin(m, change, NULL, &error))
-		NOTIFY(m, change_ended, error.text);
+		return refuse(sm, &change, error);
+	damage_look_for_restored(sm->parts->damage);
+	if (sm_is_changing(sm))
+		return queue(sm, change, path, error);
+	return begin(sm, change, path, error);
 }
 
 bool sm_reload(struct sm *sm, struct config *config)
 {
 	struct error error;
 
-	return reload(manager_of(sm), config, NULL, &error);
+	return reload(sm, config, NULL, &error);
 }
 
 bool sm_reload_file(struct sm *sm, const struct config_source *source, struct error *error)
 {
-	return reload(manager_of(sm), read_file(sm, source, error), source->path, error);
+	return reload(sm, read_file(sm, source, error), source->path, error);
 }
 
 struct config *sm_draft_reload(const struct sm *sm, const struct config_source *source,
@@ -106,7 +108,7 @@ struct config *sm_draft_reload(const struct sm *sm, const struct config_source *
 	struct config *draft = NULL;
 
 	if (change.config && read_names(&change, error) &&
-	    complete(manager_of(sm), change.config, source->path, error)) {
+	    complete(sm, change.config, source->path, error)) {
 		draft = change.config;
 		change.config = NULL;
 	}
@@ -115,30 +117,14 @@ struct config *sm_draft_reload(const struct sm *sm, const struct config_source *
 }
 
 /* At the start, a bad map is not worth leaving the fabric unmanaged for. */
-void reload_start(struct manager *m)
+void reload_first_names(struct sm *sm)
 {
-	const char *path = m->sm.config->node_name_map;
+	const char *path = sm->config->node_name_map;
 	struct error error;
 
-	names_free(m->sm.names);
-	if (path && !names_load(m->sm.names, path, &error))
-		sm_log(&m->sm, LOG_WARNING, "the node-name map is not used: %s", error.text);
-	reload_warn_of_names(m);
-}
-
-void reload_warn_of_names(struct manager *m)
-{
-	vec_foreach(warning, &m->sm.names->warnings)
-		sm_log(&m->sm, LOG_WARNING, "%s", *warning);
-}
-
-void reload_init(struct manager *m)
-{
-	m->sm.names = xcalloc(1, sizeof(*m->sm.names));
-}
-
-void reload_free(struct manager *m)
-{
-	names_free(m->sm.names);
-	free(m->sm.names);
+	if (path && !names_load(sm->names, path, &error))
+		journal_log(sm->core.journal, LOG_WARNING, "the node-name map is not used: %s",
+			    error.text);
+	vec_foreach(warning, &sm->names->warnings)
+		journal_log(sm->core.journal, LOG_WARNING, "%s", *warning);
 }

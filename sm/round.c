@@ -1,199 +1,220 @@
-#include "sm/manager.h"
+#include "sm/round.h"
+
+#include "sm/discovery/switches.h"
 #include "sm/planner.h"
+#include "sm/program/isolation.h"
+#include "sm/program/lft.h"
+#include "sm/program/lids.h"
+#include "sm/program/ports.h"
 #include "sm/snapshot.h"
 #include "sm/state/assemble.h"
-
-/* Reads that never end, as in a trap storm, delay a round for no longer than this. */
-#define LONGEST_WAIT SECOND
-#define LONGEST_THOROUGH_WAIT (30 * SECOND)
+#include "sm/state/leases.h"
+#include "sm/subnet/agenda.h"
+#include "sm/subnet/journal.h"
+#include "sm/subnet/role.h"
 
 /* Queues empty in microseconds unless they are deadlocked, and then HOQLife clears them. */
 #define DRAIN_TIME (20 * MSEC)
 
-static void wake_at(struct manager *m, usec_t when)
+enum round_phase {
+	PHASE_IDLE,
+	PHASE_CALLING_ROLL,
+	PHASE_STORING,
+	PHASE_READING,
+	PHASE_PLANNING,
+	PHASE_OPENING,
+	PHASE_FIRST_WRITES,
+	PHASE_CONFIGURING,
+	PHASE_ACTIVATING,
+	PHASE_WRITING,
+};
+
+/*
+ * A flapping link that is the only way to a switch could spoil every round in turn. So the round
+ * after one that was abandoned leaves such links out, and another round then takes them in.
+ */
+enum flap_policy {
+	FLAPS_INCLUDED,
+	FLAPS_TO_BE_LEFT_OUT,
+	FLAPS_WERE_LEFT_OUT,
+};
+
+enum rebalance_state {
+	REBALANCE_NEEDLESS,
+	REBALANCE_WORTHWHILE, /* routes have been repaired since the last one */
+	REBALANCE_DUE,	      /* and the fabric has since been quiet for long enough */
+};
+
+struct round {
+	const struct core *core;
+	struct round_setup parts;
+
+	enum round_phase phase;
+	enum flap_policy flap_policy;
+	enum plan_goal goal, next_goal;
+	uint32_t stage;	  /* the next of the plan's to write */
+	usec_t resume_at; /* the end of a pause between stages; 0 outside one */
+
+	enum rebalance_state rebalance;
+	struct timer rebalance_timer;
+
+	/* The draft, until it is published. */
+	struct fabric *snapshot;
+	struct planner *planner; /* NULL unless a plan is being made */
+	struct plan *plan;
+	usec_t plan_started_at;
+	struct error plan_error;
+	struct error failure; /* why the last plan failed; "" if it did not */
+
+	/* What the view points to. */
+	struct fabric *published_fabric;
+	struct plan *published_plan;
+	struct fabric *planned_fabric; /* what that was made for: the same, or an earlier one */
+	bool plan_is_installed;
+};
+
+static struct lft *lft_of(const struct round *round)
 {
-	env_timer_start_by(m->sm.env, &m->round.timer, when);
+	return round->parts.program->lft;
 }
 
-void converge_poke(struct manager *m)
+bool round_is_idle(const struct round *round)
 {
-	wake_at(m, manager_now(m));
+	return round->phase == PHASE_IDLE && !agenda_wants_round(round->core->agenda);
 }
 
-void converge_request(struct manager *m)
+const char *round_failure(const struct round *round)
 {
-	if (m->round.wanted)
-		return;
-	m->round.wanted = true;
-	m->round.wanted_at = manager_now(m);
-	if (m->sm.view.fabric)
-		peers_roll_call(m); /* whatever has changed may have made a standby take over */
-	summary_begin(m);
+	return round->failure.text[0] ? round->failure.text : NULL;
 }
 
-void converge_request_goal(struct manager *m, enum plan_goal goal)
+void round_lose_switch(struct round *round, uint32_t node)
 {
-	m->round.next_goal = MAX(m->round.next_goal, goal);
-	converge_request(m);
-}
-
-void converge_abandon(struct manager *m)
-{
-	m->round.abandoned = m->round.phase != PHASE_IDLE;
-	converge_request(m);
-	converge_poke(m);
-}
-
-void converge_lose_switch(struct manager *m, uint32_t node)
-{
-	const struct round *round = &m->round;
 	const struct fabric *planned = round->snapshot ? round->snapshot : round->published_fabric;
 
 	if (round->phase < PHASE_PLANNING ||
 	    (node < planned->nodes.count && planned->nodes.at[node].present))
-		converge_abandon(m);
+		agenda_abandon_round(round->core->agenda);
 	else
-		converge_request(m);
+		agenda_request_round(round->core->agenda);
 }
 
-void converge_note_read(struct manager *m, const struct mad_reply *reply)
+static void note_repair(struct round *round)
 {
-	if (reply->outcome != MAD_LOST)
-		m->round.answered_at = manager_now(m);
-	if (!discover_pending(m))
-		converge_poke(m);
+	if (round->rebalance == REBALANCE_NEEDLESS)
+		round->rebalance = REBALANCE_WORTHWHILE;
 }
 
-void converge_note_new_node(struct manager *m)
+void round_note_table_reset(struct round *round, bool was_running)
 {
-	m->round.wanted_at = manager_now(m);
+	round->plan_is_installed = false;
+	if (was_running)
+		note_repair(round); /* whoever made those routes may have left them uneven */
 }
 
-void converge_be_thorough(struct manager *m)
+void round_plan_afresh(struct round *round)
 {
-	m->round.thorough = true;
+	round->next_goal = PLAN_AFRESH;
+	agenda_request_round(round->core->agenda);
 }
 
-void converge_await(struct manager *m, bool *flag)
+static void stop_rebalance_timer(struct round *round)
 {
-	m->round.awaited += !*flag;
-	*flag = true;
+	env_timer_stop(round->core->env, &round->rebalance_timer);
+	if (round->rebalance == REBALANCE_DUE)
+		round->rebalance = REBALANCE_WORTHWHILE;
 }
 
-void converge_release(struct manager *m, bool *flag)
+/* Only a round that plans breaks the quiet, so reloads and booting hosts cannot put this off. */
+static void start_rebalance_timer(struct round *round)
 {
-	if (*flag && !--m->round.awaited)
-		converge_poke(m);
-	*flag = false;
+	const struct config *config = round->core->config;
+
+	if (config->rebalance && round->rebalance == REBALANCE_WORTHWHILE &&
+	    !timer_is_set(&round->rebalance_timer))
+		env_timer_start(round->core->env, &round->rebalance_timer, config->rebalance_after);
 }
 
-bool converge_reads_are_overdue(struct manager *m)
+void round_restart_rebalance_timer(struct round *round)
 {
-	return manager_now(m) - m->round.wanted_at > LONGEST_THOROUGH_WAIT;
+	stop_rebalance_timer(round);
+	start_rebalance_timer(round);
 }
 
-bool converge_is_quiet(struct manager *m)
+static void rebalance_due(struct timer *timer)
 {
-	return m->round.phase == PHASE_IDLE && !m->round.wanted && !discover_pending(m) &&
-	       !ports_are_busy(m) && !m->audit.sweeping && !trouble_undecided(m);
-}
+	struct round *round = container_of(timer, struct round, rebalance_timer);
 
-/* A read that is slow to be answered is a straggler: it will ask for a round of its own. */
-static bool reads_have_settled(struct manager *m)
-{
-	const struct round *round = &m->round;
-	const struct mad_pacing *pacing = &m->sm.config->pacing;
-	usec_t silence =
-		round->thorough ? pacing->timeout << (pacing->retries + 1) : pacing->timeout;
-	usec_t longest = round->thorough ? LONGEST_THOROUGH_WAIT : LONGEST_WAIT;
-	usec_t limit = MIN(MAX(round->answered_at, round->wanted_at) + silence,
-			   round->wanted_at + longest);
-
-	if (!discover_pending(m) || manager_now(m) >= limit)
-		return true;
-	wake_at(m, limit);
-	return false;
-}
-
-static void begin_round(struct manager *m)
-{
-	m->round.wanted = m->round.thorough = false;
-	m->round.phase = PHASE_STORING;
-	lids_assign(m);
-}
-
-static void end_round(struct manager *m)
-{
-	m->round.phase = PHASE_IDLE;
-	m->round.abandoned = false;
-	m->round.resume_at = 0;
+	round->rebalance = REBALANCE_DUE;
+	agenda_request_round(round->core->agenda);
 }
 
 static void plan_done(void *context, struct plan *plan, const struct error *error)
 {
-	struct manager *m = context;
+	struct round *round = context;
 
-	m->round.planner = NULL;
-	m->round.plan = plan;
-	m->round.plan_error = *error;
-	m->sm.stats.last_plan_time = manager_now(m) - m->round.plan_started_at;
-	converge_poke(m);
+	round->planner = NULL;
+	round->plan = plan;
+	round->plan_error = *error;
+	round->core->stats->last_plan_time = core_now(round->core) - round->plan_started_at;
+	agenda_wake(round->core->agenda);
 }
 
-static void clear_to_arm(struct manager *m, const struct fabric *snapshot, uint32_t port)
+static void start_plan(struct round *round)
 {
-	const struct port *p = &snapshot->ports.at[port];
-
-	bool guards_silent_host = port_at(m, port)->peer == NONE && p->last_peer != NONE &&
-				  port_work(m, port)->reading.fresh &&
-				  pkeys_enforced_at(m, m->sm.config, port);
-
-	if (!guards_silent_host && (!fabric_is_attached(snapshot, port) || (!p->number && !p->lid)))
-		return;
-	if (p->excluded && !p->active)
-		ports_revoke(m, port);
-	else
-		ports_clear(m, port, CLEARED_TO_ARM);
-}
-
-static void stop_rebalance_timer(struct manager *m)
-{
-	env_timer_stop(m->sm.env, &m->round.rebalance_timer);
-	m->round.rebalance_due = false;
-}
-
-/* Only a round that plans breaks the quiet, so reloads and booting hosts cannot put this off. */
-static void start_rebalance_timer(struct manager *m)
-{
-	struct round *round = &m->round;
-
-	if (round->may_rebalance && m->sm.config->rebalance && !round->rebalance_due &&
-	    !timer_is_set(&round->rebalance_timer))
-		env_timer_start(m->sm.env, &round->rebalance_timer, m->sm.config->rebalance_after);
-}
-
-void converge_restart_rebalance_timer(struct manager *m)
-{
-	stop_rebalance_timer(m);
-	start_rebalance_timer(m);
-}
-
-static void start_plan(struct manager *m)
-{
-	struct round *round = &m->round;
 	struct plan_request request = { .fabric = round->snapshot,
-					.installed = &m->lft.installed,
+					.installed = lft_installed(lft_of(round)),
 					.previous = round->published_plan,
-					.options = &m->sm.config->routing,
+					.options = &round->core->config->routing,
 					.goal = round->next_goal };
 
-	lft_grow(m);
-	stop_rebalance_timer(m);
+	lft_grow(lft_of(round));
+	stop_rebalance_timer(round);
 	round->goal = round->next_goal;
 	round->next_goal = PLAN_REPAIR;
-	round->phase = PHASE_PLANNING;
-	round->plan_started_at = manager_now(m);
-	round->planner = planner_start(m->sm.env, &request, plan_done, m);
+	round->plan_started_at = core_now(round->core);
+	round->planner = planner_start(round->core->env, &request, plan_done, round);
+}
+
+/* What lies above the top of a switch with no Active link can do no harm, so its top may go first.
+ */
+static void raise_tops(struct round *round, bool only_idle)
+{
+	const struct fabric *fabric = round->published_fabric;
+
+	vec_foreach(node, &fabric->switches) {
+		if (!fabric->nodes.at[*node].present)
+			continue;
+		if (!only_idle || subnet_switch_is_idle(round->core->subnet, *node))
+			switches_configure(round->parts.program->discovery->switches, *node,
+					   lft_top(lft_of(round)));
+	}
+}
+
+static void activate_ports(struct round *round, bool trunks)
+{
+	const struct fabric *fabric = round->published_fabric;
+	struct ports *ports = round->parts.program->ports;
+
+	for (uint32_t port = 0; port < fabric->ports.count; port++) {
+		if (!fabric_is_attached(fabric, port) || fabric->ports.at[port].excluded ||
+		    fabric_is_trunk(fabric, port) != trunks)
+			continue;
+		/* A port whose link has changed since the snapshot has lost its target. */
+		if (ports_target(ports, port) == TARGET_NONE || ports_is_settled(ports, port))
+			continue;
+		if (trunks && link_state_of(round->core, port) != LINK_ACTIVE)
+			ports_await(ports, port);
+		ports_raise_target(ports, port, TARGET_ACTIVE);
+	}
+}
+
+static void write_next_stage(struct round *round)
+{
+	const struct plan *plan = round->published_plan;
+
+	round->resume_at = 0;
+	lft_write(lft_of(round), plan, &plan->stages.at[round->stage++]);
 }
 
 static void discard_draft(struct round *round)
@@ -204,41 +225,76 @@ static void discard_draft(struct round *round)
 	round->snapshot = NULL;
 }
 
-/* The snapshot becomes the view, with the new plan if there is one. */
-static void publish(struct manager *m)
+/* Enters a phase, and starts its work. */
+static void change_phase(struct round *round, enum round_phase phase)
 {
-	struct round *round = &m->round;
-	struct fabric *old_view = round->published_fabric, *old_planned = round->planned_fabric;
-	struct plan *old_plan = round->plan ? round->published_plan : NULL;
+	const struct core *core = round->core;
 
-	m->sm.view.fabric = round->published_fabric = round->snapshot;
-	if (round->plan) {
-		summary_note_plan(m, round->plan, old_plan);
+	round->phase = phase;
+	switch (phase) {
+	case PHASE_IDLE:
+		discard_draft(round);
+		round->resume_at = 0;
+		agenda_end_round(core->agenda);
+		break;
+	case PHASE_CALLING_ROLL:
+		/* Whatever has changed may have made a standby take over. */
+		if (round->published_fabric && peers_call_roll(round->parts.peers))
+			agenda_note_more_to_read(core->agenda);
+		break;
+	case PHASE_STORING:
+		agenda_begin_round(core->agenda);
+		lids_assign(round->parts.program->lids);
+		break;
+	case PHASE_READING:
+		lft_read(lft_of(round));
+		break;
+	case PHASE_PLANNING:
+		start_plan(round);
+		break;
+	case PHASE_OPENING:
+		raise_tops(round, true);
+		break;
+	case PHASE_FIRST_WRITES:
+		write_next_stage(round);
+		break;
+	case PHASE_CONFIGURING:
+		raise_tops(round, false);
+		break;
+	case PHASE_ACTIVATING:
+		activate_ports(round, true);
+		break;
+	case PHASE_WRITING:
+		break;
+	}
+}
+
+/* The snapshot becomes the view, with the new plan if there is one. */
+static void publish(struct round *round)
+{
+	struct view *view = round->parts.view;
+	struct fabric *old_view = round->published_fabric, *old_planned = round->planned_fabric;
+	struct plan *replaced = NULL;
+	bool has_new_plan = round->plan;
+
+	view->fabric = round->published_fabric = round->snapshot;
+	if (has_new_plan) {
+		replaced = round->published_plan;
 		round->planned_fabric = round->snapshot;
 		round->plan_is_installed = false;
-		m->sm.view.plan = round->published_plan = round->plan;
-		m->sm.view.tables = &round->plan->tables;
+		view->plan = round->published_plan = round->plan;
+		view->tables = &round->plan->tables;
 	}
 	round->snapshot = NULL;
 	round->plan = NULL;
+	round->stage = 0;
 	round->failure.text[0] = '\0';
-	NOTIFY(m, published);
-	plan_free(old_plan);
+	round->parts.events->published(round->parts.context, has_new_plan, replaced);
+	plan_free(replaced);
 	if (old_view != old_planned)
 		snapshot_free(old_view);
 	if (old_planned != round->planned_fabric)
 		snapshot_free(old_planned);
-}
-
-static void note_plan_failure(struct manager *m)
-{
-	struct round *round = &m->round;
-
-	if (strcmp(round->failure.text, round->plan_error.text) != 0)
-		sm_log(&m->sm, LOG_ERR, "no safe routes: %s; the installed tables stay",
-		       round->plan_error.text);
-	round->failure = round->plan_error;
-	m->sm.stats.plan_failures++;
 }
 
 /* New routing options have not had their effect until a plan made afresh has been written. */
@@ -248,259 +304,243 @@ static void keep_goal(struct round *round)
 		round->next_goal = PLAN_AFRESH;
 }
 
-/* What lies above the top of a switch with no Active link can do no harm, so the top goes first. */
-static void open_idle_switches(struct manager *m)
+static void note_plan_failure(struct round *round)
 {
-	const struct fabric *fabric = m->sm.view.fabric;
-
-	m->round.phase = PHASE_OPENING;
-	vec_foreach(node, &fabric->switches)
-		if (fabric->nodes.at[*node].present && switch_is_idle(m, *node))
-			switch_configure(m, *node, lft_top(m));
+	if (strcmp(round->failure.text, round->plan_error.text) != 0)
+		journal_log(round->core->journal, LOG_ERR,
+			    "no safe routes: %s; the installed tables stay",
+			    round->plan_error.text);
+	round->failure = round->plan_error;
+	round->core->stats->plan_failures++;
 }
 
-static void start_first_writes(struct manager *m)
+static enum round_phase after_planning(struct round *round)
 {
-	struct round *round = &m->round;
-
-	round->phase = PHASE_FIRST_WRITES;
-	round->stage = 1;
-	lft_write(m, round->published_plan, &round->published_plan->stages.at[0]);
-}
-
-static void take_plan(struct manager *m)
-{
-	struct round *round = &m->round;
-
 	if (!round->plan) {
-		note_plan_failure(m);
+		note_plan_failure(round);
 		keep_goal(round);
-		discard_draft(round);
-		end_round(m);
-		return;
+		return PHASE_IDLE;
 	}
-
-	round->may_rebalance |= round->published_plan && plan_count_writes(round->plan);
-	round->may_rebalance &= round->goal == PLAN_REPAIR;
-	publish(m);
-	open_idle_switches(m);
+	if (round->goal != PLAN_REPAIR)
+		round->rebalance = REBALANCE_NEEDLESS;
+	else if (round->published_plan && plan_count_writes(round->plan))
+		note_repair(round);
+	publish(round);
+	return PHASE_OPENING;
 }
 
-static void configure_switches(struct manager *m)
+/* A host that was given up can still send, so its switch port must go on following the policy. */
+static bool guards_silent_host(const struct core *core, uint32_t port)
 {
-	const struct fabric *fabric = m->sm.view.fabric;
-
-	m->round.phase = PHASE_CONFIGURING;
-	vec_foreach(node, &fabric->switches)
-		if (fabric->nodes.at[*node].present)
-			switch_configure(m, *node, lft_top(m));
+	return peer_of(core, port) == NONE && port_at(core, port)->last_peer != NONE &&
+	       is_fresh(core, port) && isolation_enforced_at(core, core->config, port);
 }
 
-/* Hosts that leave and come back as they were need no plan: the last one covers them. */
-static void take_snapshot(struct manager *m)
+static void arm_ports(struct round *round)
 {
-	struct round *round = &m->round;
+	const struct fabric *snapshot = round->snapshot;
+	struct ports *ports = round->parts.program->ports;
 
-	round->snapshot = snapshot_take(m);
-	if (!round->snapshot) {
-		end_round(m);
-		return;
+	for (uint32_t index = 0; index < snapshot->ports.count; index++) {
+		const struct port *port = &snapshot->ports.at[index];
+		bool lacks_lid = !port->number && !port->lid;
+		bool takes_part = fabric_is_attached(snapshot, index) && !lacks_lid;
+
+		if (!takes_part && !guards_silent_host(round->core, index))
+			continue;
+		if (port->excluded && !port->active)
+			ports_withdraw_target(ports, index);
+		else
+			ports_raise_target(ports, index, TARGET_ARMED);
 	}
-	for (uint32_t port = 0; port < round->snapshot->ports.count; port++)
-		clear_to_arm(m, round->snapshot, port);
+}
 
+static void take_snapshot(struct round *round)
+{
+	index_vec left_out = { 0 };
+
+	round->snapshot = snapshot_take(round->parts.program, round->parts.flaps,
+					round->flap_policy == FLAPS_INCLUDED ? NULL : &left_out);
+	vec_foreach(port, &left_out) {
+		ports_withdraw_target(round->parts.program->ports, *port);
+		round->flap_policy = FLAPS_WERE_LEFT_OUT;
+	}
+	vec_free(&left_out);
+}
+
+static enum round_phase after_reading(struct round *round)
+{
+	take_snapshot(round);
+	if (!round->snapshot)
+		return PHASE_IDLE;
+	round->parts.events->snapshot_taken(round->parts.context);
+	arm_ports(round);
+
+	/* Hosts that leave and come back as they were need no plan: the last one covers them. */
 	bool covered = round->plan_is_installed &&
 		       snapshot_is_covered(round->snapshot, round->planned_fabric);
 
-	if (covered && round->rebalance_due)
+	if (covered && round->rebalance == REBALANCE_DUE)
 		round->next_goal = MAX(round->next_goal, PLAN_REBALANCE);
-	if (!covered || round->next_goal != PLAN_REPAIR) {
-		start_plan(m);
-		return;
-	}
+	if (!covered || round->next_goal != PLAN_REPAIR)
+		return PHASE_PLANNING;
 	round->goal = PLAN_REPAIR;
-	round->stage = 0;
-	publish(m);
-	configure_switches(m);
+	publish(round);
+	return PHASE_CONFIGURING;
 }
 
-/* A port whose link has changed since the snapshot has lost its clearance, and is passed over. */
-static void activate_ports(struct manager *m, bool trunks)
+static void finish(struct round *round)
 {
-	const struct fabric *fabric = m->sm.view.fabric;
-
-	for (uint32_t port = 0; port < fabric->ports.count; port++) {
-		struct port_writing *writing = &port_work(m, port)->writing;
-
-		if (writing->settled || !writing->clearance || fabric->ports.at[port].excluded ||
-		    !fabric_is_attached(fabric, port) || fabric_is_trunk(fabric, port) != trunks)
-			continue;
-		if (trunks && port_link_state(m, port) != LINK_ACTIVE)
-			converge_await(m, &writing->awaited);
-		ports_clear(m, port, CLEARED_TO_ACTIVATE);
-	}
+	/* The switches now hold the plan's tables, so one copy is enough. */
+	plan_trim(round->published_plan);
+	round->plan_is_installed = true;
+	round->parts.view->tables = lft_installed(lft_of(round));
+	change_phase(round, PHASE_IDLE);
+	if (round->flap_policy == FLAPS_WERE_LEFT_OUT)
+		agenda_request_round(round->core->agenda);
+	round->flap_policy = FLAPS_INCLUDED;
+	start_rebalance_timer(round);
+	round->parts.events->routed(round->parts.context);
+	activate_ports(round, false);
 }
 
-/* The switches now hold the plan's tables, so one copy is enough. */
-static void finish_round(struct manager *m)
+static void abandon(struct round *round)
 {
-	plan_trim(m->round.published_plan);
-	m->round.plan_is_installed = true;
-	m->sm.view.tables = &m->lft.installed;
-	end_round(m);
-	if (m->round.postponed)
-		converge_request(m);
-	m->round.harried = m->round.postponed = false;
-	start_rebalance_timer(m);
-	NOTIFY(m, routed);
-	activate_ports(m, false);
+	if (round->phase >= PHASE_PLANNING)
+		keep_goal(round);
+	if (round->flap_policy == FLAPS_INCLUDED)
+		round->flap_policy = FLAPS_TO_BE_LEFT_OUT;
+	note_repair(round);
+	change_phase(round, PHASE_IDLE);
 }
 
-/* False while it must wait. */
-static bool write_next_stage(struct manager *m)
+/* True once the time has come. Until then the agenda is set to wake us. */
+static bool has_come(struct round *round, usec_t time)
 {
-	struct round *round = &m->round;
-	const struct plan *plan = round->published_plan;
-
-	if (round->stage == plan->stages.count) {
-		finish_round(m);
+	if (core_now(round->core) >= time)
 		return true;
-	}
-	if (plan->stages.at[round->stage].pause_first && !round->resume_at)
-		round->resume_at = manager_now(m) + DRAIN_TIME;
-	if (manager_now(m) < round->resume_at) {
-		wake_at(m, round->resume_at);
-		return false;
-	}
-	round->resume_at = 0;
-	lft_write(m, plan, &plan->stages.at[round->stage++]);
-	return true;
+	agenda_wake_at(round->core->agenda, time);
+	return false;
 }
 
 /* LIDs are stored before they are sent, and so are the keys and partitions that we started with. */
-static usec_t stored_at(struct manager *m)
+static usec_t stored_at(const struct round *round)
 {
-	usec_t leases = state_usable_at(m->state, &leases_document);
+	const struct state *state = round->core->state;
+	usec_t leases = state_usable_at(state, &leases_document);
 
-	return m->sm.view.fabric ? leases : MAX(leases, assemble_usable_at(m->state));
+	return round->published_fabric ? leases : MAX(leases, assemble_usable_at(state));
+}
+
+static bool reads_have_settled(struct round *round)
+{
+	const struct core *core = round->core;
+
+	return !agenda_is_reading(core->agenda) ||
+	       has_come(round, agenda_reads_deadline(core->agenda, &core->config->pacing));
 }
 
 /* Nothing is cut short: the next plan must know which writes and which trunks are in effect. */
-static bool phase_is_over(struct manager *m)
+static bool work_has_ended(struct round *round)
 {
-	const struct round *round = &m->round;
-
-	if (round->phase == PHASE_STORING && manager_now(m) < stored_at(m)) {
-		wake_at(m, stored_at(m));
+	if (round->phase == PHASE_CALLING_ROLL && !reads_have_settled(round))
 		return false;
-	}
-	return lft_is_idle(m) && !round->planner && !round->awaited;
+	if (round->phase == PHASE_STORING && !has_come(round, stored_at(round)))
+		return false;
+	return lft_is_idle(lft_of(round)) && !round->planner &&
+	       !agenda_awaits_any(round->core->agenda);
 }
 
-static void abandon_round(struct manager *m)
+/* False while it must wait for packets that follow the old entries to age out. */
+static bool go_on_writing(struct round *round)
 {
-	if (m->round.phase >= PHASE_PLANNING)
-		keep_goal(&m->round);
-	m->round.may_rebalance = m->round.harried = true;
-	discard_draft(&m->round);
-	end_round(m);
+	const struct plan *plan = round->published_plan;
+
+	if (round->stage == plan->stages.count) {
+		finish(round);
+		return true;
+	}
+	if (plan->stages.at[round->stage].pause_first && !round->resume_at)
+		round->resume_at = core_now(round->core) + DRAIN_TIME;
+	if (!has_come(round, round->resume_at))
+		return false;
+	write_next_stage(round);
+	return true;
 }
 
 /* Takes one step. False when there is none to take for now. */
-static bool advance(struct manager *m)
+static bool take_step(struct round *round)
 {
-	struct round *round = &m->round;
+	const struct core *core = round->core;
 
-	if (!phase_is_over(m))
+	if (!work_has_ended(round))
 		return false;
-	if (round->abandoned) {
-		abandon_round(m);
+	if (agenda_round_is_abandoned(core->agenda)) {
+		abandon(round);
 		return true;
 	}
 	switch (round->phase) {
 	case PHASE_IDLE:
-		if (!round->wanted || m->sm.subnet.local_port == NONE || !reads_have_settled(m))
+		if (!agenda_wants_round(core->agenda) || own_port(core) == NONE)
 			return false;
-		if (lids_read_again(m))
-			round->wanted_at = manager_now(m);
-		else
-			begin_round(m);
+		change_phase(round, PHASE_CALLING_ROLL);
 		break;
-	case PHASE_STORING:
-		round->phase = PHASE_READING;
-		lft_read(m);
+	case PHASE_CALLING_ROLL:
+		if (lids_read_again(round->parts.program->lids))
+			agenda_note_more_to_read(core->agenda);
+		else
+			change_phase(round, PHASE_STORING);
 		break;
 	case PHASE_READING:
-		if (!lft_make_room(m))
-			take_snapshot(m);
+		if (!lft_make_room(lft_of(round)))
+			change_phase(round, after_reading(round));
 		break;
 	case PHASE_PLANNING:
-		take_plan(m);
-		break;
-	case PHASE_OPENING:
-		start_first_writes(m);
-		break;
-	case PHASE_FIRST_WRITES:
-		configure_switches(m);
-		break;
-	case PHASE_CONFIGURING:
-		round->phase = PHASE_ACTIVATING;
-		activate_ports(m, true);
-		break;
-	case PHASE_ACTIVATING:
-		round->phase = PHASE_WRITING;
+		change_phase(round, after_planning(round));
 		break;
 	case PHASE_WRITING:
-		return write_next_stage(m);
+		return go_on_writing(round);
+	case PHASE_STORING:
+	case PHASE_OPENING:
+	case PHASE_FIRST_WRITES:
+	case PHASE_CONFIGURING:
+	case PHASE_ACTIVATING:
+		change_phase(round, round->phase + 1);
+		break;
 	}
 	return true;
 }
 
-static void poked(struct timer *timer)
+void round_advance(struct round *round)
 {
-	struct manager *m = container_of(timer, struct manager, round.timer);
-
-	mastership_review(m);
-	while (mastership_may_write(m) && advance(m))
+	while (role_may_write(round->core->role) && take_step(round))
 		;
-	if (!m->summary.busy || !mastership_may_write(m) || !converge_is_quiet(m))
-		return;
-	summary_end(m);
-	manager_shed_history(m);
 }
 
-static void rebalance_due(struct timer *timer)
+struct round *round_create(struct round_setup setup)
 {
-	struct manager *m = container_of(timer, struct manager, round.rebalance_timer);
+	struct round *round = xmalloc(sizeof(*round));
 
-	m->round.rebalance_due = true;
-	converge_request(m);
+	*round = (struct round){ .core = setup.program->core,
+				 .parts = setup,
+				 .rebalance_timer.fire = rebalance_due };
+	return round;
 }
 
-void converge_init(struct manager *m)
+void round_destroy(struct round *round)
 {
-	m->round = (struct round){ .timer.fire = poked,
-				   .rebalance_timer.fire = rebalance_due,
-				   .thorough = true };
-}
-
-void converge_halt(struct manager *m)
-{
-	struct round *round = &m->round;
-
 	if (round->planner) {
-		planner_abandon(round->planner, round->snapshot, &m->lft.installed,
+		planner_abandon(round->planner, round->snapshot, lft_installed(lft_of(round)),
 				round->published_plan);
 		round->snapshot = NULL;
 		round->published_plan = NULL;
 	}
-	env_timer_stop(m->sm.env, &round->timer);
-	env_timer_stop(m->sm.env, &round->rebalance_timer);
-	m->sm.view = (struct view){ 0 };
+	env_timer_stop(round->core->env, &round->rebalance_timer);
+	*round->parts.view = (struct view){ 0 };
 	discard_draft(round);
 	if (round->published_fabric != round->planned_fabric)
 		snapshot_free(round->published_fabric);
 	snapshot_free(round->planned_fabric);
 	plan_free(round->published_plan);
-	converge_init(m);
+	free(round);
 }

@@ -1,307 +1,301 @@
-#include "qos/partitions.h"
+#include "sm/sm.h"
+
+#include "sm/alarms.h"
+#include "sm/audit.h"
+#include "sm/changes.h"
+#include "sm/damage.h"
+#include "sm/discovery/switches.h"
+#include "sm/discovery/traps.h"
+#include "sm/draining.h"
 #include "sm/election/sm_info.h"
-#include "sm/manager.h"
+#include "sm/flaps.h"
+#include "sm/lifecycle.h"
+#include "sm/observers.h"
+#include "sm/port_alarms.h"
+#include "sm/program/held_keys.h"
+#include "sm/program/ports.h"
+#include "sm/reload.h"
+#include "sm/state/additions.h"
+#include "sm/state/assemble.h"
+#include "sm/subnet/agenda.h"
+#include "sm/subnet/directed.h"
+#include "sm/subnet/journal.h"
+#include "sm/subnet/mkeys.h"
+#include "sm/subnet/role.h"
+#include "sm/subnet/sender.h"
+#include "sm/summary.h"
 
-enum {
-	TOLERATED_ABSENT_NODES = 1024
-};
-
-static void log_line(struct sm *sm, int level, const char *line)
+static void logged(void *context, int level, const char *line)
 {
-	sm->env->ops->log(sm->env, level, line);
-	if (level <= LOG_INFO)
-		NOTIFY(manager_of(sm), logged, level, line);
+	struct sm *sm = context;
+
+	NOTIFY(sm, logged, level, line);
 }
 
-void sm_log(struct sm *sm, int level, const char *format, ...)
+static void became_busy(void *context)
 {
-	struct buffer text = { 0 };
-	va_list args;
+	struct sm *sm = context;
 
-	va_start(args, format);
-	buffer_vprintf(&text, format, args);
-	va_end(args);
-	log_line(sm, level, text.data);
-	buffer_free(&text);
+	summary_begin(sm->parts->summary);
 }
 
-void sm_log_limited(struct sm *sm, struct log_limit *limit, int level, const char *format, ...)
+static void review(void *context)
 {
-	struct buffer text = { 0 };
-	va_list args;
+	struct sm *sm = context;
 
-	if (!log_limit_allows(limit, env_now(sm->env)))
-		return;
-	va_start(args, format);
-	buffer_vprintf(&text, format, args);
-	va_end(args);
-	if (limit->suppressed)
-		buffer_printf(&text, " (%u similar messages were left out)", limit->suppressed);
-	limit->suppressed = 0;
-	log_line(sm, level, text.data);
-	buffer_free(&text);
+	lifecycle_review(sm->parts->lifecycle);
 }
 
-/* Every port is at least a limited member of the default partition, and we are a full one. */
-static uint16_t default_pkey_index(struct manager *m)
+static void role_changed(void *context, struct role_change change)
 {
-	const struct port_state *local = port_state(m, m->sm.subnet.local_port);
+	struct sm *sm = context;
 
-	for (uint16_t index = 0; index < local->pkey_count; index++)
-		if (local->pkeys[index] == (PKEY_FULL | PKEY_DEFAULT))
-			return index;
-	return 0;
+	lifecycle_change_role(sm->parts->lifecycle, change);
 }
 
-/* The last guard of "one master writes": it is asked as each Set leaves, not when it is queued. */
-static bool may_send(struct manager *m, const struct mad_request *request)
+static void refusal_began(void *context, uint32_t port, enum refusal refusal)
 {
-	return request->method == UMAD_METHOD_GET || request->attribute == UMAD_SM_ATTR_SM_INFO ||
-	       mastership_may_write(m) ||
-	       (m->sm.state == SM_DISCOVERING && request->attribute == UMAD_SM_ATTR_SWITCH_INFO);
+	struct sm *sm = context;
+
+	port_alarms_log_refusal(&sm->core, port, refusal);
 }
 
-static bool locate(void *context, const struct mad_request *request, unsigned attempt,
-		   struct mad_destination *to)
+static void refusal_rested(void *context, uint32_t port)
 {
-	struct manager *m = context;
-	uint32_t port = request->port;
+	struct sm *sm = context;
 
-	if (!may_send(m, request))
-		return false;
-	if (request->performance) {
-		to->address = (struct mad_address){
-			.lid = port_at(m, fabric_end_port(live_fabric(m), port))->lid,
-			.qpn = 1,
-			.sl = m->sm.config->sm_sl,
-			.pkey_index = default_pkey_index(m),
-		};
-		return to->address.lid && reach_possible(m, port);
-	}
-	to->m_key = mkey_to_send(m, port, request->beyond, attempt);
-	if (port == NONE)
-		return true; /* our own port, before we know it */
-	return request->beyond ? reach_path_beyond(m, port, &to->path)
-			       : reach_path(m, port, &to->path);
+	discovery_revisit(sm->parts->discovery, port);
 }
 
-void sm_submit(struct sm *sm, struct mad_client *client, struct mad_request *request)
+static void document_changed(struct sm *sm, const struct state_document *document)
 {
-	uint32_t node = request->port == NONE ? 0 : sm->subnet.fabric.ports.at[request->port].node;
-
-	/* A node's two agents queue apart, and either can be silent without the other. */
-	request->device = 2 * node + request->performance;
-	mad_engine_submit(sm->engine, client, request);
+	if (document == &drains_document)
+		draining_note_change(sm->parts->draining);
+	else if (document == &additions_document)
+		held_keys_release(sm->parts->program->held_keys);
 }
 
 static void receive(void *context, const struct mad_packet *packet)
 {
-	struct manager *m = context;
+	struct sm *sm = context;
 	const struct umad_hdr *header = (const void *)packet->mad;
 	bool is_smp = header->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE ||
 		      header->mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED;
 
 	if (header->mgmt_class == UMAD_CLASS_SUBN_ADM) {
-		if (m->sm.state == SM_MASTER)
-			NOTIFY(m, sa_packet, packet);
+		if (sm->state == SM_MASTER)
+			NOTIFY(sm, sa_packet, packet);
 	} else if (packet->expired || header->method & UMAD_METHOD_RESP_MASK) {
-		mad_engine_receive(m->sm.engine, packet);
+		mad_engine_receive(sm->engine, packet);
 	} else if (is_smp && packet->length >= MAD_SIZE) {
 		if (header->method == UMAD_METHOD_TRAP)
-			traps_receive(m, packet);
+			traps_receive(sm->parts->discovery->traps, packet);
 		else if (header->method == UMAD_METHOD_GET || header->method == UMAD_METHOD_SET)
-			sm_info_receive(m, packet);
+			sm_info_receive(sm->parts->sm_info, packet);
 	}
 }
 
-void manager_halt(struct manager *m)
+static void create_core(struct sm *sm, struct state *state)
 {
-	converge_halt(m);
-	lft_halt(m);
-	ports_halt(m);
-	pkeys_halt(m);
-	lane_setup_halt(m);
-	mkey_halt(m);
-	audit_halt(m);
-	trouble_halt(m);
-	switches_halt(m);
-	discover_halt(m);
-	peers_halt(m);
-	m->summary.busy = m->summary.subnet_up = false;
+	struct core *core = &sm->core;
+
+	*core = (struct core){ .env = sm->env,
+			       .config = sm->config,
+			       .subnet = &sm->subnet,
+			       .assigned = &sm->assigned,
+			       .view = &sm->view,
+			       .state = state,
+			       .stats = &sm->stats };
+	core->journal = journal_create(sm->env, logged, sm);
+	core->agenda = agenda_create(sm->env, (struct agenda_hooks){ became_busy, review, sm });
+	core->role = role_create(core);
+	core->directed = directed_create(core);
+	core->mkeys = mkeys_create(core);
+	core->sender = sender_create(core, sm->transport);
+	core->refusals =
+		refusals_create(core, (struct refusal_hooks){ refusal_began, refusal_rested, sm });
 }
 
-static void forget_subnet(struct manager *m)
+static void destroy_core(struct core *core)
 {
-	subnet_clear(&m->sm.subnet);
-	held_keys_forget(m);
-	vec_free(&m->ports);
-	vec_free(&m->nodes);
-	vec_free(&m->sm.peers);
-	m->lids.highest = m->lids.lacking = m->most_present = 0;
+	refusals_destroy(core->refusals);
+	sender_destroy(core->sender);
+	mkeys_destroy(core->mkeys);
+	directed_destroy(core->directed);
+	role_destroy(core->role);
+	agenda_destroy(core->agenda);
+	journal_destroy(core->journal);
+	state_close(core->state);
 }
 
-void manager_start_over(struct manager *m)
+static void create_parts(struct sm *sm)
 {
-	mastership_halt(m);
-	forget_subnet(m);
-	summary_begin(m);
-	discover_start(m);
+	struct sm_parts *parts = xcalloc(1, sizeof(*parts));
+
+	sm->parts = parts;
+	parts->summary = summary_create(&sm->core);
+	parts->alarms = alarms_create(sm);
+	parts->draining = draining_create(sm);
+	parts->damage = damage_create(sm);
+	parts->election = election_create(&sm->core, role_changed, sm);
+	parts->sm_info = sm_info_create(&sm->core, parts->election);
+	parts->lifecycle = lifecycle_create(sm);
+	parts->changes = changes_create(sm, document_changed); /* last: it may report one at once */
 }
 
-void manager_shed_history(struct manager *m)
+static void destroy_parts(struct sm_parts *parts)
 {
-	uint32_t present = 0;
-
-	vec_foreach(node, &live_fabric(m)->nodes)
-		present += node->present;
-	m->most_present = MAX(m->most_present, present);
-	if (m->sm.state == SM_MASTER &&
-	    m->nodes.count > 2 * m->most_present + TOLERATED_ABSENT_NODES)
-		mastership_start_afresh(m);
-}
-
-static void configure(struct manager *m)
-{
-	mad_engine_pace(m->sm.engine, &m->sm.config->pacing);
-	mkey_configure(m);
-	lids_configure(m);
+	lifecycle_destroy(parts->lifecycle);
+	sm_info_destroy(parts->sm_info);
+	election_destroy(parts->election);
+	damage_destroy(parts->damage);
+	draining_destroy(parts->draining);
+	changes_destroy(parts->changes);
+	alarms_destroy(parts->alarms);
+	summary_destroy(parts->summary);
+	free(parts);
 }
 
 static void greet(struct timer *timer)
 {
-	struct manager *m = container_of(timer, struct manager, greeting);
+	struct sm *sm = container_of(timer, struct sm, greeting);
 
-	reload_start(m);
-	draining_start(m);
-	damage_start(m);
+	reload_first_names(sm);
+	draining_start(sm->parts->draining);
+	damage_start(sm->parts->damage);
+}
+
+/* Opens the stored state, and completes the first configuration with it. */
+static struct state *open_state(struct env *env, struct config *config, struct error *error)
+{
+	struct state *state = state_open(env, error);
+
+	if (state && !assemble_config(state, config, NULL, error)) {
+		state_close(state);
+		return NULL;
+	}
+	return state;
 }
 
 struct sm *sm_create(struct env *env, struct transport *transport, struct config *config,
 		     struct error *error)
 {
-	struct manager *m = xcalloc(1, sizeof(*m));
+	struct state *state = open_state(env, config, error);
 
-	m->sm.env = env;
-	m->sm.transport = transport;
-	m->sm.config = config;
-	TAILQ_INIT(&m->sm.observers);
-	if (!changes_init(m, error)) {
+	if (!state) {
 		config_free(config);
-		free(m);
 		return NULL;
 	}
-	m->greeting.fire = greet;
-	env_timer_start(env, &m->greeting, 0);
-	m->sm.engine = mad_engine_create(env, transport, locate, m);
-	m->sm.stats.started_at = env_now(env);
-	forget_subnet(m);
-	reload_init(m);
-	draining_init(m);
-	converge_init(m);
-	discover_init(m);
-	switches_init(m);
-	trouble_init(m);
-	audit_init(m);
-	lft_init(m);
-	ports_init(m);
-	pkeys_init(m);
-	lane_setup_init(m);
-	mkey_init(m);
-	peers_init(m);
-	mastership_init(m);
-	configure(m);
+
+	struct sm *sm = xcalloc(1, sizeof(*sm));
+
+	sm->env = env;
+	sm->transport = transport;
+	sm->config = config;
+	sm->names = xcalloc(1, sizeof(*sm->names));
+	sm->state = SM_DISCOVERING;
+	sm->stats.started_at = env_now(env);
+	sm->greeting.fire = greet;
+	TAILQ_INIT(&sm->observers);
+	env_timer_start(env, &sm->greeting, 0);
+	create_core(sm, state);
+	sm->engine = sender_engine(sm->core.sender);
+	create_parts(sm);
+	mad_engine_pace(sm->engine, &config->pacing);
+	mkeys_configure(sm->core.mkeys);
 	transport->receive = receive;
-	transport->context = m;
-	return &m->sm;
+	transport->context = sm;
+	return sm;
 }
 
 void sm_destroy(struct sm *sm)
 {
-	struct manager *m = manager_of(sm);
-
 	sm->transport->receive = NULL;
-	manager_halt(m);
-	mastership_free(m);
-	mad_engine_destroy(sm->engine);
-	forget_subnet(m);
-	lids_free(m);
-	mkey_free(m);
-	env_timer_stop(sm->env, &m->greeting);
-	damage_free(m);
-	changes_free(m);
-	reload_free(m);
-	alarms_free(m);
+	env_timer_stop(sm->env, &sm->greeting);
+	destroy_parts(sm->parts);
+	destroy_core(&sm->core);
+	names_free(sm->names);
+	free(sm->names);
 	config_free(sm->config);
-	free(m);
-}
-
-void sm_observe(struct sm *sm, struct sm_observer *observer)
-{
-	TAILQ_INSERT_TAIL(&sm->observers, observer, link);
-}
-
-void sm_unobserve(struct sm *sm, struct sm_observer *observer)
-{
-	TAILQ_REMOVE(&sm->observers, observer, link);
-}
-
-static void converge_on_reload(struct manager *m, const struct config *old)
-{
-	const struct config *config = m->sm.config;
-
-	for (uint32_t port = 0; port < m->ports.count; port++)
-		if (fabric_is_attached(live_fabric(m), port) && port_work(m, port)->reading.fresh)
-			subnet_agree_link(&m->sm.subnet, port, config->max_mtu, config->max_lanes);
-	/* A run-time edit shares the QoS policy; it was checked, and the file's slips are known. */
-	if (config->qos != old->qos)
-		m->summary.config_checked = false;
-	ports_unsettle_all(m);
-	/* The round under way was safe when it began, and a repair must not wait for reloads to
-	 * end. */
-	converge_request(m);
-	converge_poke(m);
-	if (config->rebalance != old->rebalance || config->rebalance_after != old->rebalance_after)
-		converge_restart_rebalance_timer(m);
-	if (!routing_options_alike(&old->routing, &config->routing))
-		converge_request_goal(m, PLAN_AFRESH);
-	audit_reloaded(m);
-}
-
-void manager_reconfigure(struct manager *m, struct config *config)
-{
-	struct sm *sm = &m->sm;
-	struct config *old = sm->config;
-
-	sm->config = config;
-	configure(m);
-	if (config->priority != old->priority)
-		m->mastership.giver = 0;
-	if (sm->state == SM_MASTER)
-		converge_on_reload(m, old);
-	NOTIFY(m, reloaded);
-	lane_setup_forget(m, old);
-	config_free(old);
-}
-
-void sm_preview(struct sm *sm, const struct config *config, sm_preview_fn *report, void *context)
-{
-	if (sm->state != SM_MASTER)
-		return;
-	ports_preview(manager_of(sm), config, report, context);
-	lane_setup_forget(manager_of(sm), config);
-}
-
-void sm_sweep(struct sm *sm)
-{
-	if (mastership_may_write(manager_of(sm)))
-		audit_sweep(manager_of(sm));
+	free(sm);
 }
 
 bool sm_is_converged(const struct sm *sm)
 {
-	struct manager *m = manager_of(sm);
+	return !sm_is_changing(sm) && role_may_write(sm->core.role) &&
+	       !agenda_is_busy(sm->core.agenda) && lifecycle_is_quiet(sm->parts->lifecycle);
+}
 
-	if (sm_is_changing(sm))
-		return false;
-	return mastership_may_write(m) && !m->summary.busy && converge_is_quiet(m);
+void sm_sweep(struct sm *sm)
+{
+	if (role_may_write(sm->core.role))
+		audit_sweep(sm->parts->audit);
+}
+
+bool sm_handover(struct sm *sm, uint64_t guid, struct error *error)
+{
+	return election_hand_over(sm->parts->election, guid, error);
+}
+
+void sm_retire(struct sm *sm, void (*retired)(void *context), void *context)
+{
+	election_retire(sm->parts->election, retired, context);
+}
+
+void sm_own_info(const struct sm *sm, uint8_t *info)
+{
+	election_own_info(sm->parts->election, info);
+}
+
+usec_t sm_held_until(const struct sm *sm, uint32_t port)
+{
+	return flaps_held_until(sm->parts->flaps, port);
+}
+
+void sm_reregister(struct sm *sm, uint32_t port)
+{
+	ports_reregister(sm->parts->program->ports, port);
+}
+
+void sm_set_multicast_top(struct sm *sm, uint16_t mlid)
+{
+	switches_set_multicast_top(sm->parts->discovery->switches, mlid);
+}
+
+void sm_note_multicast_table(struct sm *sm, uint32_t node, bool refused)
+{
+	uint32_t port0 = port0_of(&sm->core, node);
+
+	if (refused)
+		refusal_note(sm->core.refusals, port0, REFUSES_MFT);
+	else
+		refusal_end(sm->core.refusals, port0, REFUSES_MFT);
+}
+
+void sm_review_alarms(struct sm *sm)
+{
+	agenda_note_news(sm->core.agenda);
+}
+
+void sm_submit(struct sm *sm, struct mad_client *client, struct mad_request *request)
+{
+	sender_submit(sm->core.sender, client, request);
+}
+
+void sm_log(struct sm *sm, int level, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	journal_vlog(sm->core.journal, NULL, level, format, args);
+	va_end(args);
+}
+
+void sm_log_limited(struct sm *sm, struct log_limit *limit, int level, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	journal_vlog(sm->core.journal, limit, level, format, args);
+	va_end(args);
 }

@@ -11,57 +11,13 @@
 
 #include <sys/queue.h>
 
-#include "config/config.h"
+#include "cli/names.h"
 #include "mad/engine.h"
+#include "sm/election/peer.h"
 #include "sm/state/drains.h"
 #include "sm/state/edit.h"
-#include "sm/subnet/subnet.h"
+#include "sm/subnet/core.h"
 #include "util/log.h"
-
-/*
- * The latest verified routes, and a copy of the fabric that they are right for. They are
- * whole and agree with each other even while a fault is being repaired. Indices are those of the
- * live fabric, which may have grown since. The pointers last until the next 'published', and
- * 'tables' only until 'routed'; a job must work on its own copy. A node may have a new description
- * since: names come from the live fabric.
- */
-struct view {
-	const struct fabric *fabric; /* NULL until the first plan, and whenever we are not master */
-	const struct tables *tables;
-	const struct plan *plan;
-};
-
-/* Another subnet manager. */
-struct sm_peer {
-	uint32_t port;
-	uint8_t info[SMP_DATA_SIZE]; /* SMInfo, with the key zero */
-	bool answered;		     /* 'info' has been filled */
-	bool trusted;		     /* it has our SM_Key */
-	bool asking;		     /* a request to it is pending */
-	usec_t silent_since;	     /* 0 while it answers */
-};
-
-struct sm;
-
-/* What it last said. */
-enum sm_state peer_state(const struct sm_peer *peer);
-
-/* Whether it wins an election against another, or against us if that is NULL. */
-bool peer_outranks(const struct sm *sm, const struct sm_peer *peer, const struct sm_peer *other);
-
-struct sm_stats {
-	uint64_t convergences;
-	uint64_t traps;
-	uint64_t lft_writes;
-	uint64_t routes_moved;
-	uint64_t plan_failures;
-	uint32_t drains_in_use; /* when routes were last written */
-	uint64_t switch_names;	/* that were new when they were read */
-	usec_t started_at;	/* by env_now() */
-	usec_t converged_at;
-	usec_t last_convergence_time; /* how long it took */
-	usec_t last_plan_time;
-};
 
 /* Why the subnet, or the manager, is not as it should be. */
 struct sm_alarm {
@@ -108,7 +64,7 @@ struct sm_observer {
 	TAILQ_ENTRY(sm_observer) link;
 };
 
-/* Only the manager writes to this. */
+/* What the manager shows. Each field has one writer, named in docs/architecture.md. */
 struct sm {
 	struct env *env;
 	struct transport *transport;
@@ -117,10 +73,16 @@ struct sm {
 	struct names *names;   /* its node-name map */
 	enum sm_state state;
 	struct subnet subnet;
+	struct assigned assigned;
 	struct view view;
-	VEC(struct sm_peer) peers;
+	sm_peer_vec peers;
 	struct sm_stats stats;
 	struct sm_alarm alarm;
+	struct core core; /* all of that as the parts of the manager see it */
+
+	/* For the files beside this one. */
+	struct sm_parts *parts;
+	struct timer greeting; /* to log what the files held, once observers are there to hear it */
 	TAILQ_HEAD(, sm_observer) observers;
 };
 
@@ -184,7 +146,7 @@ bool sm_link_in_use(const struct sm *sm, uint32_t port);
 bool sm_drain_in_use(const struct sm *sm, const struct drain *drain);
 
 /* Calls back for each attribute that a reload would write to a port, routes apart. */
-typedef void sm_preview_fn(void *context, uint32_t port, uint16_t attribute);
+typedef void sm_preview_fn(void *context, uint32_t port, const char *attribute);
 void sm_preview(struct sm *sm, const struct config *config, sm_preview_fn *report, void *context);
 
 /* Reads every node and port again, and mends what differs. */
@@ -201,6 +163,9 @@ void sm_retire(struct sm *sm, void (*retired)(void *context), void *context);
 
 /* Our own SMInfo, with the key zero. */
 void sm_own_info(const struct sm *sm, uint8_t *info);
+
+/* When the trunk at this port may carry traffic again; 0 unless it is held out for flapping. */
+usec_t sm_held_until(const struct sm *sm, uint32_t port);
 
 /* Whether we are master, and have nothing left to change, read, plan or write. */
 bool sm_is_converged(const struct sm *sm);

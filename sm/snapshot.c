@@ -1,54 +1,71 @@
 #include "sm/snapshot.h"
 
-#include "sm/manager.h"
+#include "sm/program/lft.h"
+#include "sm/program/lids.h"
+#include "sm/state/drains.h"
+#include "sm/subnet/mkeys.h"
+#include "sm/subnet/refusals.h"
 #include "util/sets.h"
 
-static bool end_port_is_ready(struct manager *m, uint32_t port)
+static bool is_locked(const struct core *core, uint32_t port)
 {
-	const struct port_work *work = port_work(m, port);
-
-	/* A switch that is left without a LID still forwards. */
-	return work->reading.fresh && port_state(m, port)->pkeys && !work->key.locked &&
-	       (work->lid_settled || (!port_at(m, port)->number && !port_at(m, port)->lid));
+	return mkeys_knowledge(core->mkeys, port) == MKEY_LOCKED;
 }
 
-static bool switch_is_ready(struct manager *m, uint32_t node)
+static bool end_port_is_ready(struct program *program, uint32_t port)
 {
-	uint32_t port0 = node_at(m, node)->first_port;
+	const struct core *core = program->core;
 
-	if (!node_work(m, node)->tables.trusted || !switch_is_surveyed(m, node))
+	if (!is_fresh(core, port) || !assignment_of(core, port)->pkeys || is_locked(core, port))
 		return false;
-	if (refusal_stands(m, port0, REFUSES_PORT_READ))
-		return !port_work(m, port0)->key.locked;
-	return end_port_is_ready(m, port0);
+	/* A switch that is left without a LID still forwards. */
+	if (is_port0(core, port) && !assignment_of(core, port)->lid)
+		return true;
+	return lids_is_settled(program->lids, port);
 }
 
-static bool port_is_ready(struct manager *m, const struct fabric *snapshot, uint32_t port)
+static bool switch_is_ready(struct program *program, uint32_t node)
+{
+	const struct core *core = program->core;
+	uint32_t port0 = port0_of(core, node);
+
+	if (core->subnet->nodes.at[node].knowledge != SWITCH_SURVEYED ||
+	    !lft_is_trusted(program->lft, node))
+		return false;
+	if (refusal_stands(core->refusals, port0, REFUSES_PORT_READ))
+		return !is_locked(core, port0);
+	return end_port_is_ready(program, port0);
+}
+
+static bool port_is_ready(struct program *program, const struct fabric *snapshot, uint32_t port)
 {
 	if (!fabric_on_switch(snapshot, port))
-		return end_port_is_ready(m, port);
-	return fabric_node_of(snapshot, port)->present && port_work(m, port)->reading.fresh;
+		return end_port_is_ready(program, port);
+	return fabric_node_of(snapshot, port)->present && is_fresh(program->core, port);
 }
 
-static void drop_unready(struct manager *m, struct fabric *snapshot)
+static void drop_unready(struct program *program, struct fabric *snapshot)
 {
 	vec_foreach(node, &snapshot->switches)
-		if (snapshot->nodes.at[*node].present && !switch_is_ready(m, *node))
+		if (snapshot->nodes.at[*node].present && !switch_is_ready(program, *node))
 			snapshot->nodes.at[*node].present = false;
-	for (uint32_t port = 0; port < snapshot->ports.count; port++)
-		if (snapshot->ports.at[port].peer != NONE && !port_is_ready(m, snapshot, port))
+	for (uint32_t port = 0; port < snapshot->ports.count; port++) {
+		struct port *copy = &snapshot->ports.at[port];
+
+		copy->lid = assignment_of(program->core, port)->lid;
+		copy->lmc = assignment_of(program->core, port)->lmc;
+		if (copy->peer != NONE && !port_is_ready(program, snapshot, port))
 			fabric_unlink(snapshot, port);
+	}
 }
 
-/* A flapping link that is the only way to a switch could otherwise spoil every round in turn. */
-static void drop_flapping(struct manager *m, struct fabric *snapshot)
+static void drop_flapping(const struct flaps *flaps, struct fabric *snapshot, index_vec *dropped)
 {
 	for (uint32_t port = 0; port < snapshot->ports.count; port++) {
-		if (port_state(m, port)->held_until && fabric_is_trunk(snapshot, port) &&
+		if (flaps_held_until(flaps, port) && fabric_is_trunk(snapshot, port) &&
 		    !snapshot->ports.at[port].active) {
 			fabric_unlink(snapshot, port);
-			ports_revoke(m, port);
-			m->round.postponed = true;
+			vec_push(dropped, port);
 		}
 	}
 }
@@ -78,55 +95,64 @@ static void drop_disconnected(struct fabric *snapshot, uint32_t local)
 	free(pieces);
 }
 
-static bool is_small(struct manager *m, uint32_t node)
+static bool is_small(const struct core *core, uint32_t node)
 {
-	return node_work(m, node)->reading.known && switch_lid_limit(m, node) < m->lids.highest;
+	return core->subnet->nodes.at[node].knowledge != SWITCH_UNREAD &&
+	       subnet_lid_limit(core->subnet, node) < core->assigned->highest_lid;
 }
 
-uint32_t snapshot_small_switch(struct manager *m)
+uint32_t snapshot_small_switch(const struct core *core)
 {
-	vec_foreach(node, &live_fabric(m)->switches)
-		if (is_small(m, *node))
+	vec_foreach(node, &live_fabric(core)->switches)
+		if (is_small(core, *node))
 			return *node;
 	return NONE;
 }
 
-/*
- * Links that flap or cannot be managed, and switches that would drop some transit traffic: that of
- * the higher LIDs, or multicast.
- */
-static void exclude_unfit(struct manager *m, struct fabric *snapshot)
+/* It would drop the higher LIDs, or multicast. One with hosts is used all the same. */
+static bool is_unfit_for_transit(const struct core *core, const struct fabric *snapshot,
+				 uint32_t node)
 {
-	vec_foreach(index, &snapshot->switches) {
-		const struct node *node = &snapshot->nodes.at[*index];
-		bool drops =
-			is_small(m, *index) || refusal_stands(m, node->first_port, REFUSES_MFT);
-		bool avoid = drops && fabric_first_host(snapshot, *index) == NONE;
+	bool drops = is_small(core, node) ||
+		     refusal_stands(core->refusals, port0_of(core, node), REFUSES_MFT);
 
-		node_foreach_port(port, node)
-			if ((avoid || port_state(m, port)->held_until ||
-			     refuses_port_info(m, port)) &&
-			    fabric_is_trunk(snapshot, port))
+	return drops && fabric_first_host(snapshot, node) == NONE;
+}
+
+static void exclude_unfit(const struct core *core, const struct flaps *flaps,
+			  struct fabric *snapshot)
+{
+	vec_foreach(node, &snapshot->switches) {
+		bool avoid_switch = is_unfit_for_transit(core, snapshot, *node);
+
+		node_foreach_port(port, &snapshot->nodes.at[*node]) {
+			bool avoid = avoid_switch || flaps_held_until(flaps, port) ||
+				     refuses_port_info(core->refusals, port);
+
+			if (avoid && fabric_is_trunk(snapshot, port))
 				fabric_set_excluded(snapshot, port, true);
+		}
 	}
 }
 
-struct fabric *snapshot_take(struct manager *m)
+struct fabric *snapshot_take(struct program *program, const struct flaps *flaps,
+			     index_vec *flapping)
 {
-	uint32_t local = m->sm.subnet.local_port;
+	const struct core *core = program->core;
+	uint32_t own = own_port(core);
 	struct fabric *snapshot = xmalloc(sizeof(*snapshot));
 
-	fabric_copy(snapshot, live_fabric(m));
-	drop_unready(m, snapshot);
-	if (m->round.harried)
-		drop_flapping(m, snapshot);
-	if (!fabric_is_attached(snapshot, local) || !snapshot->ports.at[local].lid) {
+	fabric_copy(snapshot, live_fabric(core));
+	drop_unready(program, snapshot);
+	if (flapping)
+		drop_flapping(flaps, snapshot, flapping);
+	if (!fabric_is_attached(snapshot, own) || !snapshot->ports.at[own].lid) {
 		snapshot_free(snapshot);
 		return NULL;
 	}
-	drop_disconnected(snapshot, local);
-	exclude_unfit(m, snapshot);
-	draining_exclude(m, snapshot);
+	drop_disconnected(snapshot, own);
+	exclude_unfit(core, flaps, snapshot);
+	drains_apply(drains_of(core->state), snapshot);
 	fabric_reconnect(snapshot);
 	return snapshot;
 }
@@ -146,10 +172,13 @@ static bool port_is_covered(const struct fabric *snapshot, const struct fabric *
 	if (now->lid != then->lid || now->lmc != then->lmc)
 		return false;
 	if (now->peer == NONE)
-		return then->peer == NONE || !fabric_is_trunk(planned, port);
-	return now->peer == then->peer && now->excluded == then->excluded &&
-	       !memcmp(&now->rate, &then->rate, sizeof(now->rate)) &&
-	       (now->active || now->excluded || !fabric_is_trunk(snapshot, port));
+		return !fabric_is_trunk(planned, port);
+	if (now->peer != then->peer || now->excluded != then->excluded)
+		return false;
+	if (memcmp(&now->rate, &then->rate, sizeof(now->rate)) != 0)
+		return false;
+	/* A trunk that has bounced needs the plan's order of activation. */
+	return now->active || now->excluded || !fabric_is_trunk(snapshot, port);
 }
 
 bool snapshot_is_covered(const struct fabric *snapshot, const struct fabric *planned)

@@ -1,16 +1,20 @@
 /* The copy of the fabric that is planned for: what is fully known, connected and fit for use. */
 #pragma once
 
-#include "fabric/fabric.h"
+#include "sm/flaps.h"
+#include "sm/program/program.h"
 
-struct manager;
-
-/* NULL if our own port is not ready. */
-struct fabric *snapshot_take(struct manager *m);
+/*
+ * Its LIDs are those that we have given out. NULL if our own port is not ready. If 'flapping' is
+ * not NULL, trunks that are held out and carry no traffic are left out altogether, and listed
+ * there.
+ */
+struct fabric *snapshot_take(struct program *program, const struct flaps *flaps,
+			     index_vec *flapping);
 void snapshot_free(struct fabric *snapshot);
 
 /* Whether it is the planned fabric, with all trunks up, but for hosts that have left. */
 bool snapshot_is_covered(const struct fabric *snapshot, const struct fabric *planned);
 
 /* A present switch whose table cannot hold every LID, or NONE. */
-uint32_t snapshot_small_switch(struct manager *m);
+uint32_t snapshot_small_switch(const struct core *core);

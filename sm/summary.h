@@ -1,29 +1,21 @@
-/* What the operator is told: a line for each event, and a line for each convergence. */
+/* What the operator is told of each convergence, of each plan, and of slips in the configuration.
+ */
 #pragma once
 
-#include "sm/sm.h"
+#include "sm/subnet/core.h"
 
-struct manager;
+struct summary *summary_create(const struct core *core);
+void summary_destroy(struct summary *summary);
 
-struct summary {
-	bool busy;	     /* something has happened since the last convergence */
-	bool subnet_up;	     /* there has been one since the subnet was last discovered */
-	bool config_checked; /* against the fabric */
-	usec_t started_at;
-	struct mad_counters counters_before;
-	struct sm_stats stats_before;
-	bool eventful;
-	uint32_t events; /* since events_since */
-	uint32_t left_out;
-	usec_t events_since;
-};
+/* The agenda has become busy, or is about to settle. */
+void summary_begin(struct summary *summary);
+void summary_end(struct summary *summary);
 
-/* Something has happened that the next summary must cover. */
-void summary_begin(struct manager *m);
-void summary_end(struct manager *m);
+/* Our role has changed: the next convergence brings the subnet up. */
+void summary_restart(struct summary *summary);
 
-/* Logs a change in the fabric. A flood of them is cut short, and counted. */
-PRINTF_LIKE(3, 4) void summary_event(struct manager *m, int level, const char *format, ...);
+/* The file has been read again: it is checked against the fabric at the next convergence. */
+void summary_note_new_file(struct summary *summary);
 
-void summary_link_up(struct manager *m, uint32_t port);
-void summary_note_plan(struct manager *m, const struct plan *plan, const struct plan *previous);
+void summary_note_plan(struct summary *summary, const struct plan *plan,
+		       const struct plan *previous);

@@ -21,6 +21,13 @@ NEVER_NULL void *vec_grow(void *items, uint32_t *space, uint32_t wanted, size_t 
 	(vec_reserve(v, (v)->count + 1), \
 	 (__typeof__((v)->at))memset(&(v)->at[(v)->count++], 0, sizeof(*(v)->at)))
 
+/* Appends zeroed items until there are at least so many. */
+#define vec_extend(v, wanted)                 \
+	do {                                  \
+		while ((v)->count < (wanted)) \
+			vec_add(v);           \
+	} while (0)
+
 #define vec_push(v, item)                       \
 	do {                                    \
 		vec_reserve(v, (v)->count + 1); \

@@ -2,9 +2,9 @@
 
 #include "fabric/link_ends.h"
 
-static void count_port(struct census *census, const struct subnet *subnet, uint32_t index)
+static void count_port(struct census *census, const struct core *core, uint32_t index)
 {
-	const struct fabric *fabric = &subnet->fabric;
+	const struct fabric *fabric = live_fabric(core);
 	const struct port *port = &fabric->ports.at[index];
 
 	if (port->lid && fabric_is_attached(fabric, index))
@@ -13,7 +13,7 @@ static void count_port(struct census *census, const struct subnet *subnet, uint3
 		return;
 	if (!fabric_on_switch(fabric, index)) {
 		census->host_ports++;
-		census->host_ports_in_service += subnet->ports.at[index].in_service;
+		census->host_ports_in_service += assignment_of(core, index)->in_service;
 	}
 	if (link_end_leads(fabric, index, port->peer)) {
 		census->links++;
@@ -21,13 +21,14 @@ static void count_port(struct census *census, const struct subnet *subnet, uint3
 	}
 }
 
-struct census census_take(const struct subnet *subnet)
+struct census census_take(const struct core *core)
 {
+	const struct subnet *subnet = core->subnet;
 	struct census census = { 0 };
 
 	vec_foreach(node, &subnet->fabric.switches)
 		census.switches += subnet->fabric.nodes.at[*node].present;
 	for (uint32_t port = 0; port < subnet->fabric.ports.count; port++)
-		count_port(&census, subnet, port);
+		count_port(&census, core, port);
 	return census;
 }

@@ -1,7 +1,7 @@
 /* How much the fabric holds now. */
 #pragma once
 
-#include "sm/subnet/subnet.h"
+#include "sm/subnet/core.h"
 
 struct census {
 	uint32_t switches;
@@ -10,4 +10,4 @@ struct census {
 	uint32_t lids;
 };
 
-struct census census_take(const struct subnet *subnet);
+struct census census_take(const struct core *core);

@@ -19,7 +19,9 @@ static enum outcome standby_outcome(const struct sm *sm, struct error *descripti
 	error_set(description, "standby: the master is port 0x%016" PRIx64 ", with priority %u",
 		  wire_get64(master->info, IB_SMINFO_GUID_F),
 		  wire_get(master->info, IB_SMINFO_PRIO_F));
-	return peer_outranks(sm, master, NULL) ? OUTCOME_OUTRANKED : OUTCOME_STANDBY;
+	if (peer_beats(master, sm->config->priority, port_at(&sm->core, own_port(&sm->core))->guid))
+		return OUTCOME_OUTRANKED;
+	return OUTCOME_STANDBY;
 }
 
 enum outcome outcome_of(const struct sm *sm, struct error *description)

@@ -1,289 +1,359 @@
 #include "sm/discovery/identify.h"
 
-#include "sm/manager.h"
+#include "sm/discovery/links.h"
+#include "sm/discovery/port_faults.h"
+#include "sm/discovery/port_reader.h"
+#include "sm/discovery/probes.h"
+#include "sm/subnet/agenda.h"
+#include "sm/subnet/directed.h"
 
 /* Room for a full subnet of the largest switches and for its churn, but not for endless lies. */
 enum {
 	MAX_KNOWN_PORTS = 1 << 21
 };
 
-bool identify_is_valid(const uint8_t *node_info, bool local)
+struct identifier {
+	const struct core *core;
+	struct discovery *discovery;
+	struct subnet *subnet;
+	struct map contradicted; /* ports whose last probe did not find the known peer */
+};
+
+struct identifier *identifier_create(struct discovery *discovery, struct subnet *subnet)
+{
+	struct identifier *identifier = xmalloc(sizeof(*identifier));
+
+	*identifier = (struct identifier){ .core = discovery->core,
+					   .discovery = discovery,
+					   .subnet = subnet };
+	return identifier;
+}
+
+void identifier_destroy(struct identifier *identifier)
+{
+	map_free(&identifier->contradicted);
+	free(identifier);
+}
+
+bool identify_is_valid(const uint8_t *node_info, bool is_ours)
 {
 	uint32_t type = wire_get(node_info, IB_NODE_TYPE_F);
 	uint32_t count = wire_get(node_info, IB_NODE_NPORTS_F);
 	uint32_t number = wire_get(node_info, IB_NODE_LOCAL_PORT_F);
 
-	return type >= NODE_ADAPTER && type <= NODE_ROUTER && count >= 1 && count <= MAX_PORTS &&
-	       number <= count && (number || (local && type == NODE_SWITCH)) &&
-	       wire_get64(node_info, IB_NODE_GUID_F) && wire_get64(node_info, IB_NODE_PORT_GUID_F);
+	if (type < NODE_ADAPTER || type > NODE_ROUTER)
+		return false;
+	if (count < 1 || count > MAX_PORTS || number > count)
+		return false;
+	/* Only a manager inside a switch comes to a node by its port 0. */
+	if (!number && !(is_ours && type == NODE_SWITCH))
+		return false;
+	return wire_get64(node_info, IB_NODE_GUID_F) && wire_get64(node_info, IB_NODE_PORT_GUID_F);
 }
 
-static uint32_t add_node(struct manager *m, const uint8_t *node_info)
+static uint32_t add_node(struct identifier *identifier, const uint8_t *node_info)
 {
-	uint32_t node = subnet_add_node(&m->sm.subnet, node_info);
+	struct discovery *discovery = identifier->discovery;
+	uint32_t node = subnet_add_node(identifier->subnet, node_info);
 
-	vec_add(&m->nodes)->entry = NONE;
-	while (m->ports.count < live_fabric(m)->ports.count)
-		(void)vec_add(&m->ports);
-	converge_note_new_node(m);
+	agenda_note_more_to_read(identifier->core->agenda);
+	discovery->events->node_added(discovery->context);
 	return node;
 }
 
-static void note_node_info(struct manager *m, uint32_t port, const uint8_t *node_info)
+static void store_node_info(struct identifier *identifier, uint32_t port, const uint8_t *node_info)
 {
-	struct node *node = fabric_node_of(live_fabric(m), port);
-	uint32_t end = fabric_end_port(live_fabric(m), port);
+	struct subnet *subnet = identifier->subnet;
+	struct node *node = fabric_node_of(&subnet->fabric, port);
 
-	memcpy(m->sm.subnet.nodes.at[port_at(m, port)->node].info, node_info, SMP_DATA_SIZE);
+	memcpy(subnet->nodes.at[subnet->fabric.ports.at[port].node].info, node_info, SMP_DATA_SIZE);
 	node->system_guid = wire_get64(node_info, IB_NODE_SYSTEM_GUID_F);
 	node->vendor_id = wire_get(node_info, IB_NODE_VENDORID_F);
 	node->device_id = wire_get(node_info, IB_NODE_DEVID_F);
-	fabric_set_port_guid(live_fabric(m), end, wire_get64(node_info, IB_NODE_PORT_GUID_F));
+	fabric_set_port_guid(&subnet->fabric, fabric_end_port(&subnet->fabric, port),
+			     wire_get64(node_info, IB_NODE_PORT_GUID_F));
 }
 
-static uint32_t arrival_port(struct manager *m, uint32_t node, const uint8_t *node_info)
+static uint32_t ingress_port(const struct core *core, uint32_t node, const uint8_t *node_info)
 {
-	return fabric_port(live_fabric(m), node, wire_get(node_info, IB_NODE_LOCAL_PORT_F));
+	return fabric_port(live_fabric(core), node, wire_get(node_info, IB_NODE_LOCAL_PORT_F));
 }
 
-void identify_local_port(struct manager *m, const uint8_t *node_info)
+void identify_own_port(struct identifier *identifier, const uint8_t *node_info)
 {
-	uint32_t node = add_node(m, node_info);
-	uint32_t port = fabric_end_port(live_fabric(m), arrival_port(m, node, node_info));
+	const struct core *core = identifier->core;
+	uint32_t node = add_node(identifier, node_info);
+	uint32_t port = end_port_of(core, ingress_port(core, node, node_info));
 
-	m->sm.subnet.local_port = port;
-	node_at(m, node)->present = true;
-	note_node_info(m, port, node_info);
-	discover_description(m, port, PROMPTLY);
-	if (node_at(m, node)->type == NODE_SWITCH)
-		switch_arrive(m, node);
-	else
-		discover_port(m, port, PROMPTLY);
+	store_node_info(identifier, port, node_info);
+	links_start_at(identifier->discovery->links, port);
 }
 
-static bool same_kind(const struct node *node, const uint8_t *node_info)
+static bool is_same_kind(const struct node *node, const uint8_t *node_info)
 {
 	return node->type == wire_get(node_info, IB_NODE_TYPE_F) &&
 	       node->port_count == wire_get(node_info, IB_NODE_NPORTS_F);
 }
 
 /* Some attached port of a present node, to stand for it in a dispute. */
-static uint32_t witness_for(struct manager *m, uint32_t node)
+static uint32_t witness_for(const struct core *core, uint32_t node)
 {
-	uint32_t entry = node_work(m, node)->entry;
+	uint32_t last_hop = directed_last_hop(core->directed, port0_of(core, node));
 
-	if (entry != NONE)
-		return port_at(m, entry)->peer;
-	node_foreach_port(port, node_at(m, node))
-		if (port_at(m, port)->peer != NONE)
+	if (last_hop != NONE)
+		return peer_of(core, last_hop);
+	node_foreach_port(port, node_at(core, node))
+		if (peer_of(core, port) != NONE)
 			return port;
-	return m->sm.subnet.local_port;
+	return own_port(core);
 }
 
 /* The known port whose claim conflicts with what was found beyond 'near', or NONE. */
-static uint32_t find_rival(struct manager *m, uint32_t near, uint32_t node,
+static uint32_t find_rival(const struct core *core, uint32_t near, uint32_t node,
 			   const uint8_t *node_info)
 {
-	const struct fabric *fabric = live_fabric(m);
 	uint64_t guid = wire_get64(node_info, IB_NODE_PORT_GUID_F);
-	uint32_t holder = map_get(&fabric->port_by_guid, guid), far = NONE;
+	uint32_t end = NONE;
 
-	if (node != NONE && node_at(m, node)->present) {
-		if (!same_kind(node_at(m, node), node_info))
-			return witness_for(m, node);
-		far = arrival_port(m, node, node_info);
-		if (far == near || port_at(m, far)->peer != NONE)
-			return far;
-		far = fabric_end_port(fabric, far);
-		if (reach_possible(m, far) && port_at(m, far)->guid != guid)
-			return witness_for(m, node);
+	if (node != NONE && node_at(core, node)->present) {
+		if (!is_same_kind(node_at(core, node), node_info))
+			return witness_for(core, node);
+
+		uint32_t far = ingress_port(core, node, node_info);
+
+		if (far == near || peer_of(core, far) != NONE)
+			return far; /* that port has another cable */
+		end = end_port_of(core, far);
+		if (can_reach(core, end) && port_at(core, end)->guid != guid)
+			return witness_for(core, node);
 	}
-	if (holder != NONE && holder != far && reach_possible(m, holder))
-		return fabric_on_switch(fabric, holder) ? witness_for(m, port_at(m, holder)->node)
-							: holder;
-	return NONE;
+
+	uint32_t holder = map_get(&live_fabric(core)->port_by_guid, guid);
+
+	if (holder == NONE || holder == end || !can_reach(core, holder))
+		return NONE;
+	return on_switch(core, holder) ? witness_for(core, port_at(core, holder)->node) : holder;
 }
 
-static struct label location_of(struct manager *m, uint32_t port)
+static struct label location_of(const struct core *core, uint32_t port)
 {
-	uint32_t peer = port_at(m, port)->peer;
-
-	return peer == NONE ? port_name(m, port) : text_label("behind %s", port_name(m, peer).text);
+	if (peer_of(core, port) == NONE)
+		return port_name(core, port);
+	return text_label("behind %s", port_name(core, peer_of(core, port)).text);
 }
 
-/* A twin's links may have been taken for the switch's own: asks the switch itself about each. */
-static void verify_links(struct manager *m, uint32_t node)
+static void declare_duplicate(struct identifier *identifier, uint32_t near, uint32_t rival,
+			      uint64_t guid)
 {
-	node_foreach_port(port, node_at(m, node))
-		if (port_at(m, port)->peer != NONE)
-			discover_probe(m, port, PROMPTLY);
-}
+	const struct core *core = identifier->core;
+	struct discovery *discovery = identifier->discovery;
 
-static void declare_duplicate(struct manager *m, uint32_t near, uint32_t rival, uint64_t guid)
-{
-	if (port_work(m, near)->trouble.kind == TROUBLE_DUPLICATE)
+	if (faults_kind(discovery->faults, near) == FAULT_DUPLICATE)
 		return;
 	if (rival == near) {
-		trouble_report(m, near, TROUBLE_DUPLICATE,
-			       "duplicate GUID 0x%016" PRIx64
-			       ": %s leads back to itself, through a "
-			       "loopback plug or to a twin, and is kept out",
-			       guid, port_name(m, near).text);
+		faults_report(discovery->faults, near, FAULT_DUPLICATE,
+			      "duplicate GUID 0x%016" PRIx64 ": %s leads back to itself, through a "
+			      "loopback plug or to a twin, and is kept out",
+			      guid, port_name(core, near).text);
 		return;
 	}
 
-	bool may_be_plane = !fabric_on_switch(live_fabric(m), rival) &&
-			    port_at(m, near)->rate.speed == SPEED_XDR;
+	bool may_be_plane = !on_switch(core, rival) && port_at(core, near)->rate.speed == SPEED_XDR;
 
-	trouble_report(m, near, TROUBLE_DUPLICATE,
-		       "duplicate GUID 0x%016" PRIx64 ": found %s and behind %s, where it is kept "
-		       "out until one of them is changed or removed%s",
-		       guid, location_of(m, rival).text, port_name(m, near).text,
-		       may_be_plane ? "; if these are planes of one adapter, that is not supported"
-				    : "");
-	if (fabric_on_switch(live_fabric(m), rival))
-		verify_links(m, port_at(m, rival)->node);
+	faults_report(discovery->faults, near, FAULT_DUPLICATE,
+		      "duplicate GUID 0x%016" PRIx64 ": found %s and behind %s, where it is kept "
+		      "out until one of them is changed or removed%s",
+		      guid, location_of(core, rival).text, port_name(core, near).text,
+		      may_be_plane ? "; if these are planes of one adapter, that is not supported"
+				   : "");
+	if (!on_switch(core, rival))
+		return;
+
+	/* The twin's links may have been taken for the switch's own, so it is asked about each. */
+	node_foreach_port(port, fabric_node_of(live_fabric(core), rival))
+		if (peer_of(core, port) != NONE)
+			probes_send(discovery->probes, port, PROMPTLY);
 }
 
 /* Whether one adapter shows one port GUID on two of its ports, as the planes of XDR do. */
-static bool is_another_plane(struct manager *m, uint32_t rival, const uint8_t *node_info)
+static bool is_another_plane(const struct core *core, uint32_t rival, const uint8_t *node_info)
 {
-	const struct node *node = fabric_node_of(live_fabric(m), rival);
+	const struct node *node = fabric_node_of(live_fabric(core), rival);
+	const struct port *port = port_at(core, rival);
 
-	return node->type == NODE_ADAPTER && node->guid == wire_get64(node_info, IB_NODE_GUID_F) &&
-	       port_at(m, rival)->guid == wire_get64(node_info, IB_NODE_PORT_GUID_F) &&
-	       port_at(m, rival)->number != wire_get(node_info, IB_NODE_LOCAL_PORT_F);
+	if (node->type != NODE_ADAPTER || node->guid != wire_get64(node_info, IB_NODE_GUID_F))
+		return false;
+	return port->guid == wire_get64(node_info, IB_NODE_PORT_GUID_F) &&
+	       port->number != wire_get(node_info, IB_NODE_LOCAL_PORT_F);
 }
 
-static void declare_planes(struct manager *m, uint32_t near, uint32_t rival)
+static void declare_conflict(struct identifier *identifier, uint32_t near, uint32_t rival,
+			     const uint8_t *node_info)
 {
-	trouble_report(m, near, TROUBLE_PLANES,
-		       "%s has another plane, with the same port GUID, behind %s: multi-plane "
-		       "adapters are not supported, and that link is kept out",
-		       port_name(m, rival).text, port_name(m, near).text);
-}
+	const struct core *core = identifier->core;
 
-static void dispute(struct manager *m, uint32_t near, uint32_t rival, const uint8_t *node_info)
-{
-	uint32_t behind = port_at(m, rival)->peer;
-
-	/* Of two twins, the one that is carrying traffic has the better claim. */
-	if (behind != NONE && rival != m->sm.subnet.local_port &&
-	    behind != m->sm.subnet.local_port && port_link_state(m, near) == LINK_ACTIVE &&
-	    port_link_state(m, behind) == LINK_INIT && !fabric_on_switch(live_fabric(m), rival)) {
-		links_drop(m, behind);
-		discover_probe(m, near, PROMPTLY);
+	if (!is_another_plane(core, rival, node_info)) {
+		declare_duplicate(identifier, near, rival, wire_get64(node_info, IB_NODE_GUID_F));
 		return;
 	}
-
-	enum urgency urgency = port_work(m, near)->trouble.kind ? AT_LEISURE : PROMPTLY;
-	bool confirmed = trouble_count(m, near);
-
-	if (confirmed && is_another_plane(m, rival, node_info))
-		declare_planes(m, near, rival);
-	else if (confirmed)
-		declare_duplicate(m, near, rival, wire_get64(node_info, IB_NODE_GUID_F));
-	if (behind == NONE)
-		return;
-	discover_port(m, behind, urgency);
-	if (rival != m->sm.subnet.local_port)
-		discover_probe(m, behind, urgency);
-	if (fabric_on_switch(live_fabric(m), rival))
-		discover_probe(m, rival, urgency);
+	faults_report(identifier->discovery->faults, near, FAULT_PLANES,
+		      "%s has another plane, with the same port GUID, behind %s: multi-plane "
+		      "adapters are not supported, and that link is kept out",
+		      port_name(core, rival).text, port_name(core, near).text);
 }
 
-static bool is_peer(struct manager *m, uint32_t near, uint32_t node, const uint8_t *node_info)
+/* Of two twin adapters, the one that is carrying traffic has the better claim. */
+static bool has_better_claim(const struct core *core, uint32_t near, uint32_t rival)
 {
-	uint32_t peer = port_at(m, near)->peer;
+	uint32_t behind = peer_of(core, rival);
 
-	return node != NONE && same_kind(node_at(m, node), node_info) &&
-	       arrival_port(m, node, node_info) == peer &&
-	       port_at(m, fabric_end_port(live_fabric(m), peer))->guid ==
+	if (behind == NONE || on_switch(core, rival))
+		return false;
+	if (rival == own_port(core) || behind == own_port(core))
+		return false;
+	return link_state_of(core, near) == LINK_ACTIVE && link_state_of(core, behind) == LINK_INIT;
+}
+
+static void dispute(struct identifier *identifier, uint32_t near, uint32_t rival,
+		    const uint8_t *node_info)
+{
+	const struct core *core = identifier->core;
+	struct discovery *discovery = identifier->discovery;
+	uint32_t behind = peer_of(core, rival);
+	bool is_old_news = faults_kind(discovery->faults, near) != FAULT_NONE;
+	enum urgency urgency = is_old_news ? AT_LEISURE : PROMPTLY;
+
+	if (has_better_claim(core, near, rival)) {
+		links_drop(discovery->links, behind);
+		probes_send(discovery->probes, near, PROMPTLY);
+		return;
+	}
+	if (faults_count(discovery->faults, near))
+		declare_conflict(identifier, near, rival, node_info);
+	if (behind == NONE)
+		return;
+
+	/* If the cable has only moved, its old place now shows that. */
+	reader_read(discovery->reader, behind, urgency);
+	if (rival != own_port(core))
+		probes_send(discovery->probes, behind, urgency);
+	if (on_switch(core, rival))
+		probes_send(discovery->probes, rival, urgency);
+}
+
+static bool is_known_peer(const struct core *core, uint32_t near, uint32_t node,
+			  const uint8_t *node_info)
+{
+	uint32_t peer = peer_of(core, near);
+
+	if (node == NONE || !is_same_kind(node_at(core, node), node_info))
+		return false;
+	return ingress_port(core, node, node_info) == peer &&
+	       port_at(core, end_port_of(core, peer))->guid ==
 		       wire_get64(node_info, IB_NODE_PORT_GUID_F);
 }
 
 /* A probe of a known link. Whatever is dropped here is probed again once its port has been read. */
-static void check_link(struct manager *m, uint32_t near, uint32_t node, const uint8_t *node_info)
+static void check_link(struct identifier *identifier, uint32_t near, uint32_t node,
+		       const uint8_t *node_info)
 {
-	struct port_reading *reading = &port_work(m, near)->reading;
-	uint32_t peer = port_at(m, near)->peer, believed = port_at(m, peer)->node;
-	bool twice = reading->contradicted;
+	const struct core *core = identifier->core;
+	struct discovery *discovery = identifier->discovery;
+	uint32_t peer = peer_of(core, near);
+	bool second_time = map_get(&identifier->contradicted, near) != NONE;
 
-	reading->contradicted = false;
-	if (is_peer(m, near, node, node_info)) {
-		note_node_info(m, peer, node_info);
-	} else if (!twice) {
-		reading->contradicted = true;
-		discover_probe(m, near, PROMPTLY);
-	} else if (node_work(m, believed)->entry == near) {
-		/* All that we have read of the switch came this way, so all is suspect. */
-		links_note_unseen_loss(m, near);
-		links_drop_switch(m, believed);
-	} else {
-		links_note_unseen_loss(m, near);
-		links_drop(m, near);
-		if (node_work(m, believed)->entry != NONE)
-			discover_probe(m, node_work(m, believed)->entry, PROMPTLY);
+	map_remove(&identifier->contradicted, near);
+	if (is_known_peer(core, near, node, node_info)) {
+		store_node_info(identifier, peer, node_info);
+		return;
 	}
+	if (!second_time) {
+		map_put(&identifier->contradicted, near, true);
+		probes_send(discovery->probes, near, PROMPTLY);
+		return;
+	}
+	links_note_unseen_loss(discovery->links, near);
+	if (on_switch(core, peer) && directed_last_hop(core->directed, peer) == near) {
+		/* All that we have read of the switch came this way, so all is suspect. */
+		links_drop_switch(discovery->links, port_at(core, peer)->node);
+		return;
+	}
+	links_drop(discovery->links, near);
+
+	uint32_t last_hop = directed_last_hop(core->directed, peer);
+
+	if (last_hop != NONE)
+		probes_send(discovery->probes, last_hop, PROMPTLY);
 }
 
 /* Whether a link may be made to a port of a node that is known already. */
-static bool may_join(struct manager *m, uint32_t near, uint32_t far)
+static bool may_join(struct identifier *identifier, uint32_t near, uint32_t far)
 {
-	uint32_t end = fabric_end_port(live_fabric(m), far);
+	const struct core *core = identifier->core;
+	struct port_faults *faults = identifier->discovery->faults;
 
-	if (trouble_is_banned(m, far) || trouble_is_banned(m, end)) {
-		trouble_count(m, near);
-		port_work(m, near)->trouble.kind = TROUBLE_UNMANAGEABLE;
+	if (faults_in_quarantine(faults, far) ||
+	    faults_in_quarantine(faults, end_port_of(core, far))) {
+		faults_count(faults, near);
+		faults_mark(faults, near, FAULT_FAR_END_GIVEN_UP);
 		return false;
 	}
-	if (!port_state(m, far)->known || port_link_state(m, far) != LINK_DOWN ||
-	    !reach_possible(m, far))
+	if (!subnet_knows_port(core->subnet, far) || link_state_of(core, far) != LINK_DOWN ||
+	    !can_reach(core, far))
 		return true;
 
 	/* We read that port as Down. Either it has just come up, or this is the node's twin. */
-	if (!port_work(m, near)->trouble.failures) {
-		port_work(m, near)->trouble.failures++;
+	if (!faults_failures(faults, near)) {
+		faults_count_first(faults, near);
 		return true;
 	}
-	discover_port(m, far, AT_LEISURE);
-	if (trouble_count(m, near))
-		declare_duplicate(m, near, witness_for(m, port_at(m, far)->node),
-				  fabric_node_of(live_fabric(m), far)->guid);
+	reader_read(identifier->discovery->reader, far, AT_LEISURE);
+	if (faults_count(faults, near))
+		declare_duplicate(identifier, near, witness_for(core, port_at(core, far)->node),
+				  fabric_node_of(live_fabric(core), far)->guid);
 	return false;
 }
 
-void identify_far_end(struct manager *m, uint32_t near, const uint8_t *node_info)
+static bool has_room(struct identifier *identifier, uint32_t near)
 {
-	uint64_t guid = wire_get64(node_info, IB_NODE_GUID_F);
-	uint32_t node = map_get(&live_fabric(m)->node_by_guid, guid);
+	struct port_faults *faults = identifier->discovery->faults;
 
-	if (port_at(m, near)->peer != NONE) {
-		check_link(m, near, node, node_info);
+	if (port_count(identifier->core) <= MAX_KNOWN_PORTS)
+		return true;
+	faults_count(faults, near);
+	faults_report(faults, near, FAULT_TOO_MANY,
+		      "the node behind %s is left out: the limit is %d ports",
+		      port_name(identifier->core, near).text, MAX_KNOWN_PORTS);
+	return false;
+}
+
+void identify_far_end(struct identifier *identifier, uint32_t near, const uint8_t *node_info)
+{
+	const struct core *core = identifier->core;
+	uint64_t guid = wire_get64(node_info, IB_NODE_GUID_F);
+	uint32_t node = map_get(&live_fabric(core)->node_by_guid, guid);
+
+	if (peer_of(core, near) != NONE) {
+		check_link(identifier, near, node, node_info);
 		return;
 	}
 
-	uint32_t rival = find_rival(m, near, node, node_info);
+	uint32_t rival = find_rival(core, near, node, node_info);
 
 	if (rival != NONE) {
-		dispute(m, near, rival, node_info);
+		dispute(identifier, near, rival, node_info);
 		return;
 	}
-	if (node == NONE || !same_kind(node_at(m, node), node_info)) {
-		if (m->ports.count > MAX_KNOWN_PORTS) {
-			trouble_count(m, near);
-			trouble_report(m, near, TROUBLE_TOO_MANY,
-				       "the node behind %s is left out: the limit is %d ports",
-				       port_name(m, near).text, MAX_KNOWN_PORTS);
+	if (node == NONE || !is_same_kind(node_at(core, node), node_info)) {
+		if (!has_room(identifier, near))
 			return;
-		}
-		node = add_node(m, node_info);
+		node = add_node(identifier, node_info);
 	}
 
-	uint32_t far = arrival_port(m, node, node_info);
+	uint32_t far = ingress_port(core, node, node_info);
 
-	if (may_join(m, near, far)) {
-		note_node_info(m, far, node_info);
-		links_join(m, near, far);
+	if (may_join(identifier, near, far)) {
+		store_node_info(identifier, far, node_info);
+		links_join(identifier->discovery->links, near, far);
 	}
 }

@@ -4,12 +4,13 @@
  */
 #pragma once
 
-#include "util/base.h"
+#include "sm/discovery/discovery.h"
 
-struct manager;
+struct identifier *identifier_create(struct discovery *discovery, struct subnet *subnet);
+void identifier_destroy(struct identifier *identifier);
 
-bool identify_is_valid(const uint8_t *node_info, bool local);
+bool identify_is_valid(const uint8_t *node_info, bool is_ours);
 
 /* Each takes a valid NodeInfo. */
-void identify_local_port(struct manager *m, const uint8_t *node_info);
-void identify_far_end(struct manager *m, uint32_t near, const uint8_t *node_info);
+void identify_own_port(struct identifier *identifier, const uint8_t *node_info);
+void identify_far_end(struct identifier *identifier, uint32_t near, const uint8_t *node_info);

@@ -1,276 +1,264 @@
-#include "sm/manager.h"
+#include "sm/discovery/links.h"
 
-enum {
-	LOSSES_TO_HOLD = 3,
-	MAX_HOLD_DOUBLINGS = 8
+#include "sm/discovery/descriptions.h"
+#include "sm/discovery/observe.h"
+#include "sm/discovery/port_faults.h"
+#include "sm/discovery/port_reader.h"
+#include "sm/discovery/switches.h"
+#include "sm/subnet/agenda.h"
+#include "sm/subnet/directed.h"
+#include "sm/subnet/journal.h"
+#include "sm/subnet/refusals.h"
+
+struct links {
+	const struct core *core;
+	struct discovery *discovery;
+	struct subnet *subnet;
+	struct map lost_unseen; /* ports whose last link was up again before we saw it down */
 };
 
-#define FLAP_WINDOW MINUTE
-
-void links_void_port(struct manager *m, uint32_t port)
+struct links *links_create(struct discovery *discovery, struct subnet *subnet)
 {
-	struct port_work *work = port_work(m, port);
+	struct links *links = xmalloc(sizeof(*links));
 
-	work->epoch++;
-	work->reading.fresh = false;
-	work->lid_settled = false;
-	work->lanes = (struct port_lanes){ 0 };
-	work->key = (struct port_key){ 0 };
-	ports_void(m, port);
-	pkeys_void(m, port);
-	refusals_void_link(m, port);
+	*links =
+		(struct links){ .core = discovery->core, .discovery = discovery, .subnet = subnet };
+	return links;
 }
 
-static void detach_end(struct manager *m, uint32_t port)
+void links_destroy(struct links *links)
 {
-	uint32_t node = port_at(m, port)->node;
+	map_free(&links->lost_unseen);
+	free(links);
+}
 
-	links_void_port(m, port);
-	if (fabric_on_switch(live_fabric(m), port))
+static void own_port_failed(struct links *links, const char *reason)
+{
+	links->discovery->events->own_port_failed(links->discovery->context, reason);
+}
+
+static void detach_end(struct links *links, uint32_t port)
+{
+	const struct core *core = links->core;
+	uint32_t index = port_at(core, port)->node;
+	struct node *node = &links->subnet->fabric.nodes.at[index];
+
+	observe_void(links->discovery->observations, port);
+	if (node->type == NODE_SWITCH || index == port_at(core, own_port(core))->node)
 		return;
-	peers_note_port(m, port);
-	if (!fabric_has_link(live_fabric(m), node_at(m, node)) &&
-	    node != port_at(m, m->sm.subnet.local_port)->node)
-		node_at(m, node)->present = false;
+	node->present = fabric_has_link(&links->subnet->fabric, node);
 }
 
-static void cut(struct manager *m, uint32_t port)
+static void cut(struct links *links, uint32_t port, bool went_down)
 {
-	uint32_t peer = port_at(m, port)->peer;
+	struct discovery *discovery = links->discovery;
+	uint32_t peer = peer_of(links->core, port);
 
 	if (peer == NONE)
 		return;
-	if (fabric_is_trunk(live_fabric(m), port) && port_work(m, port)->writing.clearance)
-		converge_abandon(m);
-	fabric_unlink(live_fabric(m), port);
-	detach_end(m, port);
-	detach_end(m, peer);
+	discovery->events->link_ending(discovery->context, port, went_down);
+	fabric_unlink(&links->subnet->fabric, port);
+	detach_end(links, port);
+	detach_end(links, peer);
 }
 
-static void remove_switch(struct manager *m, uint32_t node)
+static void forget_port(struct links *links, uint32_t port)
 {
-	struct node *n = node_at(m, node);
+	observe_void(links->discovery->observations, port);
+	faults_clear(links->discovery->faults, port);
+	refusals_void_port(links->core->refusals, port);
+}
 
-	n->present = false;
-	node_work(m, node)->entry = NONE;
-	node_foreach_port(port, n) {
-		cut(m, port);
-		links_void_port(m, port);
-		trouble_clear(m, port);
-		refusals_void_all(m, port);
+static void remove_switch(struct links *links, uint32_t index)
+{
+	struct node *node = &links->subnet->fabric.nodes.at[index];
+
+	node->present = false;
+	directed_set_last_hop(links->core->directed, index, NONE);
+	node_foreach_port(port, node) {
+		cut(links, port, false);
+		forget_port(links, port);
 	}
-	links_void_port(m, n->first_port);
-	trouble_clear(m, n->first_port);
-	refusals_void_all(m, n->first_port);
-	peers_note_port(m, n->first_port);
-	switch_depart(m, node);
+	forget_port(links, node->first_port);
+	switches_depart(links->discovery->switches, index);
 }
 
-static void remove_cut_off(struct manager *m)
+static void remove_cut_off(struct links *links)
 {
+	const struct core *core = links->core;
 	index_vec cut_off = { 0 };
 
-	reach_rebuild(m, &cut_off);
+	directed_rebuild(core->directed, &cut_off);
 	vec_foreach(node, &cut_off) {
-		summary_event(m, LOG_WARNING, "switch lost: %s", node_name(m, *node).text);
-		remove_switch(m, *node);
+		journal_event(core->journal, LOG_WARNING, "switch lost: %s",
+			      node_name(core, *node).text);
+		remove_switch(links, *node);
 	}
 	vec_free(&cut_off);
 }
 
 /* A switch that has lost a link may have rebooted, or lost others. */
-static void reread(struct manager *m, uint32_t port)
+static void read_loose_end(struct links *links, uint32_t port)
 {
-	if (port == NONE || !reach_possible(m, port))
+	const struct core *core = links->core;
+
+	if (port == NONE || !can_reach(core, port))
 		return;
-	discover_port(m, port, PROMPTLY);
-	if (fabric_on_switch(live_fabric(m), port))
-		switch_link_lost(m, port_at(m, port)->node);
+	reader_read(links->discovery->reader, port, PROMPTLY);
+	if (on_switch(core, port))
+		switches_note_lost_link(links->discovery->switches, port_at(core, port)->node);
 }
 
-static bool leads_smps(struct manager *m, uint32_t port)
+/* Whether the directed route to the switch at the far end goes out by this port. */
+static bool leads_to_switch(const struct core *core, uint32_t port)
 {
-	uint32_t peer = port_at(m, port)->peer;
+	uint32_t peer = peer_of(core, port);
 
-	return fabric_on_switch(live_fabric(m), peer) &&
-	       node_work(m, port_at(m, peer)->node)->entry == port;
+	return on_switch(core, peer) && directed_last_hop(core->directed, peer) == port;
 }
 
-void links_drop(struct manager *m, uint32_t port)
+static void drop(struct links *links, uint32_t port, bool went_down)
 {
-	uint32_t peer = port_at(m, port)->peer;
+	const struct core *core = links->core;
+	uint32_t peer = peer_of(core, port);
 
 	if (peer == NONE)
 		return;
 
-	bool in_tree = leads_smps(m, port) || leads_smps(m, peer);
+	bool carried_smps = leads_to_switch(core, port) || leads_to_switch(core, peer);
 
-	cut(m, port);
-	if (in_tree)
-		remove_cut_off(m);
-	reread(m, port);
-	reread(m, peer);
-	if (port == m->sm.subnet.local_port || peer == m->sm.subnet.local_port)
-		mastership_isolated(m, "has lost its link");
-	converge_request(m);
+	agenda_request_round(core->agenda);
+	cut(links, port, went_down);
+	if (carried_smps)
+		remove_cut_off(links);
+	read_loose_end(links, port);
+	read_loose_end(links, peer);
+	if (port == own_port(core) || peer == own_port(core))
+		own_port_failed(links, "has lost its link");
 }
 
-static usec_t hold_time(struct manager *m, unsigned holds)
+void links_drop(struct links *links, uint32_t port)
 {
-	return m->sm.config->flap_hold << MIN(holds, MAX_HOLD_DOUBLINGS);
+	drop(links, port, false);
 }
 
-/* Returns how long to hold the link out for, or 0. One that was held lately gets no new chances. */
-static usec_t count_flap(struct manager *m, uint32_t port)
+void links_note_unseen_loss(struct links *links, uint32_t port)
 {
-	struct port_flaps *flaps = &port_work(m, port)->flaps;
-	usec_t now = manager_now(m), calm = now - flaps->last_loss;
-
-	flaps->last_loss = now;
-	if (port_state(m, port)->held_until)
-		return hold_time(m, MAX(flaps->holds, 1) - 1);
-	if (calm > FLAP_WINDOW + (flaps->holds ? hold_time(m, flaps->holds) : 0))
-		flaps->losses = flaps->holds = 0;
-	flaps->losses += flaps->losses < LOSSES_TO_HOLD;
-	if (flaps->losses < LOSSES_TO_HOLD)
-		return 0;
-	flaps->holds += flaps->holds <= MAX_HOLD_DOUBLINGS;
-	return hold_time(m, flaps->holds - 1);
+	map_put(&links->lost_unseen, port, true);
+	map_put(&links->lost_unseen, peer_of(links->core, port), true);
 }
 
-/* Only trunks are damped. A host's link moves no routes, and bounces in any ordinary boot. */
-static void damp(struct manager *m, uint32_t port, uint32_t peer)
+void links_note_loss(struct links *links, uint32_t port)
 {
-	usec_t hold = count_flap(m, port);
+	const struct core *core = links->core;
 
-	port_work(m, peer)->flaps = port_work(m, port)->flaps;
-	if (!hold)
-		return;
-	if (!port_state(m, port)->held_until)
-		summary_event(
-			m, LOG_WARNING, "link flapping: %s to %s; held out until stable for %s",
-			port_name(m, port).text, port_name(m, peer).text, text_duration(hold).text);
-	port_state(m, port)->held_until = port_state(m, peer)->held_until = manager_now(m) + hold;
-	links_review_hold(m, port);
-	links_review_hold(m, peer);
+	if (port_at(core, port)->active)
+		journal_event(core->journal, is_trunk(core, port) ? LOG_WARNING : LOG_NOTICE,
+			      "link down: %s to %s", port_name(core, port).text,
+			      port_name(core, peer_of(core, port)).text);
+	if (link_state_of(core, port) != LINK_DOWN)
+		links_note_unseen_loss(links, port);
+	drop(links, port, true);
 }
 
-void links_review_hold(struct manager *m, uint32_t port)
+void links_drop_switch(struct links *links, uint32_t node)
 {
-	usec_t *until = &port_state(m, port)->held_until;
-
-	if (*until > manager_now(m)) {
-		trouble_revisit(m, port, *until);
-	} else if (*until) {
-		*until = 0;
-		converge_request(m);
-	}
-}
-
-void links_note_unseen_loss(struct manager *m, uint32_t port)
-{
-	port_work(m, port)->reading.lost_unseen = true;
-	port_work(m, port_at(m, port)->peer)->reading.lost_unseen = true;
-}
-
-void links_lost(struct manager *m, uint32_t port)
-{
-	uint32_t peer = port_at(m, port)->peer;
-	bool was_active = port_at(m, port)->active;
-
-	if (was_active)
-		summary_event(m, fabric_is_trunk(live_fabric(m), port) ? LOG_WARNING : LOG_NOTICE,
-			      "link down: %s to %s", port_name(m, port).text,
-			      port_name(m, peer).text);
-	if (fabric_is_trunk(live_fabric(m), port) &&
-	    (port_work(m, port)->writing.clearance || port_state(m, port)->held_until))
-		damp(m, port, peer);
-	if (port_link_state(m, port) != LINK_DOWN)
-		links_note_unseen_loss(m, port);
-	links_drop(m, port);
-}
-
-/* Marks the port that leads to a node we have given up on, so that it is retried at leisure. */
-static void mark_way_to(struct manager *m, uint32_t port)
-{
-	if (port != NONE && reach_possible(m, port))
-		port_work(m, port)->trouble.kind = TROUBLE_UNMANAGEABLE;
-}
-
-void links_drop_switch(struct manager *m, uint32_t node)
-{
+	const struct core *core = links->core;
 	index_vec neighbours = { 0 };
 
-	node_foreach_port(port, node_at(m, node))
-		vec_push(&neighbours, port_at(m, port)->peer);
-	remove_switch(m, node);
-	remove_cut_off(m);
+	agenda_request_round(core->agenda);
+	node_foreach_port(port, node_at(core, node))
+		vec_push(&neighbours, peer_of(core, port));
+	remove_switch(links, node);
+	remove_cut_off(links);
 	vec_foreach(port, &neighbours) {
-		reread(m, *port);
-		if (*port == m->sm.subnet.local_port)
-			mastership_isolated(m, "has lost its switch");
+		read_loose_end(links, *port);
+		if (*port == own_port(core))
+			own_port_failed(links, "has lost its switch");
 	}
 	vec_free(&neighbours);
-	converge_request(m);
 }
 
-void links_give_up(struct manager *m, uint32_t port, const char *reason)
+/* A port that is marked is retried at leisure. */
+static void mark_if_reachable(struct links *links, uint32_t port, enum port_fault kind)
 {
-	uint32_t peer = port_at(m, port)->peer;
-	bool is_switch = port_at(m, port)->number == 0;
-	struct label name = is_switch ? node_name(m, port_at(m, port)->node) : port_name(m, port);
+	if (port != NONE && can_reach(links->core, port))
+		faults_mark(links->discovery->faults, port, kind);
+}
 
-	if (port == m->sm.subnet.local_port) {
-		mastership_isolated(m, reason);
+void links_give_up(struct links *links, uint32_t port, const char *reason)
+{
+	const struct core *core = links->core;
+	uint32_t node = port_at(core, port)->node, peer = peer_of(core, port);
+	struct label name = is_port0(core, port) ? node_name(core, node) : port_name(core, port);
+
+	if (port == own_port(core)) {
+		own_port_failed(links, reason);
 		return;
 	}
-	trouble_ban(m, port);
-	if (port_work(m, port)->trouble.bans == 1)
-		summary_event(m, LOG_WARNING, "%s %s; carrying on without it", name.text, reason);
-	if (is_switch) {
-		node_foreach_port(each, fabric_node_of(live_fabric(m), port))
-			mark_way_to(m, port_at(m, each)->peer);
-		links_drop_switch(m, port_at(m, port)->node);
-	} else {
-		links_drop(m, port);
-		if (reach_possible(m, port))
-			port_work(m, port)->trouble.kind = TROUBLE_GIVEN_UP;
-		mark_way_to(m, peer);
+	if (faults_quarantine(links->discovery->faults, port))
+		journal_event(core->journal, LOG_WARNING, "%s %s; carrying on without it",
+			      name.text, reason);
+	if (is_port0(core, port)) {
+		node_foreach_port(each, node_at(core, node))
+			mark_if_reachable(links, peer_of(core, each), FAULT_FAR_END_GIVEN_UP);
+		links_drop_switch(links, node);
+		return;
 	}
+	links_drop(links, port);
+	mark_if_reachable(links, port, FAULT_GIVEN_UP);
+	mark_if_reachable(links, peer, FAULT_FAR_END_GIVEN_UP);
+}
+
+void links_start_at(struct links *links, uint32_t port)
+{
+	struct discovery *discovery = links->discovery;
+	uint32_t node = port_at(links->core, port)->node;
+
+	links->subnet->local_port = port;
+	links->subnet->fabric.nodes.at[node].present = true;
+	descriptions_read(discovery->descriptions, port, PROMPTLY);
+	if (on_switch(links->core, port))
+		switches_arrive(discovery->switches, node);
+	else
+		reader_read(discovery->reader, port, PROMPTLY);
 }
 
 /* Then SMPs that we sent down the old cable may have gone to the nodes behind the new one. */
-static bool has_moved_unseen(struct manager *m, uint32_t port, uint32_t new_peer)
+static bool has_moved_unseen(const struct links *links, uint32_t port, uint32_t new_peer)
 {
-	uint32_t old_peer = port_at(m, port)->last_peer;
+	const struct core *core = links->core;
+	uint32_t old_peer = port_at(core, port)->last_peer;
 
-	if (!port_work(m, port)->reading.lost_unseen || old_peer == new_peer)
+	if (map_get(&links->lost_unseen, port) == NONE || old_peer == new_peer)
 		return false;
 	/* One adapter in another's place is read in full, and leads nowhere. */
-	return fabric_on_switch(live_fabric(m), old_peer) ||
-	       fabric_on_switch(live_fabric(m), new_peer);
+	return on_switch(core, old_peer) || on_switch(core, new_peer);
 }
 
-void links_join(struct manager *m, uint32_t near, uint32_t far)
+void links_join(struct links *links, uint32_t near, uint32_t far)
 {
-	uint32_t node = port_at(m, far)->node;
-	bool arrives = !node_at(m, node)->present;
+	const struct core *core = links->core;
+	struct discovery *discovery = links->discovery;
+	uint32_t node = port_at(core, far)->node;
+	bool arrives = !node_at(core, node)->present;
 
-	if (has_moved_unseen(m, near, far) || has_moved_unseen(m, far, near))
-		mastership_doubt_all(m, "a cable was moved while no news of it could arrive");
-	port_work(m, near)->reading.lost_unseen = port_work(m, far)->reading.lost_unseen = false;
-	fabric_link(live_fabric(m), near, far);
-	port_at(m, far)->rate = port_at(m, near)->rate;
-	node_at(m, node)->present = true;
+	if (has_moved_unseen(links, near, far) || has_moved_unseen(links, far, near))
+		discovery->events->misled(discovery->context,
+					  "a cable was moved while no news of it could arrive");
+	map_remove(&links->lost_unseen, near);
+	map_remove(&links->lost_unseen, far);
+
+	agenda_request_round(core->agenda);
+	fabric_link(&links->subnet->fabric, near, far);
+	links->subnet->fabric.ports.at[far].rate = port_at(core, near)->rate;
+	links->subnet->fabric.nodes.at[node].present = true;
 	if (arrives)
-		discover_description(m, far, PROMPTLY);
-	if (arrives && node_at(m, node)->type == NODE_SWITCH) {
-		node_work(m, node)->entry = near;
-		switch_arrive(m, node);
+		descriptions_read(discovery->descriptions, far, PROMPTLY);
+	if (arrives && on_switch(core, far)) {
+		directed_set_last_hop(core->directed, node, near);
+		switches_arrive(discovery->switches, node);
 	} else {
-		discover_far_end(m, far);
+		observe_far_end(discovery->observations, far);
 	}
-	links_review_hold(m, near);
-	links_review_hold(m, far);
-	converge_request(m);
 }

@@ -1,4 +1,9 @@
-#include "sm/manager.h"
+#include "sm/discovery/port_faults.h"
+
+#include "sm/subnet/agenda.h"
+#include "sm/subnet/journal.h"
+#include "sm/subnet/refusals.h"
+#include "sm/subnet/reminders.h"
 
 enum {
 	FAILURES_BY_CHANCE = 2,
@@ -6,206 +11,181 @@ enum {
 };
 
 #define FIRST_RETRY (125 * MSEC)
-#define FIRST_BAN SECOND
-#define BAN_MEMORY (5 * MINUTE)
+#define FIRST_QUARANTINE SECOND
+#define QUARANTINE_MEMORY (5 * MINUTE)
 
-static const char *const summaries[] = {
-	[TROUBLE_SILENT] = "is out of service: its far end does not answer",
-	[TROUBLE_NONSENSE] = "is out of service: its far end gives an invalid NodeInfo",
-	[TROUBLE_DUPLICATE] = "is out of service: it leads to a duplicate GUID",
-	[TROUBLE_TOO_FAR] =
-		"is out of service: its far end is beyond the reach of a directed route",
-	[TROUBLE_TOO_MANY] = "is out of service: it leads to one node too many",
-	[TROUBLE_UNMANAGEABLE] = "is out of service: its far end cannot be configured",
-	[TROUBLE_GIVEN_UP] = "is out of service: it cannot be configured",
-	[TROUBLE_PLANES] = "is out of service: multi-plane adapters are not supported",
-	[TROUBLE_LOCKED] = "is out of service: its M_Key is unknown",
+struct fault_record {
+	usec_t quarantined_until;
+	uint8_t kind;	  /* enum port_fault */
+	uint8_t failures; /* since it last worked */
+	uint8_t quarantines;
+	bool mismatched;
 };
 
-static void retry(struct manager *m, uint32_t port)
-{
-	bool hopeless = port_work(m, port)->trouble.kind != TROUBLE_NONE;
+struct port_faults {
+	const struct core *core;
+	VEC(struct fault_record) ports; /* by port index */
+	struct reminders retries;
+	void (*retry)(void *context, uint32_t port);
+	void *context;
+};
 
-	refusals_review(m, port);
-	if (!reach_possible(m, port))
-		return;
-	discover_port(m, port, hopeless ? AT_LEISURE : PROMPTLY);
-	if (port_at(m, port)->number == 0)
-		switch_refresh(m, port_at(m, port)->node);
-	else
-		links_review_hold(m, port);
+static struct fault_record *record_of(struct port_faults *faults, uint32_t port)
+{
+	vec_extend(&faults->ports, port_count(faults->core));
+	return &faults->ports.at[port];
 }
 
-static void retry_due(struct timer *timer)
+static void retry_due(struct reminders *retries, uint32_t port)
 {
-	struct manager *m = container_of(timer, struct manager, troubles.timer);
-	index_vec waiting = m->troubles.list;
-	usec_t now = manager_now(m);
+	struct port_faults *faults = container_of(retries, struct port_faults, retries);
 
-	m->troubles.list = (index_vec){ 0 };
-	vec_foreach(port, &waiting) {
-		usec_t when = port_work(m, *port)->trouble.retry_at;
-
-		port_work(m, *port)->trouble.retry_at = 0;
-		if (when > now)
-			trouble_revisit(m, *port, when);
-		else
-			retry(m, *port);
-	}
-	vec_free(&waiting);
-	converge_poke(m);
+	faults->retry(faults->context, port);
 }
 
-void trouble_init(struct manager *m)
+struct port_faults *faults_create(const struct core *core,
+				  void (*retry)(void *context, uint32_t port), void *context)
 {
-	m->troubles.timer.fire = retry_due;
+	struct port_faults *faults = xmalloc(sizeof(*faults));
+
+	*faults = (struct port_faults){ .core = core, .retry = retry, .context = context };
+	reminders_init(&faults->retries, core->env, retry_due);
+	return faults;
 }
 
-void trouble_halt(struct manager *m)
+void faults_destroy(struct port_faults *faults)
 {
-	env_timer_stop(m->sm.env, &m->troubles.timer);
-	vec_free(&m->troubles.list);
+	reminders_clear(&faults->retries);
+	vec_free(&faults->ports);
+	free(faults);
 }
 
-void trouble_revisit(struct manager *m, uint32_t port, usec_t when)
+enum port_fault faults_kind(struct port_faults *faults, uint32_t port)
 {
-	struct port_trouble *trouble = &port_work(m, port)->trouble;
-
-	if (!trouble->retry_at)
-		vec_push(&m->troubles.list, port);
-	if (!trouble->retry_at || when < trouble->retry_at)
-		trouble->retry_at = when;
-	env_timer_start_by(m->sm.env, &m->troubles.timer, when);
+	return record_of(faults, port)->kind;
 }
 
-bool trouble_count(struct manager *m, uint32_t port)
+unsigned faults_failures(struct port_faults *faults, uint32_t port)
 {
-	struct port_trouble *trouble = &port_work(m, port)->trouble;
-
-	trouble_revisit(m, port, manager_now(m) + (FIRST_RETRY << trouble->failures));
-	trouble->failures += trouble->failures < MAX_DOUBLINGS;
-	return trouble->failures > FAILURES_BY_CHANCE;
+	return record_of(faults, port)->failures;
 }
 
-void trouble_report(struct manager *m, uint32_t port, enum trouble kind, const char *format, ...)
+bool faults_count(struct port_faults *faults, uint32_t port)
 {
-	struct port_trouble *trouble = &port_work(m, port)->trouble;
+	struct fault_record *record = record_of(faults, port);
+
+	reminders_set(&faults->retries, port,
+		      core_now(faults->core) + (FIRST_RETRY << record->failures));
+	if (record->failures < MAX_DOUBLINGS)
+		record->failures++;
+	return record->failures > FAILURES_BY_CHANCE;
+}
+
+void faults_count_first(struct port_faults *faults, uint32_t port)
+{
+	record_of(faults, port)->failures = 1;
+}
+
+void faults_mark(struct port_faults *faults, uint32_t port, enum port_fault kind)
+{
+	struct fault_record *record = record_of(faults, port);
+
+	if (record->kind != kind)
+		agenda_note_news(faults->core->agenda);
+	record->kind = kind;
+}
+
+void faults_report(struct port_faults *faults, uint32_t port, enum port_fault kind,
+		   const char *format, ...)
+{
 	struct buffer text = { 0 };
 	va_list args;
 
-	if (trouble->kind == kind)
+	if (faults_kind(faults, port) == kind)
 		return;
-	trouble->kind = kind;
+	faults_mark(faults, port, kind);
 	va_start(args, format);
 	buffer_vprintf(&text, format, args);
 	va_end(args);
-	summary_event(m, LOG_WARNING, "%s", text.data);
+	journal_event(faults->core->journal, LOG_WARNING, "%s", text.data);
 	buffer_free(&text);
 }
 
-void trouble_clear(struct manager *m, uint32_t port)
+void faults_clear(struct port_faults *faults, uint32_t port)
 {
-	struct port_trouble *trouble = &port_work(m, port)->trouble;
-
-	if (trouble->kind)
-		summary_begin(m);
-	trouble->kind = TROUBLE_NONE;
-	trouble->failures = 0;
+	faults_mark(faults, port, FAULT_NONE);
+	record_of(faults, port)->failures = 0;
 }
 
-void trouble_check_link(struct manager *m, uint32_t port)
+static bool ends_disagree(const struct core *core, uint32_t port, uint32_t peer)
 {
-	uint32_t peer = port_at(m, port)->peer;
-	bool mismatched = port_link_state(m, port) > LINK_INIT &&
-			  port_link_state(m, peer) > LINK_INIT &&
-			  (port_field(m, port, IB_PORT_OPER_VLS_F) !=
-				   port_field(m, peer, IB_PORT_OPER_VLS_F) ||
-			   port_field(m, port, IB_PORT_NEIGHBOR_MTU_F) !=
-				   port_field(m, peer, IB_PORT_NEIGHBOR_MTU_F));
-
-	if (mismatched != port_work(m, port)->trouble.mismatched)
-		summary_begin(m);
-	port_work(m, port)->trouble.mismatched = port_work(m, peer)->trouble.mismatched =
-		mismatched;
+	if (link_state_of(core, port) <= LINK_INIT || link_state_of(core, peer) <= LINK_INIT)
+		return false;
+	return port_field(core, port, IB_PORT_OPER_VLS_F) !=
+		       port_field(core, peer, IB_PORT_OPER_VLS_F) ||
+	       port_field(core, port, IB_PORT_NEIGHBOR_MTU_F) !=
+		       port_field(core, peer, IB_PORT_NEIGHBOR_MTU_F);
 }
 
-void trouble_ban(struct manager *m, uint32_t port)
+void faults_check_link(struct port_faults *faults, uint32_t port)
 {
-	struct port_trouble *trouble = &port_work(m, port)->trouble;
-	usec_t now = manager_now(m);
+	uint32_t peer = peer_of(faults->core, port);
+	bool mismatched = ends_disagree(faults->core, port, peer);
 
-	if (now > trouble->banned_until + BAN_MEMORY)
-		trouble->bans = 0;
-	trouble->banned_until = now + (FIRST_BAN << trouble->bans);
-	trouble->bans += trouble->bans < MAX_DOUBLINGS;
+	if (mismatched != record_of(faults, port)->mismatched)
+		agenda_note_news(faults->core->agenda);
+	record_of(faults, port)->mismatched = mismatched;
+	record_of(faults, peer)->mismatched = mismatched;
 }
 
-bool trouble_is_banned(struct manager *m, uint32_t port)
+bool faults_link_is_mismatched(struct port_faults *faults, uint32_t port)
 {
-	usec_t until = port_work(m, port)->trouble.banned_until;
+	return record_of(faults, port)->mismatched;
+}
 
-	if (port_at(m, port)->number && refusal_stands(m, port, REFUSES_PORT_READ))
+bool faults_quarantine(struct port_faults *faults, uint32_t port)
+{
+	struct fault_record *record = record_of(faults, port);
+	usec_t now = core_now(faults->core);
+
+	if (now > record->quarantined_until + QUARANTINE_MEMORY)
+		record->quarantines = 0;
+	record->quarantined_until = now + (FIRST_QUARANTINE << record->quarantines);
+	if (record->quarantines < MAX_DOUBLINGS)
+		record->quarantines++;
+	return record->quarantines == 1;
+}
+
+bool faults_in_quarantine(struct port_faults *faults, uint32_t port)
+{
+	const struct core *core = faults->core;
+
+	/* A link to a port that cannot be read would only be dropped again. */
+	if (!is_port0(core, port) && refusal_stands(core->refusals, port, REFUSES_PORT_READ))
 		return true;
-	return until && manager_now(m) < until;
+	return core_now(core) < record_of(faults, port)->quarantined_until;
 }
 
-bool trouble_undecided(struct manager *m)
+bool faults_are_undecided(const struct port_faults *faults)
 {
-	vec_foreach(port, &m->troubles.list) {
-		const struct port_trouble *trouble = &port_work(m, *port)->trouble;
-		bool scan_deferred = port_at(m, *port)->number == 0 &&
-				     switch_will_settle(m, port_at(m, *port)->node);
+	vec_foreach(retry, &faults->retries.list) {
+		const struct fault_record *record = &faults->ports.at[retry->port];
 
-		if (!trouble->kind && (trouble->failures || scan_deferred) &&
-		    reach_possible(m, *port))
+		if (record->kind == FAULT_NONE && record->failures &&
+		    can_reach(faults->core, retry->port))
 			return true;
 	}
 	return false;
 }
 
-bool trouble_hides_running_part(struct manager *m)
+bool faults_hide_running_part(const struct port_faults *faults)
 {
-	vec_foreach(port, &m->troubles.list)
-		if (port_work(m, *port)->trouble.failures == 1 && port_at(m, *port)->peer == NONE &&
-		    port_link_state(m, *port) == LINK_ACTIVE)
+	const struct core *core = faults->core;
+
+	vec_foreach(retry, &faults->retries.list)
+		if (faults->ports.at[retry->port].failures == 1 &&
+		    peer_of(core, retry->port) == NONE &&
+		    link_state_of(core, retry->port) == LINK_ACTIVE)
 			return true;
 	return false;
-}
-
-static const char *summary_of(struct manager *m, uint32_t port)
-{
-	enum trouble kind = port_work(m, port)->trouble.kind;
-
-	if (kind && reach_possible(m, port))
-		return summaries[kind];
-	if (port_at(m, port)->peer == NONE || port_at(m, port)->peer < port)
-		return NULL;
-	if (port_state(m, port)->held_until && !port_at(m, port)->active)
-		return "is out of service: its link is flapping";
-	if (port_work(m, port)->trouble.mismatched)
-		return "has another MTU or other lanes than its far end; reset the link";
-	return NULL;
-}
-
-bool trouble_describe(struct manager *m, struct error *alarm)
-{
-	uint32_t first = NONE, others = 0;
-	struct label far_end = { "" };
-
-	if (refusals_describe(m, REFUSES_PORT_READ, alarm))
-		return true;
-	for (uint32_t port = 0; port < m->ports.count; port++) {
-		if (!summary_of(m, port))
-			continue;
-		others += first != NONE;
-		first = MIN(first, port);
-	}
-	if (first == NONE)
-		return refusals_describe(m, REFUSAL_COUNT - 1, alarm);
-	if (port_work(m, first)->trouble.kind == TROUBLE_UNMANAGEABLE &&
-	    port_at(m, first)->last_peer != NONE)
-		far_end = text_label(": %s", port_name(m, port_at(m, first)->last_peer).text);
-	error_set(alarm, "%s %s%s%s", port_name(m, first).text, summary_of(m, first), far_end.text,
-		  others ? text_label(" (and %u more)", others).text : "");
-	return true;
 }

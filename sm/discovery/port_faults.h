@@ -1,66 +1,64 @@
 /*
- * Ports that must be looked at again later, and the reason for each that is out of service.
- * Trouble is logged once, retried with growing back-off, and summed up in the alarm.
+ * Ports that must be looked at again later, and the reason for each that is out of service. A
+ * fault is logged once, and retried with a growing back-off.
  */
 #pragma once
 
-#include "util/timer.h"
+#include "sm/subnet/core.h"
 
-struct manager;
-
-enum trouble {
-	TROUBLE_NONE,
-	TROUBLE_SILENT,
-	TROUBLE_NONSENSE,
-	TROUBLE_DUPLICATE,
-	TROUBLE_TOO_FAR,
-	TROUBLE_TOO_MANY,
-	TROUBLE_UNMANAGEABLE, /* its far end was given up */
-	TROUBLE_GIVEN_UP,
-	TROUBLE_PLANES,
-	TROUBLE_LOCKED,
+enum port_fault {
+	FAULT_NONE,
+	FAULT_SILENT,	/* its far end does not answer */
+	FAULT_NONSENSE, /* or gives an invalid NodeInfo */
+	FAULT_DUPLICATE,
+	FAULT_PLANES,
+	FAULT_TOO_FAR,
+	FAULT_TOO_MANY,
+	FAULT_FAR_END_GIVEN_UP,
+	FAULT_GIVEN_UP,
+	FAULT_LOCKED,
 };
 
-struct port_trouble {
-	usec_t retry_at;     /* 0 if the port is not in the list */
-	usec_t banned_until; /* no link is made to it before then */
-	uint8_t kind;	     /* enum trouble */
-	uint8_t failures;    /* since it last worked */
-	uint8_t bans;
-	bool mismatched; /* its link is live, with another MTU or other lanes at the far end */
-};
+struct port_faults *faults_create(const struct core *core,
+				  void (*retry)(void *context, uint32_t port), void *context);
+void faults_destroy(struct port_faults *faults);
 
-struct troubles {
-	index_vec list;
-	struct timer timer;
-};
+enum port_fault faults_kind(struct port_faults *faults, uint32_t port);
 
-void trouble_init(struct manager *m);
-void trouble_halt(struct manager *m);
-
-/* Reads the port again at that time, or sooner. For port 0, that is its whole switch. */
-void trouble_revisit(struct manager *m, uint32_t port, usec_t when);
+/* Since the port last worked. */
+unsigned faults_failures(struct port_faults *faults, uint32_t port);
 
 /* Counts a failure and plans a retry. True once it has happened too often to be chance. */
-bool trouble_count(struct manager *m, uint32_t port);
+bool faults_count(struct port_faults *faults, uint32_t port);
+
+/* Counts a first failure, for which the caller will see to the retry. */
+void faults_count_first(struct port_faults *faults, uint32_t port);
 
 /* Logs why the port is out of service, unless that is known already. */
 PRINTF_LIKE(4, 5)
-void trouble_report(struct manager *m, uint32_t port, enum trouble kind, const char *format, ...);
-void trouble_clear(struct manager *m, uint32_t port);
+void faults_report(struct port_faults *faults, uint32_t port, enum port_fault kind,
+		   const char *format, ...);
 
-/* Both ends of the port's link have been read. Only retraining the link can mend a mismatch. */
-void trouble_check_link(struct manager *m, uint32_t port);
+/* The same for a fault that the log has told of in other words. */
+void faults_mark(struct port_faults *faults, uint32_t port, enum port_fault kind);
+void faults_clear(struct port_faults *faults, uint32_t port);
 
-/* Refuses links to the port for a time that doubles while it keeps being banned. */
-void trouble_ban(struct manager *m, uint32_t port);
-bool trouble_is_banned(struct manager *m, uint32_t port);
+/*
+ * Both ends of the port's link have been read: notes whether it is live with another MTU or other
+ * VLs at each end. Only retraining the link can mend that.
+ */
+void faults_check_link(struct port_faults *faults, uint32_t port);
+bool faults_link_is_mismatched(struct port_faults *faults, uint32_t port);
+
+/*
+ * No link is made to a port in quarantine. That lasts for a time that doubles while it keeps
+ * happening. Returns whether this is the first time lately.
+ */
+bool faults_quarantine(struct port_faults *faults, uint32_t port);
+bool faults_in_quarantine(struct port_faults *faults, uint32_t port);
 
 /* Whether some port waits for a retry that may well succeed. */
-bool trouble_undecided(struct manager *m);
+bool faults_are_undecided(const struct port_faults *faults);
 
 /* Whether a link that carries traffic has failed its first probe, and so may hide a master. */
-bool trouble_hides_running_part(struct manager *m);
-
-/* False if no port is in trouble, or refuses anything. */
-bool trouble_describe(struct manager *m, struct error *alarm);
+bool faults_hide_running_part(const struct port_faults *faults);

@@ -1,65 +1,50 @@
 /*
- * Reading ports, and probing what is cabled to them. Each reply updates the subnet and asks for
- * whatever it shows to be missing, so one read of our own port finds the whole fabric, and one
- * read of a changed port finds just the change. Each link is probed from one end only.
+ * Reading a port's PortInfo. One request at a time counts; a reply to any earlier one is ignored.
+ *
+ *	state		on		goes to
+ *	IDLE		read		LEISURELY or PROMPT, by its urgency
+ *	LEISURELY	leisurely read	LEISURELY_TWICE: the reply on its way may be too old
+ *	LEISURELY(_TWICE) prompt read	PROMPT, since a leisurely Get can be queued for long
+ *	PROMPT		any read	PROMPT_TWICE
+ *	any of those	reply		IDLE; after _TWICE, or after a failure, it is read again
+ *	any of those	refusal		the same state, for a pause
+ *	any of those	unexpected LID	IDENTIFYING: asks for NodeInfo, and then reads again
+ *	not a prompt one  Set		SETTING: the reply to the Set stands for a read
+ *	SETTING		any read	SETTING_THEN_READ
+ *	either of those	reply		IDLE; after _THEN_READ, or a failure, it is read
  */
 #pragma once
 
 #include "mad/retry.h"
+#include "sm/discovery/discovery.h"
 
-struct manager;
+struct port_reader *reader_create(struct discovery *discovery);
+void reader_destroy(struct port_reader *reader);
 
-enum urgency {
-	PROMPTLY, /* a round waits for the answer */
-	AT_LEISURE,
-	URGENCY_COUNT,
-};
+void reader_read(struct port_reader *reader, uint32_t port, enum urgency urgency);
 
-/* A leisurely read can be queued for long, so it neither stands for a prompt one nor bars it. */
-struct port_reading {
-	bool fresh;	   /* its PortInfo has been read since its link last changed */
-	bool armed_lately; /* since its switch last showed that no link had changed */
-	bool contradicted; /* the last probe did not find the known peer */
-	bool lost_unseen;  /* its last link had come up again before we saw that it went down */
-	bool identified;   /* NodeInfo has just shown that SMPs for it do reach it */
-	bool in_flight[URGENCY_COUNT];
-	bool again[URGENCY_COUNT]; /* the read in flight may be out of date */
-	bool probing[URGENCY_COUNT];
-	uint8_t version; /* counts what may overtake a read: Sets, and prompt reads */
-	struct retry retry;
-	struct retry identity_retry;
-};
+/* Whether a round waits for a read of the port. No Set of it may begin meanwhile. */
+bool reader_is_reading(struct port_reader *reader, uint32_t port);
 
-struct discovery {
-	struct mad_client prompt;
-	struct mad_client leisurely;
-};
+uint32_t reader_background_reads(const struct port_reader *reader);
 
-void discover_init(struct manager *m);
-void discover_halt(struct manager *m);
+/* A Set of PortInfo is being sent, which asks for this state. */
+void reader_begin_set(struct port_reader *reader, uint32_t port, enum link_state state);
 
-/* Begins at our own port, in an empty subnet. */
-void discover_start(struct manager *m);
+/* It is over. 'info' is the reply, or NULL if the port may have taken all, part or none of it. */
+void reader_end_set(struct port_reader *reader, const struct mad_request *request,
+		    const uint8_t *info);
 
-void discover_port(struct manager *m, uint32_t port, enum urgency urgency);
-void discover_probe(struct manager *m, uint32_t port, enum urgency urgency);
-void discover_description(struct manager *m, uint32_t port, enum urgency urgency);
-
-/* Learns what is not yet known about the far end of a link that was just found. */
-void discover_far_end(struct manager *m, uint32_t port);
-
-/* Takes in a PortInfo from a Get or a Set. False if it cannot be used. */
-bool discover_note_port(struct manager *m, const struct mad_request *request, const uint8_t *info);
+/* The port's switch says that some link has changed, or that none has. */
+void reader_rescan(struct port_reader *reader, uint32_t port);
+void reader_note_no_change(struct port_reader *reader, uint32_t port);
 
 /* An SMP to the port was lost: tries another way, and checks the one that failed. */
-void discover_suspect_path(struct manager *m, uint32_t port);
+void reader_suspect_route(struct port_reader *reader, uint32_t port);
 
 /*
  * For a job that was given up: if it was for losses, and the node has answered nothing else in
  * that time, gives up the node (of an adapter, this port) and returns true.
  */
-bool discover_give_up_if_silent(struct manager *m, uint32_t port, struct retry *retry,
-				enum mad_outcome outcome);
-
-/* Reads that a round should wait for, of any module. */
-uint32_t discover_pending(const struct manager *m);
+bool reader_give_up_if_silent(struct port_reader *reader, uint32_t port, struct retry *retry,
+			      enum mad_outcome outcome);

@@ -1,483 +1,509 @@
-#include "sm/manager.h"
+#include "sm/discovery/switches.h"
+
+#include "sm/discovery/links.h"
+#include "sm/discovery/observe.h"
+#include "sm/discovery/port_reader.h"
+#include "sm/discovery/switch_settings.h"
+#include "sm/subnet/agenda.h"
+#include "sm/subnet/journal.h"
+#include "sm/subnet/mkeys.h"
+#include "sm/subnet/refusals.h"
+#include "sm/subnet/reminders.h"
+#include "sm/subnet/role.h"
+#include "sm/subnet/sender.h"
 
 enum {
-	FAILURES_BY_CHANCE = 1,
-	MAX_HASTE = 7
+	MAX_BACK_OFF = 7 /* doublings, which come to about a second */
 };
 
-#define FIRST_HOLD_OFF (8 * MSEC)
-#define CALM (2 * SECOND)
+#define SHORTEST_SCAN_GAP (8 * MSEC)
+#define CALM (2 * SECOND) /* without a scan, after which the back-off starts again */
 
-static struct switch_reading *reading_of(struct manager *m, uint32_t node)
+enum refresh_state {
+	REFRESH_IDLE,
+	REFRESH_AWAITING_PORT0,
+	REFRESH_READING,
+	REFRESH_WRITING,
+};
+
+struct refresh {
+	usec_t scanned_at; /* 0 until the first scan */
+	struct retry get_retry, set_retry;
+	uint32_t serial;     /* changes with the state, which voids a reply on its way */
+	uint16_t sent_top;   /* LinearFDBTop in a Set whose fate is unknown; or 0 */
+	uint8_t state;	     /* enum refresh_state */
+	uint8_t back_off;    /* how many scans have followed each other closely */
+	uint8_t ports_read;  /* of a switch not yet surveyed: all up to this number are */
+	bool again;	     /* another refresh must follow this one */
+	bool scan_wanted;    /* whatever the change bit says */
+	bool left_to_master; /* the change bit, after our one attempt to clear it failed */
+	bool awaited;	     /* the round waits for LinearFDBTop */
+};
+
+struct switches {
+	const struct core *core;
+	struct discovery *discovery;
+	struct subnet *subnet;
+	VEC(struct refresh) refreshes; /* by switch index */
+	struct mad_client refresher, poller;
+	struct reminders deferred_scans; /* by port 0 */
+};
+
+static struct refresh *refresh_of(struct switches *switches, uint32_t node)
 {
-	return &node_work(m, node)->reading;
+	vec_extend(&switches->refreshes, live_fabric(switches->core)->switches.count);
+	return &switches->refreshes.at[node_at(switches->core, node)->switch_index];
 }
 
-static uint8_t *info_of(struct manager *m, uint32_t node)
+static struct node_state *state_of(struct switches *switches, uint32_t node)
 {
-	return m->sm.subnet.nodes.at[node].switch_info;
+	return &switches->subnet->nodes.at[node];
 }
 
-static uint16_t top_in(const uint8_t *info)
+static bool shows_change(const uint8_t *info)
 {
-	uint32_t top = wire_get(info, IB_SW_LINEAR_FDB_TOP_F);
-
-	return top <= MAX_UNICAST_LID ? top : 0; /* some switches power up with all ones */
+	return wire_get(info, IB_SW_STATE_CHANGE_F);
 }
 
-uint16_t switch_top(struct manager *m, uint32_t node)
+static struct mad_request request_for(struct switches *switches, uint32_t node, uint8_t method)
 {
-	return top_in(info_of(m, node));
+	return (struct mad_request){ .port = port0_of(switches->core, node),
+				     .attribute = UMAD_SM_ATTR_SWITCH_INFO,
+				     .method = method,
+				     .priority = PRIORITY_REPAIR,
+				     .tag = refresh_of(switches, node)->serial };
 }
 
-uint16_t switch_lid_limit(struct manager *m, uint32_t node)
+/* Enters a state, and sends the request that it stands for. 'wanted' is for REFRESH_WRITING. */
+static void change_state(struct switches *switches, uint32_t node, enum refresh_state state,
+			 const uint8_t *wanted)
 {
-	uint32_t capacity = wire_get(info_of(m, node), IB_SW_LINEAR_FDB_CAP_F);
+	const struct core *core = switches->core;
+	struct refresh *refresh = refresh_of(switches, node);
+	struct mad_request request;
 
-	return MIN(MAX(capacity, 1) - 1, MAX_UNICAST_LID);
-}
-
-bool switch_has_link_in(struct manager *m, uint32_t node, enum link_state state)
-{
-	node_foreach_port(port, node_at(m, node))
-		if (port_work(m, port)->reading.fresh && port_link_state(m, port) >= state)
-			return true;
-	return false;
-}
-
-bool switch_is_idle(struct manager *m, uint32_t node)
-{
-	node_foreach_port(port, node_at(m, node))
-		if (port_at(m, port)->active || port_link_state(m, port) == LINK_ACTIVE ||
-		    !port_work(m, port)->reading.fresh)
-			return false;
-	return true;
-}
-
-static bool read_is_over(struct manager *m, uint32_t port)
-{
-	return port_work(m, port)->reading.fresh || refusal_stands(m, port, REFUSES_PORT_READ);
-}
-
-bool switch_is_surveyed(struct manager *m, uint32_t node)
-{
-	struct switch_reading *reading = reading_of(m, node);
-
-	if (reading->surveyed || !reading->known)
-		return reading->surveyed;
-	node_foreach_port(port, node_at(m, node))
-		if (!read_is_over(m, port))
-			return false;
-	reading->surveyed = true;
-	return true;
-}
-
-static void submit(struct manager *m, uint32_t node, struct mad_client *client, const uint8_t *data)
-{
-	struct mad_request request = {
-		.port = node_at(m, node)->first_port,
-		.attribute = UMAD_SM_ATTR_SWITCH_INFO,
-		.method = data ? UMAD_METHOD_SET : UMAD_METHOD_GET,
-		.priority = client == &m->switches.poller ? PRIORITY_BACKGROUND : PRIORITY_REPAIR,
-		.tag = reading_of(m, node)->epoch,
-		/* A repeat could undo what the master has written since. */
-		.attempts = data && m->sm.state != SM_MASTER ? 1 : 0,
-	};
-
-	if (data)
-		memcpy(request.data, data, SMP_DATA_SIZE);
-	sm_submit(&m->sm, client, &request);
-}
-
-void switch_refresh(struct manager *m, uint32_t node)
-{
-	struct switch_reading *reading = reading_of(m, node);
-	uint32_t port0 = node_at(m, node)->first_port;
-
-	if (!node_at(m, node)->present)
-		return;
-	if (reading->in_flight) {
-		reading->again = true;
-	} else if (!read_is_over(m, port0)) {
-		reading->awaits_port0 = true;
-		if (!port_work(m, port0)->reading.in_flight[PROMPTLY])
-			discover_port(m, port0, PROMPTLY);
-	} else {
-		reading->in_flight = true;
-		reading->again = reading->awaits_port0 = false;
-		submit(m, node, &m->switches.client, NULL);
+	refresh->state = state;
+	refresh->serial++;
+	switch (state) {
+	case REFRESH_IDLE:
+		break;
+	case REFRESH_AWAITING_PORT0:
+		if (!reader_is_reading(switches->discovery->reader, port0_of(core, node)))
+			reader_read(switches->discovery->reader, port0_of(core, node), PROMPTLY);
+		break;
+	case REFRESH_READING:
+		refresh->again = false;
+		request = request_for(switches, node, UMAD_METHOD_GET);
+		sender_submit(core->sender, &switches->refresher, &request);
+		break;
+	case REFRESH_WRITING:
+		refresh->sent_top = switch_info_top(wanted);
+		request = request_for(switches, node, UMAD_METHOD_SET);
+		memcpy(request.data, wanted, SMP_DATA_SIZE);
+		if (!role_is_master(core->role))
+			request.attempts =
+				1; /* a repeat could undo what a master has since written */
+		sender_submit(core->sender, &switches->refresher, &request);
+		break;
 	}
 }
 
-void switch_resume(struct manager *m, uint32_t node)
+static bool is_under_way(const struct refresh *refresh)
 {
-	if (reading_of(m, node)->awaits_port0)
-		switch_refresh(m, node);
+	return refresh->state == REFRESH_READING || refresh->state == REFRESH_WRITING;
 }
 
-/* True if the ports may be scanned now. Otherwise the switch is put on the list for later. */
-static bool scan_is_due(struct manager *m, uint32_t node)
+static bool read_is_over(const struct core *core, uint32_t port)
 {
-	const struct switch_reading *reading = reading_of(m, node);
-	usec_t due = reading->scanned_at + (FIRST_HOLD_OFF << reading->haste);
+	return is_fresh(core, port) || refusal_stands(core->refusals, port, REFUSES_PORT_READ);
+}
 
-	if (!reading->known || !reading->scanned_at || manager_now(m) >= due)
+void switches_refresh(struct switches *switches, uint32_t node)
+{
+	const struct core *core = switches->core;
+	struct refresh *refresh = refresh_of(switches, node);
+
+	if (!node_at(core, node)->present)
+		return;
+	if (is_under_way(refresh))
+		refresh->again = true;
+	else if (read_is_over(core, port0_of(core, node)))
+		change_state(switches, node, REFRESH_READING, NULL);
+	else
+		change_state(switches, node, REFRESH_AWAITING_PORT0, NULL);
+}
+
+static void follow_survey(struct switches *switches, uint32_t index)
+{
+	const struct node *node = node_at(switches->core, index);
+	struct refresh *refresh = refresh_of(switches, index);
+
+	if (state_of(switches, index)->knowledge != SWITCH_INFO_READ)
+		return;
+	while (refresh->ports_read < node->port_count &&
+	       read_is_over(switches->core, node->first_port + refresh->ports_read + 1))
+		refresh->ports_read++;
+	if (refresh->ports_read == node->port_count)
+		state_of(switches, index)->knowledge = SWITCH_SURVEYED;
+}
+
+void switches_note_port(struct switches *switches, uint32_t port)
+{
+	uint32_t node = port_at(switches->core, port)->node;
+
+	if (!is_port0(switches->core, port))
+		follow_survey(switches, node);
+	else if (refresh_of(switches, node)->state == REFRESH_AWAITING_PORT0)
+		switches_refresh(switches, node);
+}
+
+/* True if the ports may be scanned now. Otherwise the switch is refreshed again when they may. */
+static bool scan_is_due(struct switches *switches, uint32_t node)
+{
+	const struct refresh *refresh = refresh_of(switches, node);
+	usec_t due = refresh->scanned_at + (SHORTEST_SCAN_GAP << refresh->back_off);
+
+	if (!refresh->scanned_at || core_now(switches->core) >= due)
 		return true;
-	trouble_revisit(m, node_at(m, node)->first_port, due);
+	reminders_set(&switches->deferred_scans, port0_of(switches->core, node), due);
 	return false;
 }
 
-bool switch_will_settle(struct manager *m, uint32_t node)
+static void deferred_scan_due(struct reminders *reminders, uint32_t port0)
 {
-	const struct switch_reading *reading = reading_of(m, node);
+	struct switches *switches = container_of(reminders, struct switches, deferred_scans);
 
-	return reading->scan_wanted && reading->haste < MAX_HASTE;
+	switches_refresh(switches, port_at(switches->core, port0)->node);
+	agenda_wake(switches->core->agenda);
 }
 
-void switch_scan(struct manager *m, uint32_t node)
+/* A switch whose trap cannot be repressed asks for scans without end, and is not waited for. */
+bool switches_will_scan(const struct switches *switches)
 {
-	reading_of(m, node)->scan_wanted = true;
-	if (scan_is_due(m, node))
-		switch_refresh(m, node);
+	vec_foreach(scan, &switches->deferred_scans.list) {
+		const struct node *node = fabric_node_of(live_fabric(switches->core), scan->port);
+		const struct refresh *refresh = &switches->refreshes.at[node->switch_index];
+
+		if (node->present && refresh->scan_wanted && refresh->back_off < MAX_BACK_OFF)
+			return true;
+	}
+	return false;
 }
 
-void switch_poll(struct manager *m, uint32_t node)
+void switches_scan(struct switches *switches, uint32_t node)
 {
-	if (node_at(m, node)->present && !reading_of(m, node)->in_flight)
-		submit(m, node, &m->switches.poller, NULL);
+	refresh_of(switches, node)->scan_wanted = true;
+	if (scan_is_due(switches, node))
+		switches_refresh(switches, node);
 }
 
-void switch_arrive(struct manager *m, uint32_t node)
+void switches_poll(struct switches *switches, uint32_t node)
 {
-	lft_distrust(m, node);
-	switch_scan(m, node);
+	if (!node_at(switches->core, node)->present || is_under_way(refresh_of(switches, node)))
+		return;
+
+	struct mad_request request = request_for(switches, node, UMAD_METHOD_GET);
+
+	request.priority = PRIORITY_BACKGROUND;
+	sender_submit(switches->core->sender, &switches->poller, &request);
 }
 
-void switch_depart(struct manager *m, uint32_t node)
+uint32_t switches_polls(const struct switches *switches)
 {
-	struct switch_reading *reading = reading_of(m, node);
-
-	converge_release(m, &reading->awaited);
-	*reading = (struct switch_reading){ .epoch = reading->epoch + 1 };
-	converge_lose_switch(m, node);
+	return switches->poller.pending;
 }
 
-static void void_tables(struct manager *m, uint32_t node)
+void switches_arrive(struct switches *switches, uint32_t node)
 {
-	reading_of(m, node)->wanted_top = 0;
-	converge_release(m, &reading_of(m, node)->awaited);
-	lft_distrust(m, node);
-	converge_lose_switch(m, node);
+	switches->discovery->events->switch_arrived(switches->discovery->context, node);
+	switches_scan(switches, node);
 }
 
-void switch_link_lost(struct manager *m, uint32_t node)
+static void void_tables(struct switches *switches, uint32_t node)
+{
+	struct discovery *discovery = switches->discovery;
+
+	switch_settings_want_top(discovery->switch_settings, node, 0);
+	agenda_release(switches->core->agenda, &refresh_of(switches, node)->awaited);
+	discovery->events->switch_voided(discovery->context, node);
+}
+
+void switches_depart(struct switches *switches, uint32_t node)
+{
+	struct refresh *refresh = refresh_of(switches, node);
+
+	void_tables(switches, node);
+	change_state(switches, node, REFRESH_IDLE, NULL);
+	*refresh = (struct refresh){ .serial = refresh->serial };
+	switch_settings_forget(switches->discovery->switch_settings, node);
+	state_of(switches, node)->knowledge = SWITCH_UNREAD;
+}
+
+void switches_note_lost_link(struct switches *switches, uint32_t node)
 {
 	/* With no link left that has stayed up, nothing shows that the switch itself has. */
-	if (!switch_has_link_in(m, node, LINK_ARMED))
-		void_tables(m, node);
-	switch_refresh(m, node);
+	if (!subnet_has_link_in(switches->subnet, node, LINK_ARMED))
+		void_tables(switches, node);
+	switches_refresh(switches, node);
 }
 
-void switch_rebooted(struct manager *m, uint32_t node)
+void switches_note_reboot(struct switches *switches, uint32_t node)
 {
-	struct switch_reading *reading = reading_of(m, node);
+	const struct core *core = switches->core;
+	struct discovery *discovery = switches->discovery;
 
-	if (m->sm.view.fabric)
-		summary_event(m, LOG_WARNING, "switch reset: %s has lost its settings",
-			      node_name(m, node).text);
-	void_tables(m, node);
-	*reading = (struct switch_reading){ .epoch = reading->epoch + 1 };
-	links_void_port(m, node_at(m, node)->first_port);
-	node_foreach_port(port, node_at(m, node)) {
-		port_work(m, port)->lanes = (struct port_lanes){ 0 };
-		pkeys_void(m, port);
-		refusals_void_link(m, port);
-		ports_revoke(m, port);
-	}
-	switch_scan(m, node);
+	if (core->view->fabric)
+		journal_event(core->journal, LOG_WARNING, "switch reset: %s has lost its settings",
+			      node_name(core, node).text);
+	switches_depart(switches, node);
+	observe_void(discovery->observations, port0_of(core, node));
+	node_foreach_port(port, node_at(core, node))
+		refusals_void_link(core->refusals, port);
+	discovery->events->switch_rebooted(discovery->context, node);
+	switches_scan(switches, node);
 }
 
-/* 0 if the switch is to be given none. */
-static uint16_t wanted_multicast_top(struct manager *m, uint32_t node, const uint8_t *info)
+static bool settings_differ(struct switches *switches, uint32_t node)
 {
-	uint32_t capabilities = subnet_capabilities(&m->sm.subnet, node_at(m, node)->first_port);
-	uint32_t room = wire_get(info, IB_SW_MCAST_FDB_CAP_F);
-
-	if (!(capabilities & CAP_MULTICAST_FDB_TOP))
-		return 0;
-	return MIN(m->switches.multicast_top, MAX_UNICAST_LID + room);
+	return switch_settings_differ(switches->discovery->switch_settings, switches->core->config,
+				      node);
 }
 
-static unsigned options_differing(struct manager *m, const struct config *config, uint32_t node,
-				  const uint8_t *info)
+void switches_configure(struct switches *switches, uint32_t node, uint16_t top)
 {
-	const struct switch_reading *reading = reading_of(m, node);
-	uint16_t multicast_top = wanted_multicast_top(m, node, info);
-	unsigned options = 0;
-
-	if (config->switch_lifetime != wire_get(info, IB_SW_LIFE_TIME_F) &&
-	    config->switch_lifetime + 1 != reading->ignored_lifetime)
-		options |= OPTION_LIFETIME;
-	if (multicast_top && multicast_top != wire_get(info, IB_SW_MCAST_FDB_TOP_F) &&
-	    multicast_top != reading->ignored_multicast_top)
-		options |= OPTION_MULTICAST_TOP;
-	return options;
-}
-
-static unsigned options_to_send(struct manager *m, uint32_t node)
-{
-	const struct switch_reading *reading = reading_of(m, node);
-	unsigned options = ALL_SWITCH_OPTIONS & ~reading->suspected & ~reading->needless;
-
-	if (refusal_rests(m, node_at(m, node)->first_port, REFUSES_LIFETIME))
-		options &= ~OPTION_LIFETIME;
-	if (refusal_rests(m, node_at(m, node)->first_port, REFUSES_MULTICAST_TOP))
-		options &= ~OPTION_MULTICAST_TOP;
-	return options;
-}
-
-/* Makes a copy of SwitchInfo into what we want. Returns whether that changed anything. */
-static bool apply_settings(struct manager *m, const struct config *config, uint32_t node,
-			   uint8_t *info)
-{
-	uint16_t top = reading_of(m, node)->wanted_top;
-	uint16_t multicast_top = wanted_multicast_top(m, node, info);
-	unsigned options = options_to_send(m, node);
-	bool differs = top != top_in(info) || options & options_differing(m, config, node, info);
-
-	wire_set(info, IB_SW_LINEAR_FDB_TOP_F, top);
-	if (options & OPTION_LIFETIME)
-		wire_set(info, IB_SW_LIFE_TIME_F, config->switch_lifetime);
-	if (options & OPTION_MULTICAST_TOP && multicast_top)
-		wire_set(info, IB_SW_MCAST_FDB_TOP_F, multicast_top);
-	return differs;
-}
-
-bool switch_differs(struct manager *m, const struct config *config, uint32_t node)
-{
-	uint8_t info[SMP_DATA_SIZE];
-
-	memcpy(info, info_of(m, node), sizeof(info));
-	return reading_of(m, node)->wanted_top && apply_settings(m, config, node, info);
-}
-
-void switch_configure(struct manager *m, uint32_t node, uint16_t top)
-{
-	struct switch_reading *reading = reading_of(m, node);
-
-	reading->wanted_top = MIN(top, switch_lid_limit(m, node));
-	if (switch_differs(m, m->sm.config, node)) {
-		converge_await(m, &reading->awaited);
-		switch_refresh(m, node);
-	}
-}
-
-static void note_no_change(struct manager *m, uint32_t node)
-{
-	if (reading_of(m, node)->scan_wanted)
+	switch_settings_want_top(switches->discovery->switch_settings, node, top);
+	if (!settings_differ(switches, node))
 		return;
-	node_foreach_port(port, node_at(m, node))
-		port_work(m, port)->reading.armed_lately &= port_link_state(m, port) == LINK_INIT;
+	agenda_await(switches->core->agenda, &refresh_of(switches, node)->awaited);
+	switches_refresh(switches, node);
 }
 
-static void scan_ports(struct manager *m, uint32_t node)
+void switches_set_multicast_top(struct switches *switches, uint16_t mlid)
 {
-	struct switch_reading *reading = reading_of(m, node);
-	usec_t now = manager_now(m);
+	const struct core *core = switches->core;
 
-	if (reading->scanned_at) {
-		reading->haste =
-			now - reading->scanned_at < CALM ? MIN(reading->haste + 1, MAX_HASTE) : 0;
-		discover_port(m, node_at(m, node)->first_port, PROMPTLY);
-	}
-	reading->scanned_at = manager_stamp(m);
-	reading->scan_wanted = false;
-	node_foreach_port(port, node_at(m, node)) {
-		struct port_reading *link = &port_work(m, port)->reading;
-
-		/*
-		 * A link in Init looks the same after it has been moved, and we may have Armed it
-		 * since.
-		 */
-		if (port_at(m, port)->peer != NONE && link->fresh &&
-		    (link->armed_lately || port_link_state(m, port) == LINK_INIT))
-			discover_probe(m, port, PROMPTLY);
-		link->armed_lately = false;
-		discover_port(m, port, PROMPTLY);
-	}
+	if (!switch_settings_want_multicast_top(switches->discovery->switch_settings, mlid) ||
+	    !role_may_write(core->role))
+		return;
+	/* A switch may look right only because a Set of the previous top has not reached it yet. */
+	vec_foreach(node, &live_fabric(core)->switches)
+		if (refresh_of(switches, *node)->sent_top || settings_differ(switches, *node))
+			switches_refresh(switches, *node);
 }
 
-/* The switch is as we want it, apart from the options that were left out. */
-static void review_options(struct manager *m, uint32_t node)
+static void note_no_change(struct switches *switches, uint32_t node)
 {
-	struct switch_reading *reading = reading_of(m, node);
-	uint32_t port0 = node_at(m, node)->first_port;
-	const uint8_t *info = info_of(m, node);
-	unsigned lacking = reading->wanted_top ? options_differing(m, m->sm.config, node, info) : 0;
-	unsigned refused = reading->suspected & lacking;
-
-	reading->suspected = 0;
-	if (refused & OPTION_LIFETIME)
-		refusal_note(m, port0, REFUSES_LIFETIME);
-	else if (!(lacking & OPTION_LIFETIME))
-		refusal_clear(m, port0, REFUSES_LIFETIME);
-
-	if (refused & OPTION_MULTICAST_TOP && !wire_get(info, IB_SW_MCAST_FDB_TOP_F)) {
-		reading->needless |= OPTION_MULTICAST_TOP; /* a top of 0 limits nothing */
-		summary_event(m, LOG_NOTICE, "%s refuses MulticastFDBTop, and does not need it",
-			      node_name(m, node).text);
-	} else if (refused & OPTION_MULTICAST_TOP) {
-		refusal_note(m, port0, REFUSES_MULTICAST_TOP);
-	}
-	if (!(lacking & ~reading->needless & OPTION_MULTICAST_TOP))
-		refusal_clear(m, port0, REFUSES_MULTICAST_TOP);
+	if (refresh_of(switches, node)->scan_wanted)
+		return;
+	node_foreach_port(port, node_at(switches->core, node))
+		reader_note_no_change(switches->discovery->reader, port);
 }
 
-static void finish(struct manager *m, uint32_t node, bool scan)
+static void scan_ports(struct switches *switches, uint32_t node)
 {
-	struct switch_reading *reading = reading_of(m, node);
+	const struct core *core = switches->core;
+	struct port_reader *reader = switches->discovery->reader;
+	struct refresh *refresh = refresh_of(switches, node);
 
-	reading->in_flight = false;
-	retry_restart(&reading->set_retry);
-	review_options(m, node);
-	refusal_lapse(m, node_at(m, node)->first_port, REFUSES_SWITCH_INFO);
+	if (refresh->scanned_at) {
+		if (core_now(core) - refresh->scanned_at >= CALM)
+			refresh->back_off = 0;
+		else if (refresh->back_off < MAX_BACK_OFF)
+			refresh->back_off++;
+		/* Its LID shows a reboot. Before the first scan it has only just been read. */
+		reader_read(reader, port0_of(core, node), PROMPTLY);
+	}
+	refresh->scanned_at = core_stamp(core);
+	refresh->scan_wanted = false;
+	node_foreach_port(port, node_at(core, node))
+		reader_rescan(reader, port);
+}
+
+static void finish(struct switches *switches, uint32_t node, bool scan)
+{
+	const struct core *core = switches->core;
+	struct refresh *refresh = refresh_of(switches, node);
+
+	change_state(switches, node, REFRESH_IDLE, NULL);
+	retry_restart(&refresh->set_retry);
+	switch_settings_conclude(switches->discovery->switch_settings, node);
+	refusal_lapse(core->refusals, port0_of(core, node), REFUSES_SWITCH_INFO);
 	if (scan)
-		scan_ports(m, node);
-	if (reading->again || (reading->awaited && switch_differs(m, m->sm.config, node)))
-		switch_refresh(m, node);
+		scan_ports(switches, node);
+	if (refresh->again || (refresh->awaited && settings_differ(switches, node)))
+		switches_refresh(switches, node);
 	else
-		converge_release(m, &reading->awaited);
+		agenda_release(core->agenda, &refresh->awaited);
 }
 
-/* The change bit is the master's to clear, unless no master has ever programmed the switch. */
-static bool may_clear(struct manager *m, uint32_t node)
+/* SwitchInfo is the master's to write, unless no master has ever programmed the switch. */
+static bool may_write(struct switches *switches, uint32_t node)
 {
-	if (port_work(m, node_at(m, node)->first_port)->key.locked)
+	const struct core *core = switches->core;
+
+	if (mkeys_knowledge(core->mkeys, port0_of(core, node)) == MKEY_LOCKED)
 		return false;
-	return mastership_may_write(m) || (m->sm.state == SM_DISCOVERING && !switch_top(m, node) &&
-					   !reading_of(m, node)->left_to_master);
+	if (role_may_write(core->role))
+		return true;
+	return role_state(core->role) == SM_DISCOVERING && !subnet_switch_top(core->subnet, node) &&
+	       !refresh_of(switches, node)->left_to_master;
 }
 
-static void store_info(struct manager *m, uint32_t node, const uint8_t *info)
+static void store_info(struct switches *switches, uint32_t node, const uint8_t *info)
 {
-	bool arrives = !reading_of(m, node)->known;
+	struct node_state *state = state_of(switches, node);
 
-	memcpy(info_of(m, node), info, SMP_DATA_SIZE);
-	node_at(m, node)->enhanced_port0 = wire_get(info, IB_SW_ENHANCED_PORT0_F);
-	reading_of(m, node)->known = true;
-	if (arrives && top_in(info))
-		converge_be_thorough(m); /* a running switch may have a master behind it */
+	memcpy(state->switch_info, info, SMP_DATA_SIZE);
+	switches->subnet->fabric.nodes.at[node].enhanced_port0 =
+		wire_get(info, IB_SW_ENHANCED_PORT0_F);
+	refresh_of(switches, node)->sent_top = 0;
+	if (state->knowledge != SWITCH_UNREAD)
+		return;
+	state->knowledge = SWITCH_INFO_READ;
+	follow_survey(switches, node);
+
+	/* A running switch may have a master behind it. */
+	if (switch_info_top(info))
+		agenda_wait_for_all_reads(switches->core->agenda);
 }
 
-static bool top_is_foreign(struct manager *m, uint32_t node, const uint8_t *info)
+/* Whether LinearFDBTop is neither what it was nor what a Set of ours may have made it. */
+static bool top_is_foreign(struct switches *switches, uint32_t node, const uint8_t *info)
 {
-	const struct switch_reading *reading = reading_of(m, node);
+	uint16_t top = switch_info_top(info), sent_top = refresh_of(switches, node)->sent_top;
 
-	return reading->known && top_in(info) != switch_top(m, node) &&
-	       (!reading->sent_top || top_in(info) != reading->sent_top);
+	if (state_of(switches, node)->knowledge == SWITCH_UNREAD)
+		return false;
+	if (sent_top && top == sent_top)
+		return false;
+	return top != subnet_switch_top(switches->subnet, node);
 }
 
-static void info_read(struct manager *m, uint32_t node, const uint8_t *info)
+/* A change bit that we may not clear stays set, and is news only the first time that it shows. */
+static bool change_is_news(struct switches *switches, uint32_t node, const uint8_t *info)
 {
-	struct switch_reading *reading = reading_of(m, node);
-	bool changed = wire_get(info, IB_SW_STATE_CHANGE_F);
+	if (!shows_change(info))
+		return false;
+	return may_write(switches, node) || !shows_change(state_of(switches, node)->switch_info);
+}
+
+/* Fills in the Set that should follow a read. False if none should. */
+static bool draft_set(struct switches *switches, uint32_t node, bool clear, uint8_t *wanted)
+{
+	const struct core *core = switches->core;
+	uint16_t top = subnet_switch_top(core->subnet, node);
+
+	memcpy(wanted, state_of(switches, node)->switch_info, SMP_DATA_SIZE);
+	wire_set(wanted, IB_SW_LINEAR_FDB_TOP_F, top);
+	wire_set(wanted, IB_SW_STATE_CHANGE_F, clear); /* 1 clears it, and 0 leaves it alone */
+
+	bool differs = switch_settings_apply(switches->discovery->switch_settings, core->config,
+					     node, wanted);
+
+	if (!clear && !differs)
+		return false;
+	/* A switch that refuses every Set is left in peace, unless it cannot be routed without. */
+	if (switch_info_top(wanted) == top &&
+	    refusal_rests(core->refusals, port0_of(core, node), REFUSES_SWITCH_INFO))
+		return false;
+	return may_write(switches, node);
+}
+
+/*
+ * The heart of handling a trap. If a port has changed, the bit must be cleared first and the ports
+ * read second: a change that comes in between then sets the bit again. If the scan must wait for
+ * its back-off, the bit is left set, so that a poll would find it too.
+ */
+static void take_read(struct switches *switches, uint32_t node, const uint8_t *info)
+{
+	struct discovery *discovery = switches->discovery;
+	struct refresh *refresh = refresh_of(switches, node);
 	uint8_t wanted[SMP_DATA_SIZE];
 
-	if (top_is_foreign(m, node, info)) {
+	if (top_is_foreign(switches, node, info)) {
 		/* A reboot leaves none at all. */
-		if (top_in(info))
-			mastership_doubt_all(m, "a switch has a LinearFDBTop that we did not set");
-		switch_rebooted(m, node);
+		if (switch_info_top(info))
+			discovery->events->misled(
+				discovery->context,
+				"a switch has a LinearFDBTop that we did not set");
+		switches_note_reboot(switches, node);
 		return;
 	}
-	reading->scan_wanted |= changed && (may_clear(m, node) ||
-					    !wire_get(info_of(m, node), IB_SW_STATE_CHANGE_F));
-	reading->sent_top = 0;
-	note_no_change(m, node);
+	if (change_is_news(switches, node, info))
+		refresh->scan_wanted = true;
+	note_no_change(switches, node);
+	store_info(switches, node, info);
 
-	bool scan = reading->scan_wanted && scan_is_due(m, node);
-	bool clear = scan && changed;
+	bool scan = refresh->scan_wanted && scan_is_due(switches, node);
 
-	store_info(m, node, info);
-	memcpy(wanted, info, sizeof(wanted));
-	wire_set(wanted, IB_SW_LINEAR_FDB_TOP_F, top_in(info));
-	wire_set(wanted, IB_SW_STATE_CHANGE_F, clear);
-
-	bool differs = reading->wanted_top && apply_settings(m, m->sm.config, node, wanted);
-	bool worth_trying = top_in(wanted) != top_in(info) ||
-			    !refusal_rests(m, node_at(m, node)->first_port, REFUSES_SWITCH_INFO);
-
-	if ((clear || differs) && worth_trying && may_clear(m, node)) {
-		reading->sent_top = top_in(wanted);
-		submit(m, node, &m->switches.client, wanted);
+	if (draft_set(switches, node, scan && shows_change(info), wanted)) {
+		change_state(switches, node, REFRESH_WRITING, wanted);
 		return;
 	}
-	converge_release(m, &reading->awaited);
-	finish(m, node, scan);
+	agenda_release(switches->core->agenda, &refresh->awaited);
+	finish(switches, node, scan);
 }
 
-static void info_written(struct manager *m, uint32_t node, const uint8_t *sent, const uint8_t *info)
+static void take_written(struct switches *switches, uint32_t node, const uint8_t *sent,
+			 const uint8_t *info)
 {
-	struct switch_reading *reading = reading_of(m, node);
-	uint32_t lifetime = wire_get(sent, IB_SW_LIFE_TIME_F);
-	uint32_t multicast_top = wire_get(sent, IB_SW_MCAST_FDB_TOP_F);
+	const struct core *core = switches->core;
+	struct refresh *refresh = refresh_of(switches, node);
+	bool scan = shows_change(sent); /* the bit has been cleared */
 
-	refusal_clear(m, node_at(m, node)->first_port, REFUSES_SWITCH_INFO);
-	reading->sent_top = 0;
-	reading->ignored_lifetime =
-		lifetime == wire_get(info, IB_SW_LIFE_TIME_F) ? 0 : lifetime + 1;
-	reading->ignored_multicast_top =
-		multicast_top == wire_get(info, IB_SW_MCAST_FDB_TOP_F) ? 0 : multicast_top;
-	store_info(m, node, info);
+	refusal_end(core->refusals, port0_of(core, node), REFUSES_SWITCH_INFO);
+	switch_settings_note_kept(switches->discovery->switch_settings, node, sent, info);
+	store_info(switches, node, info);
 
-	bool scan = wire_get(sent, IB_SW_STATE_CHANGE_F);
-
-	/* A change bit must be cleared before a scan, which takes another refresh. */
-	if (!scan && reading->scan_wanted && scan_is_due(m, node)) {
-		if (wire_get(info, IB_SW_STATE_CHANGE_F))
-			reading->again = true;
+	/* A scan may have been asked for since. If the bit is set, it takes another refresh. */
+	if (!scan && refresh->scan_wanted && scan_is_due(switches, node)) {
+		if (shows_change(info))
+			refresh->again = true;
 		else
 			scan = true;
 	}
-	finish(m, node, scan);
+	finish(switches, node, scan);
 }
 
-static void refresh_again(struct manager *m, const struct mad_request *request,
-			  enum mad_outcome outcome)
+static void start_again(struct switches *switches, const struct mad_request *request,
+			enum mad_outcome outcome)
 {
-	uint32_t node = port_at(m, request->port)->node;
-	struct switch_reading *reading = reading_of(m, node);
-	unsigned failures = reading->set_retry.refusals + reading->set_retry.losses;
+	struct discovery *discovery = switches->discovery;
+	uint32_t node = port_at(switches->core, request->port)->node;
+	const struct retry *sets = &refresh_of(switches, node)->set_retry;
 
-	reading->in_flight = false;
+	change_state(switches, node, REFRESH_IDLE, NULL);
 	if (outcome == MAD_LOST)
-		discover_suspect_path(m, request->port);
-	if (request->method == UMAD_METHOD_SET)
-		discover_port(m, request->port, PROMPTLY); /* its M_Key may have changed */
-
-	/* Each option is left out in turn, and then all of them. */
-	if (request->method == UMAD_METHOD_SET && failures > FAILURES_BY_CHANCE)
-		reading->suspected = 1 + (failures - FAILURES_BY_CHANCE - 1) % ALL_SWITCH_OPTIONS;
-	switch_refresh(m, node);
+		reader_suspect_route(discovery->reader, request->port);
+	if (request->method == UMAD_METHOD_SET) {
+		reader_read(discovery->reader, request->port, PROMPTLY); /* for a new M_Key */
+		switch_settings_note_failures(discovery->switch_settings, node,
+					      sets->refusals + sets->losses);
+	}
+	switches_refresh(switches, node);
 }
 
-static void give_up_refresh(struct manager *m, const struct mad_request *request,
-			    enum mad_outcome outcome)
+static void give_up(struct switches *switches, const struct mad_request *request,
+		    enum mad_outcome outcome)
 {
-	uint32_t node = port_at(m, request->port)->node;
-	struct switch_reading *reading = reading_of(m, node);
-	bool is_set = request->method == UMAD_METHOD_SET;
+	const struct core *core = switches->core;
+	uint32_t node = port_at(core, request->port)->node;
+	struct refresh *refresh = refresh_of(switches, node);
+	bool refuses_set = request->method == UMAD_METHOD_SET && outcome != MAD_LOST;
 
-	if (is_set && outcome != MAD_LOST && top_in(request->data) == switch_top(m, node)) {
-		refusal_note(m, request->port, REFUSES_SWITCH_INFO);
-		reading->suspected = 0;
-		reading->again |= reading->awaited;
-		finish(m, node, wire_get(request->data, IB_SW_STATE_CHANGE_F));
+	/* It can still be routed, if its LinearFDBTop need not change. */
+	if (refuses_set &&
+	    switch_info_top(request->data) == subnet_switch_top(core->subnet, node)) {
+		refusal_note(core->refusals, request->port, REFUSES_SWITCH_INFO);
+		switch_settings_note_failures(switches->discovery->switch_settings, node, 0);
+		if (refresh->awaited)
+			refresh->again = true;
+		finish(switches, node, shows_change(request->data));
 		return;
 	}
-	reading->in_flight = false;
-	reading->get_retry = reading->set_retry = (struct retry){ 0 };
-	links_give_up(m, request->port,
+	change_state(switches, node, REFRESH_IDLE, NULL);
+	refresh->get_retry = refresh->set_retry = (struct retry){ 0 };
+	links_give_up(switches->discovery->links, request->port,
 		      outcome == MAD_LOST ? "does not answer" : "refuses SwitchInfo");
 }
 
@@ -490,42 +516,44 @@ static enum mad_outcome outcome_of(const struct mad_request *request, const stru
 		return reply->outcome;
 	if (!memcmp(reply->data, blank, sizeof(blank)))
 		return MAD_REFUSED;
-	if (request->method == UMAD_METHOD_SET && top_in(reply->data) != top_in(request->data))
+	if (request->method == UMAD_METHOD_SET &&
+	    switch_info_top(reply->data) != switch_info_top(request->data))
 		return MAD_REFUSED;
 	return MAD_OK;
 }
 
-static void take_reply(struct manager *m, const struct mad_request *request,
+static void take_reply(struct switches *switches, const struct mad_request *request,
 		       const struct mad_reply *reply)
 {
-	uint32_t node = port_at(m, request->port)->node;
-	struct switch_reading *reading = reading_of(m, node);
+	const struct core *core = switches->core;
+	uint32_t node = port_at(core, request->port)->node;
+	struct refresh *refresh = refresh_of(switches, node);
 	bool is_get = request->method == UMAD_METHOD_GET;
-	enum mad_outcome outcome = outcome_of(request, reply);
+	struct attempt attempt = sender_attempt(core->sender, &switches->refresher, request,
+						outcome_of(request, reply), refresh->serial);
 
-	if (request->attempts == 1 && outcome != MAD_OK && request->tag == reading->epoch) {
-		reading->left_to_master = true;
-		refresh_again(m, request, outcome);
+	if (request->attempts == 1 && attempt.outcome != MAD_OK &&
+	    request->tag == refresh->serial) {
+		refresh->left_to_master = true;
+		start_again(switches, request, attempt.outcome);
 		return;
 	}
-	switch (retry_weigh(
-		is_get ? &reading->get_retry : &reading->set_retry,
-		manager_attempt(m, &m->switches.client, request, outcome, reading->epoch))) {
+	switch (retry_weigh(is_get ? &refresh->get_retry : &refresh->set_retry, attempt)) {
 	case RETRY_STALE:
 	case RETRY_PAUSED:
 		break;
 	case RETRY_SUCCEEDED:
-		node_work(m, node)->answered_at = manager_now(m);
+		state_of(switches, node)->answered_at = core_now(core);
 		if (is_get)
-			info_read(m, node, reply->data);
+			take_read(switches, node, reply->data);
 		else
-			info_written(m, node, request->data, reply->data);
+			take_written(switches, node, request->data, reply->data);
 		break;
 	case RETRY_AGAIN:
-		refresh_again(m, request, outcome);
+		start_again(switches, request, attempt.outcome);
 		break;
 	case RETRY_GIVE_UP:
-		give_up_refresh(m, request, outcome);
+		give_up(switches, request, attempt.outcome);
 		break;
 	}
 }
@@ -533,48 +561,54 @@ static void take_reply(struct manager *m, const struct mad_request *request,
 static void refreshed(struct mad_client *client, const struct mad_request *request,
 		      const struct mad_reply *reply)
 {
-	struct manager *m = container_of(client, struct manager, switches.client);
+	struct switches *switches = container_of(client, struct switches, refresher);
 
-	take_reply(m, request, reply);
-	converge_note_read(m, reply);
+	take_reply(switches, request, reply);
+	agenda_note_read(switches->core->agenda, reply);
 }
 
 static void polled(struct mad_client *client, const struct mad_request *request,
 		   const struct mad_reply *reply)
 {
-	struct manager *m = container_of(client, struct manager, switches.poller);
-	uint32_t node = port_at(m, request->port)->node;
+	struct switches *switches = container_of(client, struct switches, poller);
+	uint32_t node = port_at(switches->core, request->port)->node;
+	struct node_state *state = state_of(switches, node);
 
-	if (reply->outcome == MAD_OK)
-		node_work(m, node)->answered_at = manager_now(m);
-	if (reply->outcome != MAD_OK || memcmp(reply->data, info_of(m, node), SMP_DATA_SIZE) != 0 ||
-	    wire_get(reply->data, IB_SW_STATE_CHANGE_F))
-		switch_refresh(m, node);
-	else
-		note_no_change(m, node);
-}
-
-void sm_set_multicast_top(struct sm *sm, uint16_t mlid)
-{
-	struct manager *m = manager_of(sm);
-
-	if (m->switches.multicast_top == mlid)
+	if (reply->outcome != MAD_OK) {
+		switches_refresh(switches, node);
 		return;
-	m->switches.multicast_top = mlid;
-	vec_foreach(node, &live_fabric(m)->switches)
-		if (mastership_may_write(m) && switch_differs(m, sm->config, *node))
-			switch_refresh(m, *node);
+	}
+	state->answered_at = core_now(switches->core);
+	if (shows_change(reply->data) ||
+	    memcmp(reply->data, state->switch_info, SMP_DATA_SIZE) != 0)
+		switches_refresh(switches, node);
+	else
+		note_no_change(switches, node);
 }
 
-void switches_init(struct manager *m)
+struct switches *switches_create(struct discovery *discovery, struct subnet *subnet)
 {
-	m->switches.client.done = refreshed;
-	m->switches.poller.done = polled;
+	const struct core *core = discovery->core;
+	struct switches *switches = xmalloc(sizeof(*switches));
+
+	*switches = (struct switches){ .core = core,
+				       .discovery = discovery,
+				       .subnet = subnet,
+				       .refresher.done = refreshed,
+				       .poller.done = polled };
+	reminders_init(&switches->deferred_scans, core->env, deferred_scan_due);
+	agenda_add_reader(core->agenda, &switches->refresher);
+	return switches;
 }
 
-void switches_halt(struct manager *m)
+void switches_destroy(struct switches *switches)
 {
-	mad_engine_cancel(m->sm.engine, &m->switches.client);
-	mad_engine_cancel(m->sm.engine, &m->switches.poller);
-	m->switches.multicast_top = 0;
+	const struct core *core = switches->core;
+
+	agenda_remove_reader(core->agenda, &switches->refresher);
+	sender_cancel(core->sender, &switches->refresher);
+	sender_cancel(core->sender, &switches->poller);
+	reminders_clear(&switches->deferred_scans);
+	vec_free(&switches->refreshes);
+	free(switches);
 }

@@ -1,4 +1,13 @@
-#include "sm/manager.h"
+#include "sm/election/election.h"
+
+#include "sm/discovery/port_faults.h"
+#include "sm/discovery/port_reader.h"
+#include "sm/discovery/switches.h"
+#include "sm/election/ranking.h"
+#include "sm/subnet/agenda.h"
+#include "sm/subnet/journal.h"
+#include "sm/subnet/role.h"
+#include "sm/subnet/sender.h"
 
 enum {
 	TICKS_PER_SLOW_POLL = 4,
@@ -9,556 +18,702 @@ enum {
 };
 
 #define TICK (250 * MSEC)
-#define RESTART_INTERVAL SECOND
+#define DISCOVERY_INTERVAL SECOND  /* while our own port fails */
 #define FOLLOW_GRACE SECOND	   /* for the one we follow to become master */
 #define STANDBY_GRACE (3 * SECOND) /* for a better standby to notice that there is none */
 #define HANDOVER_BACK_OFF MINUTE
 #define SHORTEST_STALL (3 * SECOND)
 #define DOUBT_MEMORY HOUR
 
-static usec_t since(struct manager *m, usec_t time)
+enum election_state {
+	ELECTION_STARTING,
+	ELECTION_WAITING,
+	ELECTION_DISCOVERING,
+	ELECTION_CALLING_ROLL,
+	ELECTION_ELECTED,
+	ELECTION_STANDBY,
+	ELECTION_DISABLED,
+	ELECTION_MASTER,
+	ELECTION_CONTESTED,
+	ELECTION_RETIRED,
+};
+
+struct election {
+	const struct core *core;
+	struct discovery *discovery;
+	struct peers *peers;
+	role_changed_fn *changed;
+	void *context;
+
+	enum election_state state;
+	usec_t entered_at;
+	usec_t discovery_began_at;
+	uint64_t guid; /* of our port; 0 until it has answered */
+	struct map given_up;
+
+	struct timer tick;
+	usec_t ticked_at;
+	uint32_t ticks;
+	unsigned stalls; /* since we last converged */
+
+	/* News from discovery, which waits for a review. */
+	const char *doubt; /* NULL if there is none */
+	usec_t doubted_at; /* when one was last acted on */
+	unsigned doubts;   /* close together */
+	bool own_port_failed;
+	bool own_port_logged;
+
+	bool has_been_master;
+	bool has_met_others;
+	bool saw_master_die; /* so the election need not be cautious */
+
+	/* As standby. */
+	uint64_t followed;
+	usec_t followed_since;	 /* when it last gave us reason to */
+	usec_t leaderless_since; /* 0 while there is a master */
+	uint64_t logged_master;
+
+	/* A better manager that handed over to us on purpose does not get it straight back. */
+	uint64_t previous_master;
+	uint32_t previous_activity;
+	usec_t no_handover_until;
+	struct mad_client handover;
+
+	void (*retired)(void *context);
+	void *retired_context;
+};
+
+static enum sm_state sm_state_of(enum election_state state)
 {
-	return manager_now(m) - time;
+	switch (state) {
+	case ELECTION_MASTER:
+	case ELECTION_CONTESTED:
+		return SM_MASTER;
+	case ELECTION_STANDBY:
+		return SM_STANDBY;
+	case ELECTION_DISABLED:
+	case ELECTION_RETIRED:
+		return SM_NOT_ACTIVE;
+	default:
+		return SM_DISCOVERING;
+	}
+}
+
+static bool is_master(const struct election *election)
+{
+	return sm_state_of(election->state) == SM_MASTER;
+}
+
+static bool is_candidate(const struct election *election)
+{
+	return election->state == ELECTION_DISCOVERING || election->state == ELECTION_CALLING_ROLL;
+}
+
+static usec_t since(const struct election *election, usec_t time)
+{
+	return core_now(election->core) - time;
+}
+
+static struct label name_of(const struct election *election, const struct sm_peer *peer)
+{
+	return port_name(election->core, peer->port);
+}
+
+static struct candidacy candidacy_of(const struct election *election)
+{
+	return (struct candidacy){
+		.peers = election->peers,
+		.priority = election->core->config->priority,
+		.guid = election->guid,
+		.given_up = &election->given_up,
+		.has_been_master = election->has_been_master,
+		.waits_for_standbys = since(election, election->leaderless_since) < STANDBY_GRACE,
+	};
+}
+
+static bool beats_us(const struct election *election, const struct sm_peer *peer)
+{
+	return peer_beats(peer, election->core->config->priority, election->guid);
 }
 
 /*
- * If we have been stopped for long, a standby may have given up on us. Work under way goes stale
+ * If we are stopped for long after a tick, a standby may give up on us. Work under way goes stale
  * much sooner: a part of the fabric may have split off, and come back with other tables.
  */
-static bool has_stalled(struct manager *m)
+static struct write_lease lease_from_last_tick(const struct election *election)
 {
-	bool at_risk = m->summary.busy && m->peers.any_met;
-	usec_t limit = at_risk ? 0 : m->sm.config->busy_master_timeout / 2;
+	usec_t shortest = SHORTEST_STALL << election->stalls;
+	usec_t longest = MAX(election->core->config->busy_master_timeout / 2, shortest);
 
-	return since(m, m->mastership.ticked_at) >
-	       MAX(limit, SHORTEST_STALL << m->mastership.stalls);
+	return (struct write_lease){
+		.until = election->ticked_at + longest,
+		.until_while_busy =
+			election->ticked_at + (election->has_met_others ? shortest : longest),
+	};
+}
+
+static bool has_stalled(const struct election *election)
+{
+	struct write_lease lease = lease_from_last_tick(election);
+	bool busy = agenda_is_busy(election->core->agenda);
+
+	return core_now(election->core) >= (busy ? lease.until_while_busy : lease.until);
 }
 
 /* Twin switches can raise doubts without end, and the subnet must be managed between them. */
-static bool doubt_is_due(struct manager *m)
+static bool doubt_is_due(const struct election *election)
 {
-	const struct mastership *ms = &m->mastership;
-
-	if (!ms->doubt)
+	if (!election->doubt)
 		return false;
-	return ms->doubts < DOUBTS_WITHOUT_DELAY ||
-	       since(m, ms->doubted_at) >= SECOND << ms->doubts;
+	return election->doubts < DOUBTS_WITHOUT_DELAY ||
+	       since(election, election->doubted_at) >= SECOND << election->doubts;
 }
 
-void mastership_doubt_all(struct manager *m, const char *reason)
+static void publish_role(struct election *election)
 {
-	struct mastership *ms = &m->mastership;
+	struct write_lease lease = { 0 };
 
-	if (m->sm.state != SM_MASTER && m->sm.state != SM_DISCOVERING)
-		return;
-	if (since(m, ms->doubted_at) > DOUBT_MEMORY)
-		ms->doubts = 0;
-	ms->doubt = reason;
-	converge_poke(m);
+	if (election->state == ELECTION_MASTER && !election->own_port_failed &&
+	    !doubt_is_due(election))
+		lease = lease_from_last_tick(election);
+	role_set(election->core->role, sm_state_of(election->state), lease);
 }
 
-bool mastership_may_write(struct manager *m)
+static void change_state(struct election *election, enum election_state next)
 {
-	return m->sm.state == SM_MASTER && !m->mastership.suspended_since &&
-	       !m->mastership.restarting && !has_stalled(m) && !doubt_is_due(m);
-}
+	const struct core *core = election->core;
+	bool wins = election->state == ELECTION_ELECTED;
+	bool keeps_role = next == ELECTION_CALLING_ROLL || next == ELECTION_ELECTED ||
+			  next == ELECTION_CONTESTED;
+	struct role_change change = {
+		.from = sm_state_of(election->state),
+		.to = sm_state_of(next),
+		.halts = !wins,
+		.afresh = next == ELECTION_DISCOVERING || (next == ELECTION_MASTER && !wins),
+	};
 
-static void leave_state(struct manager *m, enum sm_state next)
-{
-	if (m->sm.state == SM_MASTER && next == SM_MASTER)
-		NOTIFY(m, forgotten);
-	else if (m->sm.state == SM_MASTER)
-		NOTIFY(m, deposed);
-	if (next != SM_MASTER)
-		alarms_drop_fabric(m);
-	m->sm.state = next;
-	m->mastership.suspended_since = 0;
-	m->mastership.restarting = false;
-	m->mastership.doubt = NULL;
-	manager_halt(m);
-}
-
-static void rediscover(struct manager *m)
-{
-	leave_state(m, SM_DISCOVERING);
-	m->mastership.restarted_at = manager_stamp(m);
-	m->mastership.roll_called = false;
-	if (!m->mastership.leaderless_since)
-		m->mastership.leaderless_since = manager_stamp(m);
-	manager_start_over(m);
-}
-
-static void take_office(struct manager *m)
-{
-	struct mastership *ms = &m->mastership;
-
-	m->sm.state = SM_MASTER;
-	ms->has_reigned = true;
-	ms->leaderless_since = ms->announced = 0;
-	ms->succeeding = ms->isolation_logged = false;
-	audit_start(m);
-	converge_request(m);
-}
-
-void mastership_start_afresh(struct manager *m)
-{
-	leave_state(m, SM_MASTER);
-	manager_start_over(m);
-	take_office(m);
-}
-
-static void act_on_doubt(struct manager *m)
-{
-	struct mastership *ms = &m->mastership;
-
-	ms->doubted_at = manager_now(m);
-	if (ms->doubts < MAX_DOUBT_DOUBLINGS)
-		ms->doubts++;
-	if (m->sm.state != SM_MASTER) {
-		rediscover(m);
-		return;
+	election->state = next;
+	election->entered_at = core_now(core);
+	if (!keeps_role && !wins) {
+		election->doubt = NULL;
+		election->own_port_failed = false;
 	}
-	sm_log(&m->sm, LOG_WARNING, "%s; reading the whole subnet again", ms->doubt);
-	mastership_start_afresh(m);
+	if (next == ELECTION_DISCOVERING) {
+		election->discovery_began_at = core_now(core);
+		if (!election->leaderless_since)
+			election->leaderless_since = core_stamp(core);
+	}
+	if (next == ELECTION_MASTER || next == ELECTION_STANDBY)
+		election->saw_master_die = election->own_port_logged = false;
+	if (next == ELECTION_MASTER) {
+		election->has_been_master = true;
+		election->leaderless_since = election->logged_master = 0;
+	}
+	if (change.afresh)
+		sender_cancel(core->sender, &election->handover); /* it names a port by index */
+	publish_role(election);
+	if (!keeps_role)
+		election->changed(election->context, change);
 }
 
-static void win_election(struct manager *m)
+void election_start_afresh(struct election *election)
 {
-	sm_log(&m->sm, LOG_NOTICE, "now master at %s, priority %u",
-	       port_name(m, m->sm.subnet.local_port).text, m->sm.config->priority);
-	take_office(m);
+	change_state(election, ELECTION_MASTER);
+}
+
+static void stand_by(struct election *election, struct sm_peer leader)
+{
+	election->followed = leader.guid;
+	election->followed_since = core_now(election->core);
+	election->previous_master = 0;
+	change_state(election, ELECTION_STANDBY);
+	if (election->logged_master != leader.guid)
+		journal_log(election->core->journal, LOG_NOTICE,
+			    "now standby to the subnet manager at %s",
+			    name_of(election, &leader).text);
+	election->logged_master = leader.guid;
+}
+
+static void log_own_port(struct election *election, const char *reason)
+{
+	if (!election->own_port_logged)
+		journal_log(election->core->journal, LOG_WARNING,
+			    "our own port %s; waiting for that to change", reason);
+	election->own_port_logged = true;
+}
+
+/* Discovery can take long, and others may have been elected, or cables plugged in, meanwhile. */
+static void call_the_roll(struct election *election)
+{
+	const struct core *core = election->core;
+
+	change_state(election, ELECTION_CALLING_ROLL);
+	peers_call_roll(election->peers);
+	vec_foreach(node, &live_fabric(core)->switches)
+		switches_refresh(election->discovery->switches, *node);
+	agenda_wake(core->agenda);
+}
+
+static void win(struct election *election)
+{
+	const struct core *core = election->core;
+	struct switches *switches = election->discovery->switches;
+
+	journal_log(core->journal, LOG_NOTICE, "now master at %s, priority %u",
+		    port_name(core, own_port(core)).text, core->config->priority);
+	change_state(election, ELECTION_ELECTED);
+	change_state(election, ELECTION_MASTER);
+
 	/*
 	 * Links may have changed since we read the ports. A change bit that was not ours to clear
 	 * says so. But on a switch that has never been programmed, any manager that was discovering
 	 * beside us may have cleared the bit, and taken the news with it.
 	 */
-	vec_foreach(node, &live_fabric(m)->switches) {
-		if (m->peers.others_discovered && !switch_top(m, *node))
-			switch_scan(m, *node);
-		else if (subnet_switch_field(&m->sm.subnet, *node, IB_SW_STATE_CHANGE_F))
-			switch_refresh(m, *node);
+	vec_foreach(node, &live_fabric(core)->switches) {
+		if (peers_met_any(election->peers) && !subnet_switch_top(core->subnet, *node))
+			switches_scan(switches, *node);
+		else if (subnet_switch_field(core->subnet, *node, IB_SW_STATE_CHANGE_F))
+			switches_refresh(switches, *node);
 	}
 }
 
-static void stand_by(struct manager *m, const struct sm_peer *leader)
+static bool has_read_enough(const struct election *election)
 {
-	struct mastership *ms = &m->mastership;
-	bool was_discovering = m->sm.state == SM_DISCOVERING;
+	const struct core *core = election->core;
 
-	leave_state(m, SM_STANDBY);
-	ms->followed = peer_guid(m, leader);
-	ms->followed_since = manager_now(m);
-	ms->succeeding = ms->isolation_logged = false;
-	ms->giver = 0;
-	if (was_discovering)
-		lids_learn(m);
-	if (ms->announced != ms->followed)
-		sm_log(&m->sm, LOG_NOTICE, "now standby to the subnet manager at %s",
-		       port_name(m, leader->port).text);
-	ms->announced = ms->followed;
+	if (own_port(core) == NONE)
+		return false;
+	if (agenda_is_reading(core->agenda) && !agenda_reads_are_overdue(core->agenda))
+		return false;
+	return election->saw_master_die || !faults_hide_running_part(election->discovery->faults);
 }
 
-static bool is_given_up(struct manager *m, const struct sm_peer *peer)
+static void elect(struct election *election)
 {
-	return map_get(&m->mastership.given_up, peer_guid(m, peer)) != NONE;
-}
+	const struct core *core = election->core;
 
-/* How strong a reason a peer gives us to stand by. */
-enum claim {
-	CLAIM_NONE,
-	CLAIM_BETTER_CANDIDATE,
-	CLAIM_BUSY_MASTER,
-	CLAIM_MASTER
-};
-
-static enum claim claim_of(struct manager *m, const struct sm_peer *peer)
-{
-	enum sm_state state = peer->silent_since ? SM_NOT_ACTIVE : peer_state(peer);
-
-	/* A newcomer yields even to another key, since two masters are worse than a wrong one. */
-	if (state == SM_MASTER)
-		return peer->trusted || !m->mastership.has_reigned ? CLAIM_MASTER : CLAIM_NONE;
-	if (is_given_up(m, peer))
-		return CLAIM_NONE;
-	if (peer_is_busy_master(m, peer))
-		return CLAIM_BUSY_MASTER;
-	if (!peer->trusted || !peer_outranks(&m->sm, peer, NULL))
-		return CLAIM_NONE;
-	if (state == SM_DISCOVERING ||
-	    (state == SM_STANDBY && since(m, m->mastership.leaderless_since) < STANDBY_GRACE))
-		return CLAIM_BETTER_CANDIDATE;
-	return CLAIM_NONE;
-}
-
-static void log_isolation(struct manager *m, const char *reason)
-{
-	if (!m->mastership.isolation_logged)
-		sm_log(&m->sm, LOG_WARNING, "our own port %s; waiting for that to change", reason);
-	m->mastership.isolation_logged = true;
-}
-
-/* Discovery can take long, and others may have been elected, or cables plugged in, meanwhile. */
-static void call_the_roll(struct manager *m)
-{
-	m->mastership.roll_called = true;
-	peers_roll_call(m);
-	vec_foreach(node, &live_fabric(m)->switches)
-		switch_refresh(m, *node);
-	converge_poke(m);
-}
-
-static void elect(struct manager *m)
-{
-	uint32_t local = m->sm.subnet.local_port;
-	const struct sm_peer *leader = NULL;
-
-	if (local == NONE || (discover_pending(m) && !converge_reads_are_overdue(m)) ||
-	    (!m->mastership.succeeding && trouble_hides_running_part(m)))
+	if (!has_read_enough(election))
 		return;
-	if (!fabric_is_attached(live_fabric(m), local)) {
-		if (port_link_state(m, local) == LINK_DOWN)
-			log_isolation(m, "has no link");
-		m->mastership.leaderless_since = manager_stamp(m);
+	if (!is_attached(core, own_port(core))) {
+		if (link_state_of(core, own_port(core)) == LINK_DOWN)
+			log_own_port(election, "has no link");
+		election->leaderless_since = core_stamp(core);
 		return;
 	}
-	vec_foreach(peer, &m->sm.peers) {
-		enum claim claim = claim_of(m, peer),
-			   best = leader ? claim_of(m, leader) : CLAIM_NONE;
 
-		if (claim > best || (claim && claim == best && peer_outranks(&m->sm, peer, leader)))
-			leader = peer;
-	}
+	struct candidacy us = candidacy_of(election);
+	const struct sm_peer *leader = ranking_find_leader(&us);
+
 	if (leader)
-		stand_by(m, leader);
-	else if (m->peers.master_left)
-		rediscover(m); /* while it ruled, it cleared the change bits that we rely on */
-	else if (!m->mastership.roll_called)
-		call_the_roll(m);
+		stand_by(election, *leader);
+	else if (peers_master_has_left(election->peers))
+		change_state(election, ELECTION_DISCOVERING); /* it cleared change bits meanwhile */
+	else if (election->state == ELECTION_DISCOVERING)
+		call_the_roll(election);
 	else
-		win_election(m);
+		win(election);
 }
 
-static void give_up_on(struct manager *m, const struct sm_peer *peer, const char *what)
+static void give_up_on(struct election *election, const struct sm_peer *peer, const char *what)
 {
-	sm_log(&m->sm, LOG_ERR, "the subnet manager at %s has %s for %s; going on without it",
-	       port_name(m, peer->port).text, what,
-	       text_duration(m->sm.config->busy_master_timeout).text);
-	map_put(&m->mastership.given_up, peer_guid(m, peer), true);
+	journal_log(election->core->journal, LOG_ERR,
+		    "the subnet manager at %s has %s for %s; going on without it",
+		    name_of(election, peer).text, what,
+		    text_duration(election->core->config->busy_master_timeout).text);
+	map_put(&election->given_up, peer->guid, true);
 }
 
 /* Returns whether the one we follow still deserves it. */
-static bool keep_following(struct manager *m, const struct sm_peer *leader)
+static bool keep_following(struct election *election, const struct sm_peer *leader)
 {
-	struct mastership *ms = &m->mastership;
-	usec_t patience = m->sm.config->busy_master_timeout;
+	const struct core *core = election->core;
+	usec_t longest_wait = core->config->busy_master_timeout;
 
 	if (leader->silent_since) {
-		if (since(m, leader->silent_since) <= patience)
+		if (since(election, leader->silent_since) <= longest_wait)
 			return true;
-		give_up_on(m, leader, "not answered");
+		give_up_on(election, leader, "not answered");
 		return false;
 	}
 	if (peer_state(leader) == SM_MASTER) {
-		ms->followed_since = manager_now(m);
-		ms->leaderless_since = ms->no_handover_until = 0;
-		map_remove(&ms->given_up, ms->followed);
+		election->followed_since = core_now(core);
+		election->leaderless_since = election->no_handover_until = 0;
+		map_remove(&election->given_up, leader->guid);
 		return true;
 	}
-	if (!ms->leaderless_since)
-		ms->leaderless_since = manager_stamp(m);
-	if (peer_state(leader) == SM_DISCOVERING && peer_outranks(&m->sm, leader, NULL)) {
-		ms->followed_since = manager_now(m);
-		if (since(m, ms->leaderless_since) <= patience)
+	if (!election->leaderless_since)
+		election->leaderless_since = core_stamp(core);
+	if (peer_state(leader) == SM_DISCOVERING && beats_us(election, leader)) {
+		election->followed_since = core_now(core);
+		if (since(election, election->leaderless_since) <= longest_wait)
 			return true;
-		give_up_on(m, leader, "been discovering");
+		give_up_on(election, leader, "been discovering");
 		return false;
 	}
-	return peer_state(leader) != SM_NOT_ACTIVE && since(m, ms->followed_since) < FOLLOW_GRACE;
+	return peer_state(leader) != SM_NOT_ACTIVE &&
+	       since(election, election->followed_since) < FOLLOW_GRACE;
 }
 
-static void watch_leader(struct manager *m)
+static void watch_leader(struct election *election)
 {
-	const struct sm_peer *leader = peers_find(m, m->mastership.followed);
+	const struct sm_peer *leader = peers_find(election->peers, election->followed);
 
-	if (m->mastership.commander.pending || (leader && keep_following(m, leader)))
+	if (election->handover.pending || (leader && keep_following(election, leader)))
 		return;
 	if (!leader) {
-		sm_log(&m->sm, LOG_WARNING, "the master does not answer; looking for another");
-		m->mastership.announced = 0;
-		m->mastership.succeeding = true;
+		journal_log(election->core->journal, LOG_WARNING,
+			    "the master does not answer; looking for another");
+		election->logged_master = 0;
+		election->saw_master_die = true;
 	}
-	rediscover(m);
+	change_state(election, ELECTION_DISCOVERING);
 }
 
 /* We stop first, so that there is no moment with two masters. If it fails, we are elected again. */
-static void hand_over(struct manager *m, struct sm_peer *heir)
+static void hand_over(struct election *election, const struct sm_peer *successor)
 {
-	struct mad_request request = { .port = heir->port,
+	const struct core *core = election->core;
+	struct mad_request request = { .port = successor->port,
 				       .attribute = UMAD_SM_ATTR_SM_INFO,
 				       .method = UMAD_METHOD_SET,
 				       .modifier = SM_COMMAND_HANDOVER,
 				       .priority = PRIORITY_MASTERSHIP,
 				       .attempts = HANDOVER_ATTEMPTS };
 
-	sm_log(&m->sm, LOG_NOTICE, "handing mastership over to %s", port_name(m, heir->port).text);
-	sm_info_encode(m, request.data);
-	stand_by(m, heir);
-	m->mastership.no_handover_until = manager_now(m) + HANDOVER_BACK_OFF;
-	sm_submit(&m->sm, &m->mastership.commander, &request);
+	journal_log(core->journal, LOG_NOTICE, "handing mastership over to %s",
+		    name_of(election, successor).text);
+	election_own_info(election, request.data);
+	wire_set64(request.data, IB_SMINFO_KEY_F, core->config->sm_key);
+	stand_by(election, *successor);
+	election->no_handover_until = core_now(core) + HANDOVER_BACK_OFF;
+	sender_submit(core->sender, &election->handover, &request);
 }
 
 static void handed_over(struct mad_client *client, const struct mad_request *request,
 			const struct mad_reply *reply)
 {
-	struct manager *m = container_of(client, struct manager, mastership.commander);
+	struct election *election = container_of(client, struct election, handover);
+	const struct core *core = election->core;
 
 	if (reply->outcome != MAD_OK)
-		sm_log(&m->sm, LOG_WARNING, "%s %s the handover", port_name(m, request->port).text,
-		       reply->outcome == MAD_LOST ? "did not confirm" : "refused");
-	m->mastership.followed_since = manager_now(m);
-	converge_poke(m);
+		journal_log(core->journal, LOG_WARNING, "%s %s the handover",
+			    port_name(core, request->port).text,
+			    reply->outcome == MAD_LOST ? "did not confirm" : "refused");
+	election->followed_since = core_now(core);
+	agenda_wake(core->agenda);
 }
 
-static bool can_inherit(const struct sm_peer *peer)
+/* Its wish ends when it is restarted, which shows as an activity count that has gone back. */
+static void watch_previous_master(struct election *election)
 {
-	return peer->trusted && !peer->silent_since && peer_state(peer) == SM_STANDBY;
+	const struct sm_peer *peer = peers_find(election->peers, election->previous_master);
+	uint32_t activity = peer ? wire_get(peer->info, IB_SMINFO_ACT_F) : 0;
+
+	if (!peer || !beats_us(election, peer) || peer_state(peer) == SM_NOT_ACTIVE)
+		election->previous_master = 0;
+	if ((int32_t)(activity - election->previous_activity) < 0)
+		election->previous_master = 0;
+	election->previous_activity = activity;
 }
 
-static struct sm_peer *best_heir(struct manager *m)
+static void offer_to_better_standby(struct election *election)
 {
-	struct sm_peer *best = NULL;
+	const struct core *core = election->core;
+	struct candidacy us = candidacy_of(election);
+	const struct sm_peer *best = ranking_best_in(&us, SM_STANDBY);
 
-	vec_foreach(peer, &m->sm.peers)
-		if (can_inherit(peer) && (!best || peer_outranks(&m->sm, peer, best)))
-			best = peer;
-	return best;
+	if (agenda_is_busy(core->agenda) || agenda_is_reading(core->agenda))
+		return;
+	watch_previous_master(election);
+	if (election->previous_master || core_now(core) < election->no_handover_until)
+		return;
+	if (best && beats_us(election, best))
+		hand_over(election, best);
 }
 
-/* An activity count that has gone back shows a restart. */
-static bool giver_still_declines(struct manager *m)
+static void face_rival(struct election *election, const struct sm_peer *rival)
 {
-	struct mastership *ms = &m->mastership;
-	const struct sm_peer *giver = peers_find(m, ms->giver);
+	const struct core *core = election->core;
 
-	if (!giver || !peer_outranks(&m->sm, giver, NULL) || peer_state(giver) == SM_NOT_ACTIVE ||
-	    (int32_t)(wire_get(giver->info, IB_SMINFO_ACT_F) - ms->giver_activity) < 0)
-		ms->giver = 0;
-	else
-		ms->giver_activity = wire_get(giver->info, IB_SMINFO_ACT_F);
-	return ms->giver;
-}
-
-static struct sm_peer *find_rival(struct manager *m)
-{
-	struct sm_peer *rival = NULL;
-
-	vec_foreach(peer, &m->sm.peers) {
-		bool is_master =
-			peer->trusted && !peer->silent_since && peer_state(peer) == SM_MASTER;
-
-		if (is_master && peer_outranks(&m->sm, peer, NULL))
-			return peer;
-		if ((is_master || peer_is_busy_master(m, peer)) && !is_given_up(m, peer))
-			rival = peer;
-		else if (is_given_up(m, peer) && !is_master && !peer->silent_since &&
-			 peer->answered)
-			map_remove(&m->mastership.given_up, peer_guid(m, peer));
-	}
-	return rival;
-}
-
-static void face_rival(struct manager *m, struct sm_peer *rival)
-{
-	struct mastership *ms = &m->mastership;
-
-	if (!rival->silent_since && peer_outranks(&m->sm, rival, NULL)) {
-		hand_over(m, rival);
-	} else if (!ms->suspended_since) {
-		sm_log(&m->sm, LOG_WARNING, "%s is also master; writing nothing until it gives way",
-		       port_name(m, rival->port).text);
-		ms->suspended_since = manager_stamp(m);
-	} else if (since(m, ms->suspended_since) > m->sm.config->busy_master_timeout) {
-		give_up_on(m, rival, "not given way");
+	if (!rival->silent_since && beats_us(election, rival)) {
+		hand_over(election, rival);
+	} else if (election->state != ELECTION_CONTESTED) {
+		journal_log(core->journal, LOG_WARNING,
+			    "%s is also master; writing nothing until it gives way",
+			    name_of(election, rival).text);
+		change_state(election, ELECTION_CONTESTED);
+	} else if (since(election, election->entered_at) > core->config->busy_master_timeout) {
+		give_up_on(election, rival, "not given way");
 	}
 }
 
-static void reign(struct manager *m)
+static void watch_others(struct election *election)
 {
-	struct sm_peer *rival = find_rival(m), *heir = best_heir(m);
+	/* One that was given up on is heeded again once it answers, and is no longer master. */
+	vec_foreach(peer, peers_list(election->peers))
+		if (peer->answered && !peer->silent_since &&
+		    !(peer->trusted && peer_state(peer) == SM_MASTER))
+			map_remove(&election->given_up, peer->guid);
+
+	struct candidacy us = candidacy_of(election);
+	const struct sm_peer *rival = ranking_find_rival(&us);
 
 	if (rival)
-		face_rival(m, rival);
-	else if (m->mastership.suspended_since)
-		mastership_start_afresh(m); /* the other may have written anything */
-	else if (sm_is_converged(&m->sm) && !giver_still_declines(m) && heir &&
-		 peer_outranks(&m->sm, heir, NULL) &&
-		 manager_now(m) >= m->mastership.no_handover_until)
-		hand_over(m, heir);
+		face_rival(election, rival);
+	else if (election->state == ELECTION_CONTESTED)
+		election_start_afresh(election); /* the other may have written anything */
+	else
+		offer_to_better_standby(election);
 }
 
-void mastership_review(struct manager *m)
+static void act_on_doubt(struct election *election)
 {
-	struct mastership *ms = &m->mastership;
-	void (*retired)(void *) = ms->retired;
+	election->doubted_at = core_now(election->core);
+	if (election->doubts < MAX_DOUBT_DOUBLINGS)
+		election->doubts++;
+	if (!is_master(election)) {
+		change_state(election, ELECTION_DISCOVERING);
+		return;
+	}
+	journal_log(election->core->journal, LOG_WARNING, "%s; reading the whole subnet again",
+		    election->doubt);
+	election_start_afresh(election);
+}
 
-	if (m->sm.subnet.local_port != NONE)
-		ms->guid = port_at(m, m->sm.subnet.local_port)->guid;
-	if (retired && !ms->commander.pending) {
-		ms->retired = NULL;
-		retired(ms->retired_context);
-	} else if (ms->restarting && since(m, ms->restarted_at) >= RESTART_INTERVAL) {
-		rediscover(m);
-	} else if (ms->restarting) {
-		leave_state(m, SM_DISCOVERING);
-		ms->restarting = true;
-	} else if (doubt_is_due(m)) {
-		act_on_doubt(m);
-	} else if (m->sm.state == SM_DISCOVERING) {
-		elect(m);
-	} else if (m->sm.state == SM_STANDBY) {
-		watch_leader(m);
-	} else if (m->sm.state == SM_MASTER && !has_stalled(m)) {
-		reign(m);
+static void finish_retiring(struct election *election)
+{
+	void (*retired)(void *context) = election->retired;
+
+	if (!retired || election->handover.pending)
+		return;
+	election->retired = NULL;
+	retired(election->retired_context);
+}
+
+void election_review(struct election *election)
+{
+	const struct core *core = election->core;
+
+	if (own_port(core) != NONE)
+		election->guid = port_at(core, own_port(core))->guid;
+	if (peers_met_any(election->peers) && !election->has_met_others) {
+		election->has_met_others = true;
+		publish_role(election);
+	}
+	if (election->own_port_failed)
+		change_state(election, ELECTION_WAITING);
+	else if (doubt_is_due(election))
+		act_on_doubt(election);
+
+	switch (election->state) {
+	case ELECTION_WAITING:
+		if (since(election, election->discovery_began_at) >= DISCOVERY_INTERVAL)
+			change_state(election, ELECTION_DISCOVERING);
+		break;
+	case ELECTION_DISCOVERING:
+	case ELECTION_CALLING_ROLL:
+		elect(election);
+		break;
+	case ELECTION_STANDBY:
+		watch_leader(election);
+		break;
+	case ELECTION_MASTER:
+	case ELECTION_CONTESTED:
+		if (!has_stalled(election))
+			watch_others(election);
+		break;
+	case ELECTION_RETIRED:
+		finish_retiring(election);
+		break;
+	case ELECTION_STARTING:
+	case ELECTION_ELECTED:
+	case ELECTION_DISABLED:
+		break;
 	}
 }
 
-void mastership_isolated(struct manager *m, const char *reason)
+void election_note_misled(struct election *election, const char *reason)
 {
-	log_isolation(m, reason);
-	m->mastership.restarting = true;
-	converge_poke(m);
+	if (!is_master(election) && !is_candidate(election))
+		return;
+	if (since(election, election->doubted_at) > DOUBT_MEMORY)
+		election->doubts = 0;
+	election->doubt = reason;
+	publish_role(election);
+	agenda_wake(election->core->agenda);
 }
 
-static void poll_peers(struct manager *m)
+void election_note_own_port_failed(struct election *election, const char *reason)
 {
-	struct mastership *ms = &m->mastership;
-	bool slow_poll = ms->ticks % TICKS_PER_SLOW_POLL == 0;
-	bool standby = m->sm.state == SM_STANDBY;
+	log_own_port(election, reason);
+	election->own_port_failed = true;
+	publish_role(election);
+	agenda_wake(election->core->agenda);
+}
 
-	if (m->sm.state == SM_NOT_ACTIVE || ms->restarting || m->sm.subnet.local_port == NONE)
+void election_hint(struct election *election, uint32_t port)
+{
+	if (is_master(election) || is_candidate(election))
+		peers_hint(election->peers, port);
+}
+
+void election_reconsider(struct election *election)
+{
+	election->previous_master = 0;
+}
+
+static void poll_peers(struct election *election)
+{
+	const struct core *core = election->core;
+	bool is_slow_poll = election->ticks % TICKS_PER_SLOW_POLL == 0;
+
+	if (own_port(core) == NONE || election->state == ELECTION_WAITING ||
+	    sm_state_of(election->state) == SM_NOT_ACTIVE)
 		return;
-	vec_foreach(peer, &m->sm.peers)
-		if (standby ? peer_guid(m, peer) == ms->followed
-			    : slow_poll || m->sm.state == SM_DISCOVERING || ms->suspended_since)
-			peers_ask(m, peer);
+	vec_foreach(peer, peers_list(election->peers)) {
+		if (election->state == ELECTION_STANDBY && peer->guid != election->followed)
+			continue;
+		if (election->state != ELECTION_MASTER || is_slow_poll)
+			peers_ask(election->peers, peer);
+	}
 	/* No trap tells us about our own link, nor a standby about its M_Key. */
-	if (slow_poll)
-		discover_port(m, m->sm.subnet.local_port, AT_LEISURE);
+	if (is_slow_poll)
+		reader_read(election->discovery->reader, own_port(core), AT_LEISURE);
 }
 
 static void tick(struct timer *timer)
 {
-	struct manager *m = container_of(timer, struct manager, mastership.tick);
-	struct mastership *ms = &m->mastership;
-	bool stalled = m->sm.state == SM_MASTER && has_stalled(m);
-	bool is_first = !ms->ticks;
+	struct election *election = container_of(timer, struct election, tick);
+	const struct core *core = election->core;
+	bool stalled = is_master(election) && has_stalled(election);
 
-	ms->ticks++;
-	if (stalled)
-		sm_log(&m->sm, LOG_WARNING, "we were stopped for %s; checking who is master",
-		       text_duration(since(m, ms->ticked_at)).text);
-	ms->ticked_at = manager_now(m);
-	/* On a host that is merely overloaded, starting over would stall again. */
-	ms->stalls = sm_is_converged(&m->sm) && !stalled
-			     ? 0
-			     : MIN(ms->stalls + stalled, MAX_STALL_DOUBLINGS);
-	env_timer_start(m->sm.env, timer, TICK);
-	if (stalled || (is_first && m->sm.state == SM_DISCOVERING))
-		rediscover(m);
-	poll_peers(m);
-	converge_poke(m);
+	if (stalled) {
+		journal_log(core->journal, LOG_WARNING,
+			    "we were stopped for %s; checking who is master",
+			    text_duration(since(election, election->ticked_at)).text);
+		/* On a host that is merely overloaded, starting over would stall again. */
+		if (election->stalls < MAX_STALL_DOUBLINGS)
+			election->stalls++;
+	} else if (election->state == ELECTION_MASTER && !agenda_is_busy(core->agenda)) {
+		election->stalls = 0;
+	}
+	election->ticks++;
+	election->ticked_at = core_now(core);
+	env_timer_start(core->env, timer, TICK);
+	if (stalled || election->state == ELECTION_STARTING)
+		change_state(election, ELECTION_DISCOVERING);
+	publish_role(election);
+	poll_peers(election);
+	agenda_wake(core->agenda);
 }
 
-static void accept_handover(struct manager *m, const uint8_t *sender)
+static void accept_handover(struct election *election, const uint8_t *sender)
 {
-	struct mastership *ms = &m->mastership;
-	uint64_t giver = wire_get64(sender, IB_SMINFO_GUID_F);
+	uint64_t guid = wire_get64(sender, IB_SMINFO_GUID_F);
 	uint32_t activity = wire_get(sender, IB_SMINFO_ACT_F);
+	const struct sm_peer *peer = peers_find(election->peers, guid);
+	struct label name = peer ? name_of(election, peer) : text_label("0x%016" PRIx64, guid);
 
-	if (m->sm.state == SM_MASTER && giver == ms->giver && activity == ms->giver_activity)
+	if (is_master(election) && guid == election->previous_master &&
+	    activity == election->previous_activity)
 		return; /* our reply was lost */
-
-	const struct sm_peer *peer = peers_find(m, giver);
-
-	sm_log(&m->sm, LOG_NOTICE, "now master: %s has handed over",
-	       (peer ? port_name(m, peer->port) : text_label("0x%016" PRIx64, giver)).text);
-	ms->giver = giver;
-	ms->giver_activity = activity;
-	ms->ticked_at = manager_now(m);
-	mastership_start_afresh(m);
+	journal_log(election->core->journal, LOG_NOTICE, "now master: %s has handed over",
+		    name.text);
+	election->previous_master = guid;
+	election->previous_activity = activity;
+	election->ticked_at = core_now(election->core);
+	election_start_afresh(election);
 }
 
-bool mastership_command(struct manager *m, enum sm_command command, const uint8_t *sender)
+bool election_obey(struct election *election, enum sm_command command, const uint8_t *sender)
 {
-	enum sm_state state = m->sm.state;
+	struct journal *journal = election->core->journal;
+	enum election_state state = election->state;
 
-	if (m->mastership.retiring)
+	if (state == ELECTION_RETIRED)
 		return false;
-	if (command == SM_COMMAND_HANDOVER && state != SM_NOT_ACTIVE) {
-		accept_handover(m, sender);
-	} else if (command == SM_COMMAND_DISABLE && state == SM_STANDBY) {
-		sm_log(&m->sm, LOG_WARNING, "the master has disabled this standby");
-		leave_state(m, SM_NOT_ACTIVE);
-	} else if (command == SM_COMMAND_STANDBY && state == SM_NOT_ACTIVE) {
-		sm_log(&m->sm, LOG_NOTICE, "the master has enabled this standby");
-		leave_state(m, SM_STANDBY);
-	} else if (command == SM_COMMAND_DISCOVER && state == SM_STANDBY) {
-		rediscover(m);
+	if (command == SM_COMMAND_HANDOVER && state != ELECTION_DISABLED) {
+		accept_handover(election, sender);
+	} else if (command == SM_COMMAND_DISABLE && state == ELECTION_STANDBY) {
+		journal_log(journal, LOG_WARNING, "the master has disabled this standby");
+		change_state(election, ELECTION_DISABLED);
+	} else if (command == SM_COMMAND_STANDBY && state == ELECTION_DISABLED) {
+		journal_log(journal, LOG_NOTICE, "the master has enabled this standby");
+		change_state(election, ELECTION_STANDBY);
+	} else if (command == SM_COMMAND_DISCOVER && state == ELECTION_STANDBY) {
+		change_state(election, ELECTION_DISCOVERING);
 	} else {
 		return command == SM_COMMAND_ACKNOWLEDGE;
 	}
 	return true;
 }
 
-bool sm_handover(struct sm *sm, uint64_t guid, struct error *error)
+void election_own_info(const struct election *election, uint8_t *info)
 {
-	struct manager *m = manager_of(sm);
-	struct sm_peer *heir = guid ? peers_find(m, guid) : best_heir(m);
+	const struct core *core = election->core;
+	const struct mad_counters *sent = mad_engine_counters(sender_engine(core->sender));
 
-	if (sm->state != SM_MASTER)
+	memset(info, 0, SMP_DATA_SIZE);
+	wire_set64(info, IB_SMINFO_GUID_F, election->guid);
+	wire_set(info, IB_SMINFO_ACT_F, sent->gets + sent->sets + election->ticks);
+	wire_set(info, IB_SMINFO_PRIO_F, core->config->priority);
+	wire_set(info, IB_SMINFO_STATE_F, sm_state_of(election->state));
+}
+
+bool election_hand_over(struct election *election, uint64_t guid, struct error *error)
+{
+	struct candidacy us = candidacy_of(election);
+	const struct sm_peer *successor =
+		guid ? peers_find(election->peers, guid) : ranking_best_in(&us, SM_STANDBY);
+
+	if (!is_master(election))
 		return error_set(error, "this manager is not the master");
-	if (!heir || !can_inherit(heir))
+	if (!successor || !ranking_can_succeed(successor))
 		return error_set(error, "%s that answers and has our keys; see \"ibsmctl status\"",
 				 guid ? "that is not a standby" : "there is no standby");
-	hand_over(m, heir);
+	hand_over(election, successor);
 	return true;
 }
 
-void sm_retire(struct sm *sm, void (*retired)(void *context), void *context)
+void election_retire(struct election *election, void (*retired)(void *context), void *context)
 {
-	struct manager *m = manager_of(sm);
-	struct sm_peer *heir = best_heir(m);
+	struct candidacy us = candidacy_of(election);
+	const struct sm_peer *successor = ranking_best_in(&us, SM_STANDBY);
 
 	/* One that was still discovering when last asked would be slow to see us go. */
-	vec_foreach(peer, &sm->peers)
-		if (!heir && peer->trusted && !peer->silent_since &&
-		    peer_state(peer) == SM_DISCOVERING)
-			heir = peer;
-	if (sm->state == SM_MASTER && heir)
-		hand_over(m, heir);
-	leave_state(m, SM_NOT_ACTIVE);
-	m->mastership.retiring = true;
-	m->mastership.retired = retired;
-	m->mastership.retired_context = context;
-	converge_poke(m);
+	if (!successor)
+		successor = ranking_best_in(&us, SM_DISCOVERING);
+	if (is_master(election) && successor)
+		hand_over(election, successor);
+	change_state(election, ELECTION_RETIRED);
+	election->retired = retired;
+	election->retired_context = context;
+	agenda_wake(election->core->agenda);
 }
 
-void mastership_halt(struct manager *m)
+void election_use(struct election *election, struct discovery *discovery, struct peers *peers)
 {
-	mad_engine_cancel(m->sm.engine, &m->mastership.commander);
+	election->discovery = discovery;
+	election->peers = peers;
 }
 
-void mastership_init(struct manager *m)
+struct election *election_create(const struct core *core, role_changed_fn *changed, void *context)
 {
-	m->sm.state = SM_DISCOVERING;
-	m->mastership.tick.fire = tick;
-	m->mastership.commander.done = handed_over;
-	env_timer_start(m->sm.env, &m->mastership.tick, 0);
+	struct election *election = xmalloc(sizeof(*election));
+
+	*election = (struct election){ .core = core,
+				       .changed = changed,
+				       .context = context,
+				       .tick.fire = tick,
+				       .handover.done = handed_over };
+	env_timer_start(core->env, &election->tick, 0);
+	return election;
 }
 
-void mastership_free(struct manager *m)
+void election_destroy(struct election *election)
 {
-	mastership_halt(m);
-	env_timer_stop(m->sm.env, &m->mastership.tick);
-	map_free(&m->mastership.given_up);
+	sender_cancel(election->core->sender, &election->handover);
+	env_timer_stop(election->core->env, &election->tick);
+	map_free(&election->given_up);
+	free(election);
 }

@@ -3,76 +3,79 @@
  *
  * Every doubt leads back through discovery, which writes nothing, to an election. A standby asks
  * the master four times a second. If it is silent, the standby asks the master's port: IsSM still
- * set means busy, and earns a long wait; anything else means dead. A master that finds another
- * stops writing until one of the two has given way.
+ * set means busy, and earns a long wait; anything else means dead.
+ *
+ *	state		on					goes to
+ *	STARTING	the first tick				DISCOVERING
+ *	DISCOVERING	all is read; a master, or a better one	STANDBY
+ *	DISCOVERING	all is read; a master has come and gone	DISCOVERING, afresh
+ *	DISCOVERING	all is read; nobody better		CALLING_ROLL
+ *	CALLING_ROLL	the answers				STANDBY, as above; or ELECTED
+ *	ELECTED		at once					MASTER, with what has been read
+ *	STANDBY		whom we follow is gone, or no master	DISCOVERING
+ *	STANDBY		the master disables us			DISABLED, until it enables us
+ *	MASTER		a better master; or, once converged,	STANDBY, and we hand over
+ *			a better standby
+ *	MASTER		a worse or a silent master		CONTESTED: nothing is written
+ *	CONTESTED	it has given way, or is given up on	MASTER, afresh
+ *	MASTER		SMPs may have gone astray		MASTER, afresh
+ *	MASTER		the process was stopped for long	DISCOVERING
+ *	any		a handover comes			MASTER, afresh
+ *	any		our own port fails			WAITING, and then DISCOVERING
+ *	any		a clean stop				RETIRED
  */
 #pragma once
 
-#include "mad/engine.h"
-#include "sm/election/sm_info.h"
-#include "util/log.h"
+#include "sm/election/peers.h"
 
-struct mastership {
-	uint64_t guid; /* of our port; 0 until it has answered */
-	struct timer tick;
-	usec_t ticked_at;
-	uint32_t ticks;
-	unsigned stalls; /* since we last converged */
-
-	bool restarting; /* halted, or about to be, until it is time to discover again */
-	usec_t restarted_at;
-	bool isolation_logged;
-	bool roll_called;
-	bool succeeding; /* we have seen the master die, so the election need not be cautious */
-
-	/* See mastership_doubt_all(). */
-	const char *doubt; /* NULL if there is none */
-	usec_t doubted_at; /* when one was last acted on */
-	unsigned doubts;   /* close together */
-
-	uint64_t followed;	 /* as standby */
-	usec_t followed_since;	 /* when it last gave us reason to */
-	usec_t leaderless_since; /* 0 while there is a master */
-	uint64_t announced;	 /* whom the log last named as master */
-	struct map given_up;	 /* GUIDs of managers that we have waited for long enough */
-	bool has_reigned;
-
-	usec_t suspended_since; /* 0 unless we are master and have a rival */
-
-	/* A better manager that handed over to us on purpose does not get it straight back. */
-	uint64_t giver;
-	uint32_t giver_activity;
-	usec_t no_handover_until;
-	struct mad_client commander;
-	struct log_limit refusals;
-
-	bool retiring;
-	void (*retired)(void *context);
-	void *retired_context;
+/* The attribute modifier of a Set of SMInfo. */
+enum sm_command {
+	SM_COMMAND_HANDOVER = 1,
+	SM_COMMAND_ACKNOWLEDGE,
+	SM_COMMAND_DISABLE,
+	SM_COMMAND_STANDBY,
+	SM_COMMAND_DISCOVER,
 };
 
-void mastership_init(struct manager *m);
-void mastership_free(struct manager *m);
+struct role_change {
+	enum sm_state from, to;
+	bool halts;  /* all reading and writing must stop; else we have just won the election */
+	bool afresh; /* and the subnet must then be forgotten, and discovered again */
+};
 
-/* Cancels a handover that is on its way. */
-void mastership_halt(struct manager *m);
+/* A halt replaces discovery and the peers: the callback passes the new ones to election_use(). */
+typedef void role_changed_fn(void *context, struct role_change change);
 
-/* As master, forgets the subnet and reads it again. */
-void mastership_start_afresh(struct manager *m);
+/* Its first tick, from a timer, begins discovery. */
+struct election *election_create(const struct core *core, role_changed_fn *changed, void *context);
+void election_destroy(struct election *election);
 
-/*
- * SMPs may have reached the wrong nodes, or another manager has written here. There is no telling
- * what else is not as we believe, so the subnet will be read afresh. 'reason' must last.
- */
-void mastership_doubt_all(struct manager *m, const char *reason);
+void election_use(struct election *election, struct discovery *discovery, struct peers *peers);
 
 /* Acts on what has been learnt. Only ever called straight from a timer. */
-void mastership_review(struct manager *m);
+void election_review(struct election *election);
 
-bool mastership_may_write(struct manager *m);
+/* As master, forgets the subnet and reads it again. Also only from a timer. */
+void election_start_afresh(struct election *election);
 
-/* Our own port is of no use, for this reason: stops being master, and starts over. */
-void mastership_isolated(struct manager *m, const char *reason);
+/* Each stops all writing at once, and is acted on at the next review. 'reason' must last. */
+void election_note_misled(struct election *election, const char *reason);
+void election_note_own_port_failed(struct election *election, const char *reason);
+
+/* There may be a manager at or beyond this port. It is looked into unless we only stand by. */
+void election_hint(struct election *election, uint32_t port);
+
+/* Our priority has changed. */
+void election_reconsider(struct election *election);
 
 /* A Set of SMInfo from a trusted manager. False if it makes no sense in our state. */
-bool mastership_command(struct manager *m, enum sm_command command, const uint8_t *sender);
+bool election_obey(struct election *election, enum sm_command command, const uint8_t *sender);
+
+/* Our own SMInfo, with the key zero. Its GUID is 0 until our port has answered. */
+void election_own_info(const struct election *election, uint8_t *info);
+
+/* Gives mastership to the standby with this port GUID, or to the best one if it is 0. */
+bool election_hand_over(struct election *election, uint64_t guid, struct error *error);
+
+/* For a clean stop: hands over if there is a standby, and calls back, soon, from the loop. */
+void election_retire(struct election *election, void (*retired)(void *context), void *context);

@@ -1,78 +1,93 @@
-#include "sm/manager.h"
-#include "sm/program/port_info.h"
+#include "sm/election/peers.h"
+
+#include "sm/discovery/port_reader.h"
+#include "sm/subnet/agenda.h"
+#include "sm/subnet/journal.h"
+#include "sm/subnet/role.h"
+#include "sm/subnet/sender.h"
 
 enum {
 	ASK_ATTEMPTS = 3,
 	CHECK_ATTEMPTS = 2
 };
 
-static struct sm_peer *peer_at(struct manager *m, uint32_t port)
+struct peers {
+	const struct core *core;
+	struct discovery *discovery;
+	sm_peer_vec *list;
+	struct mad_client roll_call; /* counts as reading */
+	struct mad_client poll;
+	struct map hinted_in_second; /* by port */
+	bool met_any;
+	bool master_has_left;
+};
+
+const sm_peer_vec *peers_list(const struct peers *peers)
 {
-	vec_foreach(peer, &m->sm.peers)
+	return peers->list;
+}
+
+static struct sm_peer *peer_at(const struct peers *peers, uint32_t port)
+{
+	vec_foreach(peer, peers->list)
 		if (peer->port == port)
 			return peer;
 	return NULL;
 }
 
-uint64_t peer_guid(struct manager *m, const struct sm_peer *peer)
+const struct sm_peer *peers_find(const struct peers *peers, uint64_t guid)
 {
-	return port_at(m, peer->port)->guid;
+	return peer_at(peers, map_get(&live_fabric(peers->core)->port_by_guid, guid));
 }
 
-struct sm_peer *peers_find(struct manager *m, uint64_t guid)
+bool peers_met_any(const struct peers *peers)
 {
-	return peer_at(m, map_get(&live_fabric(m)->port_by_guid, guid));
+	return peers->met_any;
 }
 
-enum sm_state peer_state(const struct sm_peer *peer)
+bool peers_master_has_left(const struct peers *peers)
 {
-	uint32_t state = wire_get(peer->info, IB_SMINFO_STATE_F);
-
-	return state <= SM_MASTER ? state : SM_NOT_ACTIVE;
-}
-
-bool peer_outranks(const struct sm *sm, const struct sm_peer *peer, const struct sm_peer *other)
-{
-	unsigned priority = wire_get(peer->info, IB_SMINFO_PRIO_F);
-	unsigned to_beat = other ? wire_get(other->info, IB_SMINFO_PRIO_F) : sm->config->priority;
-	const struct port *ports = sm->subnet.fabric.ports.at;
-	uint64_t rival = ports[other ? other->port : sm->subnet.local_port].guid;
-
-	return priority != to_beat ? priority > to_beat : ports[peer->port].guid < rival;
+	return peers->master_has_left;
 }
 
 /* As the port of a master does. */
-static bool names_itself(struct manager *m, uint32_t port)
+static bool names_itself_as_manager(const struct core *core, uint32_t port)
 {
-	uint32_t lid = port_field(m, port, IB_PORT_LID_F);
+	uint32_t lid = port_field(core, port, IB_PORT_LID_F);
 
-	return lid && port_field(m, port, IB_PORT_SMLID_F) == lid;
+	return lid && port_field(core, port, IB_PORT_SMLID_F) == lid;
 }
 
-bool peer_is_busy_master(struct manager *m, const struct sm_peer *peer)
+bool peers_is_busy_master(const struct peers *peers, const struct sm_peer *peer)
 {
-	return peer->silent_since && names_itself(m, peer->port);
+	return peer->silent_since && names_itself_as_manager(peers->core, peer->port);
 }
 
-bool peers_describe_stranger(struct manager *m, struct error *alarm)
+static bool is_foreign(const struct sm_peer *peer)
 {
-	const struct sm_peer *stranger = NULL;
+	return peer->answered && !peer->trusted;
+}
 
-	vec_foreach(peer, &m->sm.peers)
-		if (peer->answered && !peer->trusted &&
-		    (!stranger || peer_state(peer) == SM_MASTER))
-			stranger = peer;
-	if (stranger && peer_state(stranger) == SM_MASTER)
+bool peers_describe_foreign(const struct peers *peers, struct error *alarm)
+{
+	const struct sm_peer *foreign = NULL;
+
+	vec_foreach(peer, peers->list)
+		if (is_foreign(peer) && (!foreign || peer_state(peer) == SM_MASTER))
+			foreign = peer;
+	if (!foreign)
+		return false;
+	if (peer_state(foreign) == SM_MASTER)
 		error_set(alarm, "%s is also master, with another sm_key",
-			  port_name(m, stranger->port).text);
-	else if (stranger)
+			  port_name(peers->core, foreign->port).text);
+	else
 		error_set(alarm,
 			  "the manager at %s has another sm_key or M_Key, so it cannot stand in",
-			  port_name(m, stranger->port).text);
-	return stranger;
+			  port_name(peers->core, foreign->port).text);
+	return true;
 }
 
-static void ask(struct manager *m, struct sm_peer *peer, struct mad_client *client)
+static void ask(struct peers *peers, struct sm_peer *peer, struct mad_client *client)
 {
 	struct mad_request request = { .port = peer->port,
 				       .attribute = UMAD_SM_ATTR_SM_INFO,
@@ -81,168 +96,194 @@ static void ask(struct manager *m, struct sm_peer *peer, struct mad_client *clie
 				       .attempts = ASK_ATTEMPTS };
 
 	peer->asking = true;
-	sm_submit(&m->sm, client, &request);
+	sender_submit(peers->core->sender, client, &request);
 }
 
-void peers_ask(struct manager *m, struct sm_peer *peer)
+void peers_ask(struct peers *peers, const struct sm_peer *peer)
 {
 	if (!peer->asking)
-		ask(m, peer, &m->peers.asker);
+		ask(peers, peer_at(peers, peer->port), &peers->poll);
 }
 
-static void forget_peer(struct manager *m, struct sm_peer *peer)
+bool peers_call_roll(struct peers *peers)
 {
-	if (m->sm.state == SM_MASTER && peer->answered)
-		sm_log(&m->sm, LOG_NOTICE, "the subnet manager at %s has gone",
-		       port_name(m, peer->port).text);
-	if (!peer->trusted && peer->answered)
-		summary_begin(m);
-	if (peer_state(peer) == SM_MASTER || (!peer->answered && names_itself(m, peer->port)))
-		m->peers.master_left = true;
-	vec_remove(&m->sm.peers, peer - m->sm.peers.at);
-	converge_poke(m);
+	vec_foreach(peer, peers->list)
+		if (!peer->silent_since)
+			ask(peers, peer, &peers->roll_call);
+	return peers->roll_call.pending;
 }
 
-void peers_note_port(struct manager *m, uint32_t port)
+static void forget_peer(struct peers *peers, struct sm_peer *peer)
 {
-	struct sm_peer *peer = peer_at(m, port);
-	bool is_peer = port != m->sm.subnet.local_port && port_work(m, port)->reading.fresh &&
-		       port_field(m, port, IB_PORT_CAPMASK_F) & CAP_IS_SM;
+	const struct core *core = peers->core;
+	bool was_master = peer->answered ? peer_state(peer) == SM_MASTER
+					 : names_itself_as_manager(core, peer->port);
 
-	if (peer && !is_peer)
-		forget_peer(m, peer);
-	if (peer || !is_peer)
-		return;
-	peer = vec_add(&m->sm.peers);
+	if (role_is_master(core->role) && peer->answered)
+		journal_log(core->journal, LOG_NOTICE, "the subnet manager at %s has gone",
+			    port_name(core, peer->port).text);
+	if (is_foreign(peer))
+		agenda_note_news(core->agenda);
+	if (was_master)
+		peers->master_has_left = true;
+	vec_remove(peers->list, peer - peers->list->at);
+	agenda_wake(core->agenda);
+}
+
+static void add_peer(struct peers *peers, uint32_t port)
+{
+	const struct core *core = peers->core;
+	struct sm_peer *peer = vec_add(peers->list);
+
 	peer->port = port;
-	m->peers.any_met = true;
-	m->peers.others_discovered = true;
-	ask(m, peer, &m->peers.prompt_asker);
-	if (port_field(m, port, IB_PORT_SMLID_F) == port_field(m, port, IB_PORT_LID_F))
-		converge_be_thorough(m);
+	peer->guid = port_at(core, port)->guid;
+	peers->met_any = true;
+	ask(peers, peer, &peers->roll_call);
+	if (names_itself_as_manager(core, port))
+		agenda_wait_for_all_reads(core->agenda);
 }
 
-void peers_hint(struct manager *m, uint32_t port)
+void peers_note_port(struct peers *peers, uint32_t port)
 {
-	bool reading = m->sm.state == SM_MASTER || m->sm.state == SM_DISCOVERING;
+	const struct core *core = peers->core;
+	struct sm_peer *peer = peer_at(peers, port);
+	bool has_manager = port != own_port(core) && is_fresh(core, port) &&
+			   port_field(core, port, IB_PORT_CAPMASK_F) & CAP_IS_SM;
 
-	if (!reading || m->mastership.restarting || port == NONE || !reach_possible(m, port) ||
-	    peer_at(m, port))
+	if (peer && !has_manager)
+		forget_peer(peers, peer);
+	else if (!peer && has_manager)
+		add_peer(peers, port);
+}
+
+void peers_hint(struct peers *peers, uint32_t port)
+{
+	const struct core *core = peers->core;
+	uint32_t second = core_now(core) / SECOND;
+
+	if (port == NONE || !can_reach(core, port) || peer_at(peers, port))
 		return;
-	if (port == m->sm.subnet.local_port && fabric_is_attached(live_fabric(m), port))
+	if (port == own_port(core) && is_attached(core, port))
 		return;
 
 	/* Any host can send us a hint, as often as it likes. */
-	uint32_t second = manager_now(m) / SECOND + 1,
-		 *hinted = &port_work(m, port)->hinted_in_second;
-
-	if (*hinted != second)
-		discover_port(m, port, PROMPTLY);
-	*hinted = second;
+	if (map_get(&peers->hinted_in_second, port) == second)
+		return;
+	map_put(&peers->hinted_in_second, port, second);
+	reader_read(peers->discovery->reader, port, PROMPTLY);
 }
 
-void peers_roll_call(struct manager *m)
+static void note_answer(struct peers *peers, struct sm_peer *peer, const uint8_t *info)
 {
-	vec_foreach(peer, &m->sm.peers)
-		if (!peer->silent_since)
-			ask(m, peer, &m->peers.prompt_asker);
-}
+	const struct core *core = peers->core;
+	struct sm_peer before = *peer;
 
-static void note_answer(struct manager *m, struct sm_peer *peer, const uint8_t *info)
-{
-	bool trusted = wire_get64(info, IB_SMINFO_KEY_F) == m->sm.config->sm_key;
-	bool is_news = !peer->answered || trusted != peer->trusted;
-	bool was_stranger = peer->answered && !peer->trusted;
-
-	if ((!trusted || was_stranger) &&
-	    (is_news || wire_get(info, IB_SMINFO_STATE_F) != peer_state(peer)))
-		summary_begin(m); /* the alarm may change */
-	if (peer_state(peer) == SM_MASTER && wire_get(info, IB_SMINFO_STATE_F) != SM_MASTER)
-		m->peers.master_left = true;
 	memcpy(peer->info, info, sizeof(peer->info));
 	wire_set64(peer->info, IB_SMINFO_KEY_F, 0);
 	peer->answered = true;
-	peer->trusted = trusted;
+	peer->trusted = wire_get64(info, IB_SMINFO_KEY_F) == core->config->sm_key;
 	peer->silent_since = 0;
-	if (is_news && !trusted)
-		sm_log(&m->sm, LOG_ERR,
-		       "the subnet manager at %s has another sm_key or M_Key; give all the same",
-		       port_name(m, peer->port).text);
-	else if (is_news && m->sm.state == SM_MASTER)
-		sm_log(&m->sm, LOG_NOTICE, "found a subnet manager at %s, priority %u",
-		       port_name(m, peer->port).text, wire_get(info, IB_SMINFO_PRIO_F));
+
+	bool is_news = !before.answered || before.trusted != peer->trusted;
+	bool state_changed = peer_state(&before) != peer_state(peer);
+
+	if (state_changed && peer_state(&before) == SM_MASTER)
+		peers->master_has_left = true;
+	if ((is_foreign(peer) || is_foreign(&before)) && (is_news || state_changed))
+		agenda_note_news(core->agenda);
+
+	if (is_news && !peer->trusted)
+		journal_log(
+			core->journal, LOG_ERR,
+			"the subnet manager at %s has another sm_key or M_Key; give all the same",
+			port_name(core, peer->port).text);
+	else if (is_news && role_is_master(core->role))
+		journal_log(core->journal, LOG_NOTICE, "found a subnet manager at %s, priority %u",
+			    port_name(core, peer->port).text, peer_priority(peer));
 }
 
 /* The kernel clears IsSM when the process dies, and firmware answers even while it is busy. */
-static void check_port(struct manager *m, struct sm_peer *peer, struct mad_client *client)
+static void check_port(struct peers *peers, struct sm_peer *peer, struct mad_client *client)
 {
-	struct mad_request request = { .port = peer->port,
-				       .attribute = UMAD_SM_ATTR_PORT_INFO,
-				       .method = UMAD_METHOD_GET,
-				       .modifier = port_info_modifier(m, peer->port),
-				       .priority = PRIORITY_MASTERSHIP,
-				       .attempts = CHECK_ATTEMPTS };
+	const struct core *core = peers->core;
+	struct mad_request request = {
+		.port = peer->port,
+		.attribute = UMAD_SM_ATTR_PORT_INFO,
+		.method = UMAD_METHOD_GET,
+		.modifier = subnet_port_info_modifier(core->subnet, peer->port),
+		.priority = PRIORITY_MASTERSHIP,
+		.attempts = CHECK_ATTEMPTS,
+	};
 
 	peer->asking = true;
-	sm_submit(&m->sm, client, &request);
+	sender_submit(core->sender, client, &request);
 }
 
-static void port_checked(struct manager *m, struct sm_peer *peer, const struct mad_reply *reply)
+static void port_checked(struct peers *peers, struct sm_peer *peer, const struct mad_reply *reply)
 {
-	bool held =
-		reply->outcome == MAD_OK && wire_get(reply->data, IB_PORT_CAPMASK_F) & CAP_IS_SM;
+	const struct core *core = peers->core;
 
 	if (!peer->silent_since)
-		peer->silent_since = manager_stamp(m);
-	if (held)
+		peer->silent_since = core_stamp(core);
+	if (reply->outcome == MAD_OK && wire_get(reply->data, IB_PORT_CAPMASK_F) & CAP_IS_SM)
 		return;
-	if (m->sm.state == SM_STANDBY)
-		forget_peer(m, peer);
+	/* A standby reads nothing more. Others let discovery find out what has happened. */
+	if (role_state(core->role) == SM_STANDBY)
+		forget_peer(peers, peer);
 	else
-		discover_port(m, peer->port, PROMPTLY);
+		reader_read(peers->discovery->reader, peer->port, PROMPTLY);
 }
 
-static void answered(struct manager *m, struct mad_client *client,
-		     const struct mad_request *request, const struct mad_reply *reply)
+static void take_reply(struct peers *peers, struct mad_client *client,
+		       const struct mad_request *request, const struct mad_reply *reply)
 {
-	struct sm_peer *peer = peer_at(m, request->port);
+	struct sm_peer *peer = peer_at(peers, request->port);
 
-	converge_poke(m);
+	agenda_wake(peers->core->agenda);
 	if (!peer)
 		return;
 	peer->asking = false;
 	if (request->attribute == UMAD_SM_ATTR_PORT_INFO)
-		port_checked(m, peer, reply);
+		port_checked(peers, peer, reply);
 	else if (reply->outcome == MAD_OK &&
-		 wire_get64(reply->data, IB_SMINFO_GUID_F) == peer_guid(m, peer))
-		note_answer(m, peer, reply->data);
+		 wire_get64(reply->data, IB_SMINFO_GUID_F) == peer->guid)
+		note_answer(peers, peer, reply->data);
 	else
-		check_port(m, peer, client);
+		check_port(peers, peer, client);
 }
 
-static void answered_promptly(struct mad_client *client, const struct mad_request *request,
-			      const struct mad_reply *reply)
+static void roll_answered(struct mad_client *client, const struct mad_request *request,
+			  const struct mad_reply *reply)
 {
-	answered(container_of(client, struct manager, peers.prompt_asker), client, request, reply);
+	take_reply(container_of(client, struct peers, roll_call), client, request, reply);
 }
 
-static void answered_at_leisure(struct mad_client *client, const struct mad_request *request,
-				const struct mad_reply *reply)
+static void poll_answered(struct mad_client *client, const struct mad_request *request,
+			  const struct mad_reply *reply)
 {
-	answered(container_of(client, struct manager, peers.asker), client, request, reply);
+	take_reply(container_of(client, struct peers, poll), client, request, reply);
 }
 
-void peers_init(struct manager *m)
+struct peers *peers_create(struct discovery *discovery, sm_peer_vec *list)
 {
-	m->peers.prompt_asker.done = answered_promptly;
-	m->peers.asker.done = answered_at_leisure;
+	struct peers *peers = xmalloc(sizeof(*peers));
+
+	*peers = (struct peers){ .core = discovery->core,
+				 .discovery = discovery,
+				 .list = list,
+				 .roll_call.done = roll_answered,
+				 .poll.done = poll_answered };
+	agenda_add_reader(peers->core->agenda, &peers->roll_call);
+	return peers;
 }
 
-void peers_halt(struct manager *m)
+void peers_destroy(struct peers *peers)
 {
-	mad_engine_cancel(m->sm.engine, &m->peers.prompt_asker);
-	mad_engine_cancel(m->sm.engine, &m->peers.asker);
-	vec_foreach(peer, &m->sm.peers)
+	agenda_remove_reader(peers->core->agenda, &peers->roll_call);
+	sender_cancel(peers->core->sender, &peers->roll_call);
+	sender_cancel(peers->core->sender, &peers->poll);
+	vec_foreach(peer, peers->list)
 		peer->asking = false;
-	m->peers.master_left = m->peers.others_discovered = false;
+	map_free(&peers->hinted_in_second);
+	free(peers);
 }

@@ -1,40 +1,36 @@
 /* The other subnet managers: the ports that have IsSM, and what each says when it is asked. */
 #pragma once
 
-#include "sm/sm.h"
+#include "sm/discovery/discovery.h"
+#include "sm/election/peer.h"
 
-struct manager;
+/* It keeps 'list', which anyone may read, and asks discovery to read the ports of managers. */
+struct peers *peers_create(struct discovery *discovery, sm_peer_vec *list);
 
-struct peers {
-	struct mad_client prompt_asker; /* counts as discovery */
-	struct mad_client asker;
-	bool any_met; /* ever */
+/* Cancels its questions. The list stays as it is. */
+void peers_destroy(struct peers *peers);
 
-	/* Since discovery began. */
-	bool master_left; /* one that was master has gone, or is master no more */
-	bool others_discovered;
-};
+const sm_peer_vec *peers_list(const struct peers *peers);
+const struct sm_peer *peers_find(const struct peers *peers, uint64_t guid);
 
-void peers_init(struct manager *m);
-void peers_halt(struct manager *m);
-
-/* An end port has been read, or has left. */
-void peers_note_port(struct manager *m, uint32_t port);
+/* An end port has been read, or its link has changed. */
+void peers_note_port(struct peers *peers, uint32_t port);
 
 /* There may be a manager at or beyond this port, which can be NONE. */
-void peers_hint(struct manager *m, uint32_t port);
+void peers_hint(struct peers *peers, uint32_t port);
 
-/* Asks all that have been answering, as part of discovery, so that a decision waits for them. */
-void peers_roll_call(struct manager *m);
+/* Asks all that have been answering. Rounds and elections wait for that. False if there is none. */
+bool peers_call_roll(struct peers *peers);
 
 /* Unless it is being asked already. If it is silent, its port is asked whether it is still held. */
-void peers_ask(struct manager *m, struct sm_peer *peer);
-
-struct sm_peer *peers_find(struct manager *m, uint64_t guid);
-uint64_t peer_guid(struct manager *m, const struct sm_peer *peer);
+void peers_ask(struct peers *peers, const struct sm_peer *peer);
 
 /* It does not answer, but its own port names it as master: it is probably just busy. */
-bool peer_is_busy_master(struct manager *m, const struct sm_peer *peer);
+bool peers_is_busy_master(const struct peers *peers, const struct sm_peer *peer);
+
+/* Since peers_create(): whether any was met, and whether one has stopped being master. */
+bool peers_met_any(const struct peers *peers);
+bool peers_master_has_left(const struct peers *peers);
 
 /* False unless there is a manager with another key. */
-bool peers_describe_stranger(struct manager *m, struct error *alarm);
+bool peers_describe_foreign(const struct peers *peers, struct error *alarm);

@@ -2,20 +2,10 @@
 #pragma once
 
 #include "mad/transport.h"
+#include "sm/election/election.h"
 
-struct manager;
-
-/* The attribute modifier of a Set. */
-enum sm_command {
-	SM_COMMAND_HANDOVER = 1,
-	SM_COMMAND_ACKNOWLEDGE,
-	SM_COMMAND_DISABLE,
-	SM_COMMAND_STANDBY,
-	SM_COMMAND_DISCOVER,
-};
-
-/* Fills 64 bytes. */
-void sm_info_encode(struct manager *m, uint8_t *info);
+struct sm_info *sm_info_create(const struct core *core, struct election *election);
+void sm_info_destroy(struct sm_info *sm_info);
 
 /* Answers a Get or a Set of either SMP class. */
-void sm_info_receive(struct manager *m, const struct mad_packet *packet);
+void sm_info_receive(struct sm_info *sm_info, const struct mad_packet *packet);

@@ -96,7 +96,7 @@ static struct mad_request request_for(const struct counters *counters, uint32_t 
 		.method = UMAD_METHOD_GET,
 		.priority = PRIORITY_BACKGROUND,
 		.attempts = ATTEMPTS,
-		.performance = true,
+		.mgmt_class = MAD_CLASS_PERFORMANCE,
 	};
 
 	if (attribute != UMAD_ATTR_CLASS_PORT_INFO)
@@ -281,10 +281,10 @@ static void take_reply(struct counters *counters, const struct mad_request *requ
 }
 
 /* A switch answers for a link that is kept out of use too, which shows whether it is mended. */
-static bool is_readable(const struct fabric *fabric, uint32_t port)
+static bool is_readable(const struct core *core, uint32_t port)
 {
-	return (fabric->ports.at[port].active || fabric_is_trunk(fabric, port)) &&
-	       fabric->ports.at[fabric_end_port(fabric, port)].lid;
+	return (port_at(core, port)->active || is_trunk(core, port)) &&
+	       assignment_of(core, end_port_of(core, port))->lid;
 }
 
 static bool is_hurried(const struct counters *counters)
@@ -325,7 +325,7 @@ static void start_round(struct counters *counters)
 	while (counters->agents.count < fabric->nodes.count)
 		vec_add(&counters->agents);
 	for (uint32_t port = 0; port < fabric->ports.count; port++)
-		readable += is_readable(fabric, port);
+		readable += is_readable(&counters->sm->core, port);
 
 	/* Long strides reach every port once, and spare each agent a burst of requests. */
 	counters->size = fabric->ports.count;
@@ -360,7 +360,7 @@ static void feed(struct counters *counters)
 	       (counters->allowance || is_hurried(counters)) && sm_is_converged(counters->sm)) {
 		uint32_t port = (uint64_t)counters->next++ * counters->stride % counters->size;
 
-		if (!is_readable(fabric_of(counters), port))
+		if (!is_readable(&counters->sm->core, port))
 			continue;
 		counters->allowance -= counters->allowance > 0;
 		if (agent_of(counters, port)->silent_in == counters->stats.rounds + 1)

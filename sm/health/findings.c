@@ -210,8 +210,9 @@ static bool is_excluded(const struct check *check)
 
 static void check_link(const struct check *check, uint32_t other)
 {
-	const struct port_state *states = check->sm->subnet.ports.at;
-	usec_t held_until = MAX(states[check->port].held_until, states[other].held_until);
+	const struct subnet *subnet = &check->sm->subnet;
+	usec_t held_until =
+		MAX(sm_held_until(check->sm, check->port), sm_held_until(check->sm, other));
 	usec_t now = env_now(check->sm->env);
 
 	if (held_until > now) {
@@ -224,7 +225,7 @@ static void check_link(const struct check *check, uint32_t other)
 		if (sm_is_converged(check->sm) && !is_excluded(check))
 			found(check, PROBLEM_NOT_ACTIVE, SEVERITY_WARNING, 0,
 			      text_label("is cabled, but not Active"));
-	} else if (states[check->port].known && states[other].known) {
+	} else if (subnet_knows_port(subnet, check->port) && subnet_knows_port(subnet, other)) {
 		check_rate(check);
 		check_mtu(check);
 	}

@@ -114,7 +114,7 @@ bool inherited_within_partition(const struct sa *sa, const index_vec *found, uin
 	vec_foreach(port, found) {
 		uint32_t receiver = receiver_of(&subnet->fabric, *port);
 
-		if (receiver != NONE && subnet->ports.at[receiver].pkeys &&
+		if (receiver != NONE && sa->sm->assigned.ports.at[receiver].pkeys &&
 		    !access_held_key(sa, receiver, pkey))
 			return false;
 	}

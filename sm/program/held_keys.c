@@ -1,50 +1,78 @@
+#include "sm/program/held_keys.h"
+
 #include <stdio.h>
 
-#include "sm/manager.h"
+#include "qos/partitions.h"
 #include "sm/state/additions.h"
 
-/* Tables are read in bursts, and each new configuration is a pass over every port. */
-#define NAMING_DELAY (10 * MSEC)
+struct held_table {
+	bool seen;
+	VEC(uint16_t) keys; /* empty if there is nothing to keep */
+};
 
-bool held_keys_apply(const struct manager *m)
+/* Of one end port. */
+struct held_port {
+	struct held_table own;
+	struct held_table at_switch;
+};
+
+struct held_keys {
+	const struct core *core;
+	struct program *program;
+	VEC(struct held_port) ports; /* by port index */
+	struct map unnamed;	     /* P_Keys that are held, and that no partition has yet */
+};
+
+bool held_keys_apply(const struct core *core)
 {
-	return state_is_undecided(m->state, &additions_document);
+	return state_is_undecided(core->state, &additions_document);
 }
 
-static struct held_port *held_port(struct manager *m, uint32_t owner)
+struct held_keys *held_keys_create(struct program *program)
 {
-	while (m->held_keys.ports.count <= owner)
-		vec_add(&m->held_keys.ports);
-	return &m->held_keys.ports.at[owner];
+	struct held_keys *held_keys = xmalloc(sizeof(*held_keys));
+
+	*held_keys = (struct held_keys){ .core = program->core, .program = program };
+	return held_keys;
+}
+
+static void forget_all(struct held_keys *held_keys)
+{
+	vec_foreach(held, &held_keys->ports) {
+		vec_free(&held->own.keys);
+		vec_free(&held->at_switch.keys);
+	}
+	vec_free(&held_keys->ports);
+	map_free(&held_keys->unnamed);
+}
+
+void held_keys_destroy(struct held_keys *held_keys)
+{
+	forget_all(held_keys);
+	free(held_keys);
+}
+
+static struct held_port *held_port(struct held_keys *held_keys, uint32_t owner)
+{
+	vec_extend(&held_keys->ports, owner + 1);
+	return &held_keys->ports.at[owner];
 }
 
 /* Whether a manager has given the port its table since it was last reset. */
-static bool was_configured(struct manager *m, uint32_t port)
+static bool was_configured(const struct core *core, uint32_t port)
 {
-	if (!port_at(m, port)->number)
-		return port_field(m, port, IB_PORT_SMLID_F);
-	if (port_link_state(m, port) < LINK_ARMED)
+	if (is_port0(core, port))
+		return port_field(core, port, IB_PORT_SMLID_F);
+	if (link_state_of(core, port) < LINK_ARMED)
 		return false;
-	return !fabric_on_switch(live_fabric(m), port) ||
-	       port_field(m, port, IB_PORT_PART_EN_INB_F) ||
-	       port_field(m, port, IB_PORT_PART_EN_OUTB_F);
+	if (!on_switch(core, port))
+		return true;
+	return port_field(core, port, IB_PORT_PART_EN_INB_F) ||
+	       port_field(core, port, IB_PORT_PART_EN_OUTB_F);
 }
 
-/*
- * The SA grants paths by what ports hold, but IPoIB also needs a partition's broadcast group. So
- * each key that the file does not know gets a partition with no members, which is never stored.
- */
-static void name_keys(struct timer *timer)
+void held_keys_name(struct held_keys *held_keys, struct partition_policy *policy)
 {
-	struct manager *m = container_of(timer, struct manager, held_keys.naming);
-
-	if (sm_is_changing(&m->sm)) {
-		env_timer_start(m->sm.env, timer, NAMING_DELAY);
-		return;
-	}
-
-	struct config *config = config_copy(m->sm.config);
-
 	for (unsigned pkey = 1; pkey < PKEY_DEFAULT; pkey++) {
 		struct partition partition = { .pkey = pkey,
 					       .ipoib = true,
@@ -52,41 +80,43 @@ static void name_keys(struct timer *timer)
 					       .ipoib_mtu = IPOIB_DEFAULT_MTU,
 					       .ipoib_rate = IPOIB_DEFAULT_RATE };
 
-		if (map_get(&m->held_keys.unnamed, pkey) == NONE)
+		if (map_get(&held_keys->unnamed, pkey) == NONE)
 			continue;
 		snprintf(partition.name, sizeof(partition.name), "held-0x%04x", pkey);
-		vec_push(&config->partitions->partitions, partition);
+		vec_push(&policy->partitions, partition);
 	}
-	map_free(&m->held_keys.unnamed);
-	manager_reconfigure(m, config);
+	map_free(&held_keys->unnamed);
 }
 
-static void note_key(struct manager *m, unsigned pkey)
+static void note_key(struct held_keys *held_keys, unsigned pkey)
 {
-	if (!pkey || partitions_by_pkey(m->sm.config->partitions, pkey))
+	struct program *program = held_keys->program;
+
+	if (!pkey || partitions_by_pkey(held_keys->core->config->partitions, pkey))
 		return;
-	map_put(&m->held_keys.unnamed, pkey, 0);
-	m->held_keys.naming.fire = name_keys;
-	env_timer_start_by(m->sm.env, &m->held_keys.naming, manager_now(m) + NAMING_DELAY);
+	map_put(&held_keys->unnamed, pkey, 0);
+	program->events->unnamed_keys_found(program->context);
 }
 
-void held_keys_note(struct manager *m, uint32_t port, uint32_t owner)
+void held_keys_note(struct held_keys *held_keys, uint32_t port, uint32_t owner)
 {
-	if (!held_keys_apply(m) || owner == NONE)
+	const struct core *core = held_keys->core;
+
+	if (!held_keys_apply(core) || owner == NONE)
 		return;
 
-	const struct port_state *state = port_state(m, port);
-	struct held_port *held = held_port(m, owner);
+	const struct port_assignment *assignment = assignment_of(core, port);
+	struct held_port *held = held_port(held_keys, owner);
 	struct held_table *table = port == owner ? &held->own : &held->at_switch;
 
 	if (table->seen)
 		return;
 	table->seen = true;
-	if (!was_configured(m, port))
+	if (!was_configured(core, port))
 		return;
-	for (unsigned i = 0; i < state->pkey_count; i++) {
-		vec_push(&table->keys, state->pkeys[i]);
-		note_key(m, state->pkeys[i] & PKEY_BASE_MASK);
+	for (unsigned i = 0; i < assignment->pkey_count; i++) {
+		vec_push(&table->keys, assignment->pkeys[i]);
+		note_key(held_keys, assignment->pkeys[i] & PKEY_BASE_MASK);
 	}
 }
 
@@ -109,13 +139,13 @@ static void add_key(uint16_t *table, unsigned count, uint16_t key)
 		table[vacant] = key;
 }
 
-void held_keys_keep(struct manager *m, uint32_t port, uint32_t owner, uint16_t *table,
+void held_keys_keep(struct held_keys *held_keys, uint32_t port, uint32_t owner, uint16_t *table,
 		    unsigned count)
 {
-	if (!held_keys_apply(m))
+	if (!held_keys_apply(held_keys->core))
 		return;
 
-	const struct held_port *held = held_port(m, owner);
+	const struct held_port *held = held_port(held_keys, owner);
 	const struct held_table *kept = &held->own;
 
 	/* A switch port that was not enforcing has no table worth keeping, and takes its host's. */
@@ -134,22 +164,11 @@ void held_keys_keep(struct manager *m, uint32_t port, uint32_t owner, uint16_t *
 	free(granted);
 }
 
-void held_keys_forget(struct manager *m)
+void held_keys_release(struct held_keys *held_keys)
 {
-	vec_foreach(held, &m->held_keys.ports) {
-		vec_free(&held->own.keys);
-		vec_free(&held->at_switch.keys);
-	}
-	vec_free(&m->held_keys.ports);
-	map_free(&m->held_keys.unnamed);
-	env_timer_stop(m->sm.env, &m->held_keys.naming);
-}
+	bool held_any = held_keys->ports.count;
 
-void held_keys_release(struct manager *m)
-{
-	if (m->held_keys.ports.count && m->sm.state == SM_MASTER) {
-		ports_unsettle_all(m);
-		converge_request(m);
-	}
-	held_keys_forget(m);
+	forget_all(held_keys);
+	if (held_any)
+		held_keys->program->review(held_keys->program, NONE);
 }

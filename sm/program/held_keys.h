@@ -9,38 +9,25 @@
  */
 #pragma once
 
-#include "sm/sm.h"
+#include "sm/program/program.h"
 
-struct manager;
+bool held_keys_apply(const struct core *core);
 
-struct held_table {
-	bool seen;
-	VEC(uint16_t) keys; /* empty if there is nothing to keep */
-};
-
-/* Of one end port. */
-struct held_port {
-	struct held_table own;
-	struct held_table at_switch;
-};
-
-struct held_keys {
-	VEC(struct held_port) ports; /* by port index */
-	struct map unnamed;	     /* P_Keys that are held, and that no partition has yet */
-	struct timer naming;
-};
-
-bool held_keys_apply(const struct manager *m);
+struct held_keys *held_keys_create(struct program *program);
+void held_keys_destroy(struct held_keys *held_keys);
 
 /* The table of 'port' has been read. It is to hold the keys of the end port 'owner'. */
-void held_keys_note(struct manager *m, uint32_t port, uint32_t owner);
+void held_keys_note(struct held_keys *held_keys, uint32_t port, uint32_t owner);
 
 /* Turns the table that the policy gives such a port into the one that it is to hold. */
-void held_keys_keep(struct manager *m, uint32_t port, uint32_t owner, uint16_t *table,
+void held_keys_keep(struct held_keys *held_keys, uint32_t port, uint32_t owner, uint16_t *table,
 		    unsigned count);
 
-/* The run-time partitions are known again, so ports go back to the policy alone. */
-void held_keys_release(struct manager *m);
+/*
+ * The SA grants paths by what ports hold, but IPoIB also needs a partition's broadcast group. This
+ * adds a partition with no members for each held key that has none. They are never stored.
+ */
+void held_keys_name(struct held_keys *held_keys, struct partition_policy *policy);
 
-/* Indices are void. */
-void held_keys_forget(struct manager *m);
+/* The run-time partitions are known again, so ports go back to the policy alone. */
+void held_keys_release(struct held_keys *held_keys);

@@ -1,53 +1,111 @@
-#include "sm/manager.h"
+#include "sm/program/lft.h"
+
+#include "sm/discovery/links.h"
+#include "sm/discovery/port_reader.h"
+#include "sm/discovery/switches.h"
+#include "sm/subnet/agenda.h"
+#include "sm/subnet/journal.h"
+#include "sm/subnet/mkeys.h"
+#include "sm/subnet/role.h"
+#include "sm/subnet/sender.h"
 
 enum {
 	RUNS_IN_FLIGHT = 2 * MAD_MAX_WINDOW,
 	REFUSALS_BY_CHANCE = 1
 };
 
-static struct switch_tables *tables_of(struct manager *m, uint32_t node)
+enum transfer {
+	TRANSFER_READ,
+	TRANSFER_WRITE,
+	TRANSFER_WIPE
+};
+
+struct switch_tables {
+	struct retry retry;
+	bool trusted;	/* its row of the matrix is what it holds */
+	bool top_first; /* it has failed to keep a block above its top */
+};
+
+struct lft {
+	const struct core *core;
+	struct program *program;
+	struct tables installed;
+	VEC(struct switch_tables) switches; /* by switch index */
+	struct mad_client client;
+	struct mad_client auditor;
+	uint32_t version; /* of the matrix: it changes with each block that is written */
+
+	/* The transfer under way: each run of blocks has one SMP in flight. */
+	enum transfer transfer;
+	const struct table_write *runs;
+	uint32_t run_count;
+	uint32_t next_run;
+	const struct plan *plan; /* of a write */
+	VEC(struct table_write) reads;
+
+	/* For lft_make_room(). */
+	uint32_t next_switch;
+	uint32_t exposed;  /* the switch whose top has risen over garbage, or NONE */
+	uint16_t safe_top; /* what that was before */
+	struct table_write wipe;
+};
+
+static struct switch_tables *tables_of(struct lft *lft, uint32_t node)
 {
-	return &node_work(m, node)->tables;
+	vec_extend(&lft->switches, live_fabric(lft->core)->switches.count);
+	return &lft->switches.at[node_at(lft->core, node)->switch_index];
 }
 
-static uint32_t node_of_run(struct manager *m, const struct table_write *run)
+struct tables *lft_installed(struct lft *lft)
 {
-	return live_fabric(m)->switches.at[run->switch_index];
+	return &lft->installed;
+}
+
+bool lft_is_trusted(struct lft *lft, uint32_t node)
+{
+	return tables_of(lft, node)->trusted;
+}
+
+static uint32_t node_of_run(struct lft *lft, const struct table_write *run)
+{
+	return live_fabric(lft->core)->switches.at[run->switch_index];
 }
 
 /* The blocks of the matrix that fit in a switch. */
-static uint32_t blocks_held(struct manager *m, uint32_t node)
+static uint32_t blocks_held(struct lft *lft, uint32_t node)
 {
-	return switch_lid_limit(m, node) / LIDS_PER_BLOCK + 1;
+	return subnet_lid_limit(lft->core->subnet, node) / LIDS_PER_BLOCK + 1;
 }
 
-static uint32_t blocks_in_use(struct manager *m, uint32_t node)
+static uint32_t blocks_in_use(struct lft *lft, uint32_t node)
 {
-	uint32_t top = switch_top(m, node);
+	uint32_t top = subnet_switch_top(lft->core->subnet, node);
 
-	return top ? MIN(top / LIDS_PER_BLOCK + 1, blocks_held(m, node)) : 0;
+	return top ? MIN(top / LIDS_PER_BLOCK + 1, blocks_held(lft, node)) : 0;
 }
 
-void lft_distrust(struct manager *m, uint32_t node)
+void lft_distrust(struct lft *lft, uint32_t node)
 {
-	tables_of(m, node)->trusted = false;
-	tables_of(m, node)->retry = (struct retry){ 0 };
-	converge_request(m);
+	tables_of(lft, node)->trusted = false;
+	tables_of(lft, node)->retry = (struct retry){ 0 };
+	agenda_request_round(lft->core->agenda);
 }
 
-uint16_t lft_top(const struct manager *m)
+uint16_t lft_top(const struct lft *lft)
 {
-	return tables_lid_count(&m->lft.installed) - 1;
+	return tables_lid_count(&lft->installed) - 1;
 }
 
-static bool top_must_rise(struct manager *m, uint32_t node)
+static bool top_must_rise(struct lft *lft, uint32_t node)
 {
-	return switch_top(m, node) < MIN(lft_top(m), switch_lid_limit(m, node));
+	return subnet_switch_top(lft->core->subnet, node) <
+	       MIN(lft_top(lft), subnet_lid_limit(lft->core->subnet, node));
 }
 
-static bool reaches_above_top(struct manager *m, uint32_t node, uint32_t block)
+static bool reaches_above_top(struct lft *lft, uint32_t node, uint32_t block)
 {
-	return top_must_rise(m, node) && (block + 1) * LIDS_PER_BLOCK - 1 > switch_top(m, node);
+	return top_must_rise(lft, node) &&
+	       (block + 1) * LIDS_PER_BLOCK - 1 > subnet_switch_top(lft->core->subnet, node);
 }
 
 static void blank_above(uint8_t *entries, uint32_t block, uint32_t top)
@@ -71,11 +129,11 @@ static void contents_of(const struct lft *lft, uint32_t run_index, uint32_t bloc
 	blank_above(entries, block, lft->safe_top);
 }
 
-static void send_block(struct manager *m, uint32_t run_index, uint32_t block, uint8_t method)
+static void send_block(struct lft *lft, uint32_t run_index, uint32_t block, uint8_t method)
 {
-	bool repairs = m->lft.transfer != TRANSFER_READ && m->sm.stats.convergences;
+	bool repairs = lft->transfer != TRANSFER_READ && agenda_has_settled(lft->core->agenda);
 	struct mad_request request = {
-		.port = node_at(m, node_of_run(m, &m->lft.runs[run_index]))->first_port,
+		.port = node_at(lft->core, node_of_run(lft, &lft->runs[run_index]))->first_port,
 		.attribute = UMAD_SM_ATTR_LINEAR_FT,
 		.method = method,
 		.priority = repairs ? PRIORITY_REPAIR : PRIORITY_BULK,
@@ -84,76 +142,77 @@ static void send_block(struct manager *m, uint32_t run_index, uint32_t block, ui
 	};
 
 	if (method == UMAD_METHOD_SET)
-		contents_of(&m->lft, run_index, block, request.data);
-	sm_submit(&m->sm, &m->lft.client, &request);
+		contents_of(lft, run_index, block, request.data);
+	sender_submit(lft->core->sender, &lft->client, &request);
 }
 
-static void start_block(struct manager *m, uint32_t run_index, uint32_t block)
+static void start_block(struct lft *lft, uint32_t run_index, uint32_t block)
 {
-	send_block(m, run_index, block,
-		   m->lft.transfer == TRANSFER_READ ? UMAD_METHOD_GET : UMAD_METHOD_SET);
+	send_block(lft, run_index, block,
+		   lft->transfer == TRANSFER_READ ? UMAD_METHOD_GET : UMAD_METHOD_SET);
 }
 
-static void install(struct manager *m, uint32_t switch_index, uint32_t block,
-		    const uint8_t *entries)
+static void install(struct lft *lft, uint32_t switch_index, uint32_t block, const uint8_t *entries)
 {
-	memcpy(tables_block(&m->lft.installed, switch_index, block), entries, LIDS_PER_BLOCK);
-	tables_set_stale(&m->lft.installed, switch_index, block, false);
+	memcpy(tables_block(&lft->installed, switch_index, block), entries, LIDS_PER_BLOCK);
+	tables_set_stale(&lft->installed, switch_index, block, false);
 }
 
 /* Goes on with a run from this block. False if it has ended. */
-static bool continue_run(struct manager *m, uint32_t run_index, uint32_t block)
+static bool continue_run(struct lft *lft, uint32_t run_index, uint32_t block)
 {
-	const struct table_write *run = &m->lft.runs[run_index];
-	uint32_t node = node_of_run(m, run), end = run->first_block + run->block_count;
+	const struct table_write *run = &lft->runs[run_index];
+	uint32_t node = node_of_run(lft, run), end = run->first_block + run->block_count;
 
-	if ((m->round.abandoned && m->lft.transfer != TRANSFER_WIPE) || !node_at(m, node)->present)
+	if (!node_at(lft->core, node)->present)
 		return false;
-	if (block < MIN(end, blocks_held(m, node))) {
-		start_block(m, run_index, block);
+	/* Garbage that has been exposed must be wiped, whatever becomes of the round. */
+	if (agenda_round_is_abandoned(lft->core->agenda) && lft->transfer != TRANSFER_WIPE)
+		return false;
+	if (block < MIN(end, blocks_held(lft, node))) {
+		start_block(lft, run_index, block);
 		return true;
 	}
 	/* What a small switch cannot hold counts as written, or every plan would ask for it. */
-	for (; m->lft.transfer == TRANSFER_WRITE && block < end; block++)
-		install(m, run->switch_index, block,
-			plan_block(m->lft.plan, run, block - run->first_block));
-	tables_of(m, node)->trusted |= m->lft.transfer == TRANSFER_READ;
+	for (; lft->transfer == TRANSFER_WRITE && block < end; block++)
+		install(lft, run->switch_index, block,
+			plan_block(lft->plan, run, block - run->first_block));
+	if (lft->transfer == TRANSFER_READ)
+		tables_of(lft, node)->trusted = true;
 	return false;
 }
 
-static void start_runs(struct manager *m)
+static void start_runs(struct lft *lft)
 {
-	struct lft *lft = &m->lft;
-
 	for (; lft->client.pending < RUNS_IN_FLIGHT && lft->next_run < lft->run_count;
 	     lft->next_run++)
-		continue_run(m, lft->next_run, lft->runs[lft->next_run].first_block);
+		continue_run(lft, lft->next_run, lft->runs[lft->next_run].first_block);
 	if (!lft->client.pending)
-		converge_poke(m);
+		agenda_wake(lft->core->agenda);
 }
 
-static void start_transfer(struct manager *m, enum transfer transfer,
-			   const struct table_write *runs, uint32_t count)
+static void start_transfer(struct lft *lft, enum transfer transfer, const struct table_write *runs,
+			   uint32_t count)
 {
-	assert(lft_is_idle(m));
-	m->lft.transfer = transfer;
-	m->lft.runs = runs;
-	m->lft.run_count = count;
-	m->lft.next_run = 0;
-	start_runs(m);
+	assert(lft_is_idle(lft));
+	lft->transfer = transfer;
+	lft->runs = runs;
+	lft->run_count = count;
+	lft->next_run = 0;
+	start_runs(lft);
 }
 
 /* Entries above LinearFDBTop route nothing now, but would as soon as it rises. */
-static void install_as_read(struct manager *m, uint32_t node, uint32_t block, const uint8_t *data)
+static void install_as_read(struct lft *lft, uint32_t node, uint32_t block, const uint8_t *data)
 {
-	uint32_t row = node_at(m, node)->switch_index, top = switch_top(m, node);
+	uint32_t row = node_at(lft->core, node)->switch_index,
+		 top = subnet_switch_top(lft->core->subnet, node);
 	uint8_t entries[LIDS_PER_BLOCK];
 
 	memcpy(entries, data, sizeof(entries));
 	blank_above(entries, block, top);
-	install(m, row, block, entries);
-	tables_set_stale(&m->lft.installed, row, block,
-			 memcmp(entries, data, sizeof(entries)) != 0);
+	install(lft, row, block, entries);
+	tables_set_stale(&lft->installed, row, block, memcmp(entries, data, sizeof(entries)) != 0);
 }
 
 static void void_row(struct tables *tables, uint32_t row, uint32_t first_block)
@@ -165,10 +224,11 @@ static void void_row(struct tables *tables, uint32_t row, uint32_t first_block)
 }
 
 /* LID 0 is never routed, and a table may end in the middle of a block. */
-static bool was_kept(struct manager *m, const struct mad_request *request, const uint8_t *data)
+static bool was_kept(struct lft *lft, const struct mad_request *request, const uint8_t *data)
 {
 	uint32_t first_lid = request->modifier * LIDS_PER_BLOCK, start = first_lid ? 0 : 1;
-	uint32_t limit = switch_lid_limit(m, port_at(m, request->port)->node);
+	uint32_t limit =
+		subnet_lid_limit(lft->core->subnet, port_at(lft->core, request->port)->node);
 
 	if (limit < first_lid + start)
 		return true;
@@ -176,120 +236,125 @@ static bool was_kept(struct manager *m, const struct mad_request *request, const
 	uint32_t end = MIN(limit + 1 - first_lid, LIDS_PER_BLOCK);
 	uint8_t sent[LIDS_PER_BLOCK];
 
-	contents_of(&m->lft, request->tag, request->modifier, sent);
+	contents_of(lft, request->tag, request->modifier, sent);
 	return !memcmp(sent + start, data + start, end - start);
 }
 
-static void block_succeeded(struct manager *m, const struct mad_request *request,
-			    const uint8_t *data)
+static void block_succeeded(struct lft *lft, const struct mad_request *request, const uint8_t *data)
 {
-	uint32_t node = port_at(m, request->port)->node, block = request->modifier;
+	uint32_t node = port_at(lft->core, request->port)->node, block = request->modifier;
 
-	if (m->lft.transfer == TRANSFER_READ) {
-		install_as_read(m, node, block, data);
+	if (lft->transfer == TRANSFER_READ) {
+		install_as_read(lft, node, block, data);
 	} else {
 		uint8_t sent[LIDS_PER_BLOCK];
 
-		m->sm.stats.lft_writes++;
-		contents_of(&m->lft, request->tag, block, sent);
-		install(m, node_at(m, node)->switch_index, block, sent);
+		lft->version++;
+		lft->core->stats->lft_writes++;
+		contents_of(lft, request->tag, block, sent);
+		install(lft, node_at(lft->core, node)->switch_index, block, sent);
 	}
-	continue_run(m, request->tag, block + 1);
+	continue_run(lft, request->tag, block + 1);
 }
 
 /* True if the switch's top is to blame for a block that keeps failing, and will go first. */
-static bool blame_top(struct manager *m, uint32_t node, uint32_t block)
+static bool blame_top(struct lft *lft, uint32_t node, uint32_t block)
 {
-	struct switch_tables *tables = tables_of(m, node);
+	struct switch_tables *tables = tables_of(lft, node);
 
-	if (m->lft.transfer != TRANSFER_WRITE || !reaches_above_top(m, node, block))
+	if (lft->transfer != TRANSFER_WRITE || !reaches_above_top(lft, node, block))
 		return false;
-	if (tables->order == TOP_FIRST)
-		return m->round.abandoned; /* another of its runs has found that out */
-	tables->order = TOP_FIRST;
+	if (tables->top_first)
+		return agenda_round_is_abandoned(
+			lft->core->agenda); /* another of its runs has found that out */
+	tables->top_first = true;
 	tables->retry = (struct retry){ 0 };
-	summary_event(m, LOG_NOTICE,
+	journal_event(lft->core->journal, LOG_NOTICE,
 		      "%s keeps no forwarding table above LinearFDBTop, so that is raised first",
-		      node_name(m, node).text);
-	converge_abandon(m);
+		      node_name(lft->core, node).text);
+	agenda_abandon_round(lft->core->agenda);
 	return true;
 }
 
 /* A table that cannot be read can still be written, all of it. */
-static void give_up_block(struct manager *m, const struct mad_request *request,
+static void give_up_block(struct lft *lft, const struct mad_request *request,
 			  enum mad_outcome outcome)
 {
-	uint32_t node = port_at(m, request->port)->node;
-	struct switch_tables *tables = tables_of(m, node);
+	uint32_t node = port_at(lft->core, request->port)->node;
+	struct switch_tables *tables = tables_of(lft, node);
 
-	if (discover_give_up_if_silent(m, request->port, &tables->retry, outcome) ||
-	    blame_top(m, node, request->modifier))
+	if (reader_give_up_if_silent(lft->program->discovery->reader, request->port, &tables->retry,
+				     outcome) ||
+	    blame_top(lft, node, request->modifier))
 		return;
 	tables->retry = (struct retry){ 0 };
-	if (m->lft.transfer != TRANSFER_READ) {
-		links_give_up(m, request->port,
+	if (lft->transfer != TRANSFER_READ) {
+		links_give_up(lft->program->discovery->links, request->port,
 			      outcome == MAD_LOST ? "does not answer for its forwarding table"
 						  : "refuses its forwarding table");
 		return;
 	}
-	summary_event(m, LOG_WARNING,
+	journal_event(lft->core->journal, LOG_WARNING,
 		      "%s does not show its forwarding table, which is written anew",
-		      node_name(m, node).text);
-	void_row(&m->lft.installed, node_at(m, node)->switch_index, request->modifier);
+		      node_name(lft->core, node).text);
+	void_row(&lft->installed, node_at(lft->core, node)->switch_index, request->modifier);
 	tables->trusted = true;
 }
 
 /* A Set that was lost may have been applied. It is safe either way, and harmless to repeat. */
-static void repeat_block(struct manager *m, const struct mad_request *request,
+static void repeat_block(struct lft *lft, const struct mad_request *request,
 			 enum mad_outcome outcome)
 {
-	uint32_t node = port_at(m, request->port)->node;
+	uint32_t node = port_at(lft->core, request->port)->node;
 
-	if (port_work(m, request->port)->key.locked) {
-		links_give_up(m, request->port, "does not answer for its forwarding table");
+	if (mkeys_knowledge(lft->core->mkeys, request->port) == MKEY_LOCKED) {
+		links_give_up(lft->program->discovery->links, request->port,
+			      "does not answer for its forwarding table");
 		return;
 	}
-	if (tables_of(m, node)->retry.refusals > REFUSALS_BY_CHANCE &&
-	    blame_top(m, node, request->modifier))
+	if (tables_of(lft, node)->retry.refusals > REFUSALS_BY_CHANCE &&
+	    blame_top(lft, node, request->modifier))
 		return;
 	if (outcome == MAD_LOST) {
-		discover_suspect_path(m, request->port);
-		discover_port(m, request->port, PROMPTLY); /* its M_Key may have changed */
+		reader_suspect_route(lft->program->discovery->reader, request->port);
+		reader_read(lft->program->discovery->reader, request->port,
+			    PROMPTLY); /* its M_Key may have changed */
 	}
-	start_block(m, request->tag, request->modifier);
+	start_block(lft, request->tag, request->modifier);
 }
 
-static void take_block(struct manager *m, const struct mad_request *request,
+static void take_block(struct lft *lft, const struct mad_request *request,
 		       const struct mad_reply *reply)
 {
-	uint32_t node = port_at(m, request->port)->node;
+	uint32_t node = port_at(lft->core, request->port)->node;
 	enum mad_outcome outcome = reply->outcome;
 
-	if (outcome == MAD_OK && m->lft.transfer != TRANSFER_READ &&
-	    !was_kept(m, request, reply->data))
+	if (outcome == MAD_OK && lft->transfer != TRANSFER_READ &&
+	    !was_kept(lft, request, reply->data))
 		outcome = MAD_REFUSED;
-	if (outcome != MAD_OK && !node_at(m, node)->present)
+	if (outcome != MAD_OK && !node_at(lft->core, node)->present)
 		return;
 
 	/* Above the top, even a faithful reply may be only an echo. */
-	if (outcome == MAD_OK && request->method == UMAD_METHOD_SET && node_at(m, node)->present &&
-	    reaches_above_top(m, node, request->modifier)) {
-		send_block(m, request->tag, request->modifier, UMAD_METHOD_GET);
+	if (outcome == MAD_OK && request->method == UMAD_METHOD_SET &&
+	    node_at(lft->core, node)->present && reaches_above_top(lft, node, request->modifier)) {
+		send_block(lft, request->tag, request->modifier, UMAD_METHOD_GET);
 		return;
 	}
-	switch (retry_weigh(&tables_of(m, node)->retry,
-			    manager_attempt(m, &m->lft.client, request, outcome, request->tag))) {
+	switch (retry_weigh(
+		&tables_of(lft, node)->retry,
+		sender_attempt(lft->core->sender, &lft->client, request, outcome, request->tag))) {
 	case RETRY_STALE:
 	case RETRY_PAUSED:
 		break;
 	case RETRY_SUCCEEDED:
-		block_succeeded(m, request, reply->data);
+		block_succeeded(lft, request, reply->data);
 		break;
 	case RETRY_AGAIN:
-		repeat_block(m, request, outcome);
+		repeat_block(lft, request, outcome);
 		break;
 	case RETRY_GIVE_UP:
-		give_up_block(m, request, outcome);
+		give_up_block(lft, request, outcome);
 		break;
 	}
 }
@@ -297,167 +362,175 @@ static void take_block(struct manager *m, const struct mad_request *request,
 static void block_done(struct mad_client *client, const struct mad_request *request,
 		       const struct mad_reply *reply)
 {
-	struct manager *m = container_of(client, struct manager, lft.client);
+	struct lft *lft = container_of(client, struct lft, client);
 
-	if (!mastership_may_write(m))
+	if (!role_may_write(lft->core->role))
 		return; /* the round will never go on */
-	take_block(m, request, reply);
-	start_runs(m);
+	take_block(lft, request, reply);
+	start_runs(lft);
 }
 
-static bool must_resolve(struct manager *m, uint32_t node)
+static bool must_resolve(struct lft *lft, uint32_t node)
 {
-	return node_at(m, node)->present && !tables_of(m, node)->trusted &&
-	       switch_is_surveyed(m, node);
+	return node_at(lft->core, node)->present && !tables_of(lft, node)->trusted &&
+	       lft->core->subnet->nodes.at[node].knowledge == SWITCH_SURVEYED;
 }
 
-static bool is_running(struct manager *m, uint32_t node)
+static bool is_running(struct lft *lft, uint32_t node)
 {
-	return switch_top(m, node) && switch_has_link_in(m, node, LINK_ACTIVE);
+	return subnet_switch_top(lft->core->subnet, node) &&
+	       subnet_has_link_in(lft->core->subnet, node, LINK_ACTIVE);
 }
 
-void lft_grow(struct manager *m)
+void lft_grow(struct lft *lft)
 {
-	uint32_t blocks = m->lids.highest / LIDS_PER_BLOCK + 1;
+	uint32_t blocks = lft->core->assigned->highest_lid / LIDS_PER_BLOCK + 1;
 
-	vec_foreach(node, &live_fabric(m)->switches)
-		if (must_resolve(m, *node) && is_running(m, *node))
-			blocks = MAX(blocks, blocks_in_use(m, *node));
-	tables_grow(&m->lft.installed, live_fabric(m)->switches.count, blocks);
+	vec_foreach(node, &live_fabric(lft->core)->switches)
+		if (must_resolve(lft, *node) && is_running(lft, *node))
+			blocks = MAX(blocks, blocks_in_use(lft, *node));
+	tables_grow(&lft->installed, live_fabric(lft->core)->switches.count, blocks);
 }
 
-void lft_read(struct manager *m)
+void lft_read(struct lft *lft)
 {
-	lft_grow(m);
-	m->lft.reads.count = 0;
-	vec_foreach(node, &live_fabric(m)->switches) {
-		if (!must_resolve(m, *node))
+	lft_grow(lft);
+	lft->reads.count = 0;
+	vec_foreach(node, &live_fabric(lft->core)->switches) {
+		if (!must_resolve(lft, *node))
 			continue;
 
-		bool running = is_running(m, *node);
-		struct table_write run = { .switch_index = node_at(m, *node)->switch_index,
-					   .block_count = running ? blocks_in_use(m, *node) : 0 };
+		bool running = is_running(lft, *node);
+		struct table_write run = { .switch_index = node_at(lft->core, *node)->switch_index,
+					   .block_count = running ? blocks_in_use(lft, *node) : 0 };
 
-		void_row(&m->lft.installed, run.switch_index, run.block_count);
-		vec_push(&m->lft.reads, run);
-		m->round.may_rebalance |= running;
-		m->round.plan_is_installed = false;
-		NOTIFY(m, switch_reset, *node, running);
+		void_row(&lft->installed, run.switch_index, run.block_count);
+		vec_push(&lft->reads, run);
+		lft->program->events->table_reset(lft->program->context, *node, running);
 	}
-	m->lft.next_switch = 0;
-	start_transfer(m, TRANSFER_READ, m->lft.reads.at, m->lft.reads.count);
+	lft->next_switch = 0;
+	start_transfer(lft, TRANSFER_READ, lft->reads.at, lft->reads.count);
 }
 
-static void wipe_exposed(struct manager *m)
+static void wipe_exposed(struct lft *lft)
 {
-	struct lft *lft = &m->lft;
 	uint32_t node = lft->exposed, first = (lft->safe_top + 1) / LIDS_PER_BLOCK;
-	uint32_t end = MIN(blocks_in_use(m, node), lft->installed.block_count);
+	uint32_t end = MIN(blocks_in_use(lft, node), lft->installed.block_count);
 
 	lft->exposed = NONE;
-	if (!tables_of(m, node)->trusted || first >= end)
+	if (!tables_of(lft, node)->trusted || first >= end)
 		return;
-	lft->wipe = (struct table_write){ .switch_index = node_at(m, node)->switch_index,
+	lft->wipe = (struct table_write){ .switch_index = node_at(lft->core, node)->switch_index,
 					  .first_block = first,
 					  .block_count = end - first };
-	start_transfer(m, TRANSFER_WIPE, &lft->wipe, 1);
+	start_transfer(lft, TRANSFER_WIPE, &lft->wipe, 1);
 }
 
-bool lft_make_room(struct manager *m)
+bool lft_make_room(struct lft *lft)
 {
-	const index_vec *switches = &live_fabric(m)->switches;
-	struct lft *lft = &m->lft;
-
+	const index_vec *switches = &live_fabric(lft->core)->switches;
 	if (lft->exposed != NONE) {
-		wipe_exposed(m);
+		wipe_exposed(lft);
 		return true;
 	}
 	while (lft->next_switch < switches->count) {
 		uint32_t node = switches->at[lft->next_switch++];
-		const struct switch_tables *tables = tables_of(m, node);
+		const struct switch_tables *tables = tables_of(lft, node);
 
-		if (tables->order != TOP_FIRST || !tables->trusted || !node_at(m, node)->present ||
-		    !top_must_rise(m, node) || switch_is_idle(m, node))
+		if (!tables->top_first || !tables->trusted || !node_at(lft->core, node)->present)
+			continue;
+		if (!top_must_rise(lft, node) || subnet_switch_is_idle(lft->core->subnet, node))
 			continue;
 		lft->exposed = node;
-		lft->safe_top = switch_top(m, node);
-		switch_configure(m, node, lft_top(m));
+		lft->safe_top = subnet_switch_top(lft->core->subnet, node);
+		switches_configure(lft->program->discovery->switches, node, lft_top(lft));
 		return true;
 	}
 	return false;
 }
 
-void lft_write(struct manager *m, const struct plan *plan, const struct write_stage *stage)
+void lft_write(struct lft *lft, const struct plan *plan, const struct write_stage *stage)
 {
-	m->lft.plan = plan;
-	start_transfer(m, TRANSFER_WRITE, stage->writes.at, stage->writes.count);
+	lft->plan = plan;
+	start_transfer(lft, TRANSFER_WRITE, stage->writes.at, stage->writes.count);
 }
 
-bool lft_is_idle(const struct manager *m)
+bool lft_is_idle(const struct lft *lft)
 {
-	return !m->lft.client.pending;
+	return !lft->client.pending;
 }
 
-static void audit_block(struct manager *m, uint32_t node, uint32_t block)
+static void audit_block(struct lft *lft, uint32_t node, uint32_t block)
 {
 	struct mad_request request = {
-		.port = node_at(m, node)->first_port,
+		.port = node_at(lft->core, node)->first_port,
 		.attribute = UMAD_SM_ATTR_LINEAR_FT,
 		.method = UMAD_METHOD_GET,
 		.priority = PRIORITY_BACKGROUND,
 		.modifier = block,
-		.tag = m->sm.stats.lft_writes,
+		.tag = lft->version,
 	};
 
-	if (block < MIN(blocks_in_use(m, node), m->lft.installed.block_count) &&
-	    tables_of(m, node)->trusted)
-		sm_submit(&m->sm, &m->lft.auditor, &request);
+	if (block < MIN(blocks_in_use(lft, node), lft->installed.block_count) &&
+	    tables_of(lft, node)->trusted)
+		sender_submit(lft->core->sender, &lft->auditor, &request);
 }
 
-void lft_audit(struct manager *m, uint32_t node)
+void lft_audit(struct lft *lft, uint32_t node)
 {
-	audit_block(m, node, 0);
+	audit_block(lft, node, 0);
 }
 
 static void block_audited(struct mad_client *client, const struct mad_request *request,
 			  const struct mad_reply *reply)
 {
-	struct manager *m = container_of(client, struct manager, lft.auditor);
-	uint32_t node = port_at(m, request->port)->node, block = request->modifier;
-	uint32_t row = node_at(m, node)->switch_index;
+	struct lft *lft = container_of(client, struct lft, auditor);
+	uint32_t node = port_at(lft->core, request->port)->node, block = request->modifier;
+	uint32_t row = node_at(lft->core, node)->switch_index;
 
 	/* A reply that writes may have overtaken proves nothing. */
-	bool comparable = reply->outcome == MAD_OK && lft_is_idle(m) &&
-			  request->tag == (uint32_t)m->sm.stats.lft_writes &&
-			  tables_of(m, node)->trusted &&
-			  !tables_is_stale(&m->lft.installed, row, block);
+	bool comparable = reply->outcome == MAD_OK && lft_is_idle(lft) &&
+			  request->tag == lft->version && tables_of(lft, node)->trusted &&
+			  !tables_is_stale(&lft->installed, row, block);
 
 	if (comparable &&
-	    memcmp(reply->data, tables_block(&m->lft.installed, row, block), LIDS_PER_BLOCK) != 0) {
-		summary_event(m, LOG_WARNING, "drift: the forwarding table of %s has changed",
-			      node_name(m, node).text);
+	    memcmp(reply->data, tables_block(&lft->installed, row, block), LIDS_PER_BLOCK) != 0) {
+		journal_event(lft->core->journal, LOG_WARNING,
+			      "drift: the forwarding table of %s has changed",
+			      node_name(lft->core, node).text);
 		/* What changed one table may have changed others, and the order of writes needs
 		 * all. */
-		vec_foreach(each, &live_fabric(m)->switches)
-			lft_distrust(m, *each);
-		converge_abandon(m);
+		vec_foreach(each, &live_fabric(lft->core)->switches)
+			lft_distrust(lft, *each);
+		agenda_abandon_round(lft->core->agenda);
 	} else if (reply->outcome != MAD_LOST) {
-		audit_block(m, node, block + 1);
+		audit_block(lft, node, block + 1);
 	}
 }
 
-void lft_init(struct manager *m)
+uint32_t lft_audits_under_way(const struct lft *lft)
 {
-	m->lft.client.done = block_done;
-	m->lft.auditor.done = block_audited;
-	m->lft.exposed = NONE;
+	return lft->auditor.pending;
 }
 
-void lft_halt(struct manager *m)
+struct lft *lft_create(struct program *program)
 {
-	mad_engine_cancel(m->sm.engine, &m->lft.client);
-	mad_engine_cancel(m->sm.engine, &m->lft.auditor);
-	vec_free(&m->lft.reads);
-	m->lft.exposed = NONE;
-	tables_free(&m->lft.installed);
+	struct lft *lft = xmalloc(sizeof(*lft));
+
+	*lft = (struct lft){ .core = program->core,
+			     .program = program,
+			     .client.done = block_done,
+			     .auditor.done = block_audited,
+			     .exposed = NONE };
+	return lft;
+}
+
+void lft_destroy(struct lft *lft)
+{
+	sender_cancel(lft->core->sender, &lft->client);
+	sender_cancel(lft->core->sender, &lft->auditor);
+	vec_free(&lft->reads);
+	vec_free(&lft->switches);
+	tables_free(&lft->installed);
+	free(lft);
 }

@@ -1,6 +1,33 @@
-#include "sm/manager.h"
+#include "sm/program/lids.h"
 
-/* A port that waits for LIDs, and its place in a line that does not depend on discovery's order. */
+#include "sm/discovery/port_reader.h"
+#include "sm/program/port_info.h"
+#include "sm/program/ports.h"
+#include "sm/state/leases.h"
+#include "sm/subnet/agenda.h"
+#include "sm/subnet/journal.h"
+
+struct port_lids {
+	bool settled;
+	bool read_twice; /* it showed a LID that is leased to another */
+};
+
+struct lids {
+	const struct core *core;
+	struct program *program;
+	struct assigned *assigned;
+	VEC(struct port_lids) ports; /* by port index */
+	struct map pinned;	     /* port GUID to LID */
+	uint32_t lacking;	     /* ports for which none was left */
+};
+
+/* Ports stand in a line that does not depend on the order of discovery. */
+enum applicant_rank {
+	RANK_OWN_PORT,
+	RANK_SWITCH,
+	RANK_HOST, /* switch by switch, and port by port */
+};
+
 struct applicant {
 	uint8_t rank;
 	uint8_t number;
@@ -14,7 +41,7 @@ struct allocation {
 	uint16_t safe_limit;   /* and that all can */
 };
 
-enum claim {
+enum lid_claim {
 	CLAIM_PINNED,
 	CLAIM_SHOWN_AND_LEASED,
 	CLAIM_SHOWN_AND_RUNNING,
@@ -23,164 +50,187 @@ enum claim {
 	CLAIM_COUNT,
 };
 
-unsigned lids_lmc(struct manager *m, const struct config *config, uint32_t port)
+static struct port_lids *lids_of(struct lids *lids, uint32_t port)
 {
-	return port_at(m, port)->number ? config->lmc : 0;
+	vec_extend(&lids->ports, port_count(lids->core));
+	return &lids->ports.at[port];
 }
 
-static bool is_running(struct manager *m, uint32_t port)
+bool lids_is_settled(struct lids *lids, uint32_t port)
 {
-	if (port_at(m, port)->number)
-		return port_link_state(m, port) == LINK_ACTIVE;
-	return switch_has_link_in(m, port_at(m, port)->node, LINK_ACTIVE);
+	return lids_of(lids, port)->settled;
 }
 
-static bool is_available(struct manager *m, uint32_t port, uint32_t lid, uint32_t limit,
+void lids_void(struct lids *lids, uint32_t port)
+{
+	lids_of(lids, port)->settled = false;
+}
+
+static bool is_running(const struct core *core, uint32_t port)
+{
+	if (is_port0(core, port))
+		return subnet_has_link_in(core->subnet, port_at(core, port)->node, LINK_ACTIVE);
+	return link_state_of(core, port) == LINK_ACTIVE;
+}
+
+static bool is_available(struct lids *lids, uint32_t port, uint32_t lid, uint32_t limit,
 			 bool spare_leases)
 {
-	unsigned count = 1U << lids_lmc(m, m->sm.config, port);
+	const struct core *core = lids->core;
+	unsigned count = 1U << port_info_lmc(core, core->config, port);
 
 	if (!lid || lid % count || lid + count - 1 > limit)
 		return false;
 	for (unsigned i = 0; i < count; i++) {
-		uint32_t owner = m->sm.subnet.port_by_lid[lid + i];
-		uint64_t holder = leases_holder(leases_of(m->state), lid + i);
+		uint32_t owner = core->assigned->port_by_lid[lid + i];
+		uint64_t holder = leases_holder(leases_of(core->state), lid + i);
 
-		if (owner != NONE && port_work(m, owner)->lid_settled)
+		if (owner != NONE && lids_is_settled(lids, owner))
 			return false;
-		if (spare_leases && holder && holder != port_at(m, port)->guid)
+		if (spare_leases && holder && holder != port_at(core, port)->guid)
 			return false;
 	}
 	return true;
 }
 
-static void release(struct manager *m, uint32_t port)
+static void release(struct lids *lids, uint32_t port)
 {
-	struct port *p = port_at(m, port);
+	struct port_assignment *assignment = &lids->assigned->ports.at[port];
 
-	ports_void(m, port);
-	for (unsigned i = 0; p->lid && i < 1U << p->lmc; i++)
-		m->sm.subnet.port_by_lid[p->lid + i] = NONE;
-	p->lid = p->lmc = 0;
+	ports_void(lids->program->ports, port);
+	for (unsigned i = 0; assignment->lid && i < 1U << assignment->lmc; i++)
+		lids->assigned->port_by_lid[assignment->lid + i] = NONE;
+	assignment->lid = assignment->lmc = 0;
 }
 
-static void take(struct manager *m, uint32_t port, uint16_t lid)
+static void take(struct lids *lids, uint32_t port, uint16_t lid)
 {
-	struct port *p = port_at(m, port);
-	uint32_t *owners = m->sm.subnet.port_by_lid, shown = port_field(m, port, IB_PORT_LID_F);
-	unsigned lmc = lids_lmc(m, m->sm.config, port);
+	const struct core *core = lids->core;
+	struct assigned *assigned = lids->assigned;
+	struct port_assignment *assignment = &assigned->ports.at[port];
+	uint32_t shown = port_field(core, port, IB_PORT_LID_F);
+	unsigned lmc = port_info_lmc(core, core->config, port);
 
-	port_work(m, port)->lid_settled = true;
-	leases_grant(leases_of(m->state), p->guid, (struct lease){ lid, lmc });
-	if (p->lid == lid && p->lmc == lmc)
+	lids_of(lids, port)->settled = true;
+	leases_grant(leases_of(core->state), port_at(core, port)->guid, (struct lease){ lid, lmc });
+	if (assignment->lid == lid && assignment->lmc == lmc)
 		return;
-	if (shown != lid && shown && shown <= MAX_UNICAST_LID && is_running(m, port))
-		summary_event(m, LOG_WARNING, "LID changed: %s cannot keep %u, and gets %u",
-			      port_name(m, port).text, shown, lid);
-	release(m, port);
+	if (shown != lid && is_unicast_lid(shown) && is_running(core, port))
+		journal_event(core->journal, LOG_WARNING,
+			      "LID changed: %s cannot keep %u, and gets %u",
+			      port_name(core, port).text, shown, lid);
+	release(lids, port);
 	for (unsigned i = 0; i < 1U << lmc; i++) {
-		if (owners[lid + i] != NONE)
-			release(m, owners[lid + i]);
-		owners[lid + i] = port;
+		if (assigned->port_by_lid[lid + i] != NONE)
+			release(lids, assigned->port_by_lid[lid + i]);
+		assigned->port_by_lid[lid + i] = port;
 	}
-	p->lid = lid;
-	p->lmc = lmc;
-	m->lids.highest = MAX(m->lids.highest, lid + (1 << lmc) - 1);
-	if (port == m->sm.subnet.local_port)
-		ports_announce_again(m);
+	assignment->lid = lid;
+	assignment->lmc = lmc;
+	assigned->highest_lid = MAX(assigned->highest_lid, lid + (1 << lmc) - 1);
+	if (port == own_port(core))
+		ports_reregister_all(lids->program->ports);
 }
 
-static uint32_t claimed_lid(struct manager *m, uint32_t port, enum claim claim)
+/* 0 if the port has no claim of this kind. */
+static uint32_t claimed_lid(const struct lids *lids, uint32_t port, enum lid_claim claim)
 {
-	uint64_t guid = port_at(m, port)->guid;
-	uint32_t shown = port_field(m, port, IB_PORT_LID_F), pinned;
+	const struct core *core = lids->core;
+	uint64_t guid = port_at(core, port)->guid;
+	uint32_t shown = port_field(core, port, IB_PORT_LID_F), pinned;
 
 	switch (claim) {
 	case CLAIM_PINNED:
-		pinned = map_get(&m->lids.pinned, guid);
+		pinned = map_get(&lids->pinned, guid);
 		return pinned == NONE ? 0 : pinned;
 	case CLAIM_SHOWN_AND_LEASED:
-		return shown == leases_find(leases_of(m->state), guid).lid ? shown : 0;
+		return shown == leases_find(leases_of(core->state), guid).lid ? shown : 0;
 	case CLAIM_SHOWN_AND_RUNNING:
-		return is_running(m, port) ? shown : 0;
+		return is_running(core, port) ? shown : 0;
 	case CLAIM_LEASED:
-		return leases_find(leases_of(m->state), guid).lid;
+		return leases_find(leases_of(core->state), guid).lid;
 	default:
 		return shown;
 	}
 }
 
-static void weigh_claims(struct manager *m, const struct allocation *allocation, enum claim claim)
+static void weigh_claims(struct lids *lids, const struct allocation *allocation,
+			 enum lid_claim claim)
 {
+	/* A LID that a port merely shows is not worth a lease, or a switch that cannot route it. */
+	bool is_weak = claim == CLAIM_SHOWN;
+	uint32_t limit = is_weak ? allocation->safe_limit : allocation->common_limit;
+
 	vec_foreach(applicant, &allocation->applicants) {
 		uint32_t port = applicant->port;
 
-		if (port_work(m, port)->lid_settled)
+		if (lids_is_settled(lids, port))
 			continue;
 
-		uint32_t lid = claimed_lid(m, port, claim);
-		uint32_t limit =
-			claim == CLAIM_SHOWN ? allocation->safe_limit : allocation->common_limit;
+		uint32_t lid = claimed_lid(lids, port, claim);
 
-		if (is_available(m, port, lid, limit, claim == CLAIM_SHOWN))
-			take(m, port, lid);
+		if (is_available(lids, port, lid, limit, is_weak))
+			take(lids, port, lid);
 		else if (claim == CLAIM_PINNED && lid)
-			summary_event(m, LOG_WARNING,
+			journal_event(lids->core->journal, LOG_WARNING,
 				      "%s cannot have LID %u from [lids]: it is in use, above %u, "
 				      "or not a multiple of 2^lmc",
-				      port_name(m, port).text, lid, limit);
+				      port_name(lids->core, port).text, lid, limit);
 	}
 }
 
-static void hand_out(struct manager *m, const struct allocation *allocation, bool spare_leases)
+static void hand_out(struct lids *lids, const struct allocation *allocation, bool spare_leases)
 {
-	uint32_t next[2] = { 1, 1 }; /* for switches, and for ports that take the LMC */
+	/* A gap that is too small for a host's LMC may still do for a switch. */
+	uint32_t next_for_switch = 1, next_for_host = 1, limit = allocation->common_limit;
 
 	vec_foreach(applicant, &allocation->applicants) {
-		uint32_t port = applicant->port, *lid = &next[port_at(m, port)->number != 0];
+		uint32_t port = applicant->port;
+		uint32_t *lid = is_port0(lids->core, port) ? &next_for_switch : &next_for_host;
 
-		for (; !port_work(m, port)->lid_settled && *lid <= allocation->common_limit; ++*lid)
-			if (is_available(m, port, *lid, allocation->common_limit, spare_leases))
-				take(m, port, *lid);
+		for (; !lids_is_settled(lids, port) && *lid <= limit; ++*lid)
+			if (is_available(lids, port, *lid, limit, spare_leases))
+				take(lids, port, *lid);
 	}
 }
 
-static int by_place(const void *left, const void *right)
+static int by_place_in_line(const void *left, const void *right)
 {
 	const struct applicant *a = left, *b = right;
 
 	if (a->rank != b->rank)
 		return COMPARE(a->rank, b->rank);
-	return a->guid != b->guid ? COMPARE(a->guid, b->guid) : COMPARE(a->number, b->number);
+	if (a->guid != b->guid)
+		return COMPARE(a->guid, b->guid);
+	return COMPARE(a->number, b->number);
 }
 
-/* We come first, then the switches, then the hosts switch by switch. */
-static struct applicant applicant_for(struct manager *m, uint32_t port)
+static struct applicant applicant_for(const struct core *core, uint32_t port)
 {
-	uint32_t place = port_at(m, port)->number ? port_at(m, port)->peer : port;
+	uint32_t place = is_port0(core, port) ? port : peer_of(core, port);
+	struct applicant applicant = { .rank = is_port0(core, port) ? RANK_SWITCH : RANK_HOST,
+				       .guid = fabric_node_of(live_fabric(core), place)->guid,
+				       .number = port_at(core, place)->number,
+				       .port = port };
 
-	return (struct applicant){
-		.rank = port == m->sm.subnet.local_port ? 0 : 1 + (place != port),
-		.guid = fabric_node_of(live_fabric(m), place)->guid,
-		.number = port_at(m, place)->number,
-		.port = port,
-	};
+	if (port == own_port(core))
+		applicant.rank = RANK_OWN_PORT;
+	return applicant;
 }
 
-static bool has_been_read(struct manager *m, uint32_t port)
+static bool can_have_lid(const struct core *core, uint32_t port)
 {
-	return port_work(m, port)->reading.fresh && fabric_is_end_port(live_fabric(m), port) &&
-	       fabric_is_attached(live_fabric(m), port);
+	return is_fresh(core, port) && is_end_port(core, port) && is_attached(core, port);
 }
 
 /* One small switch must not shrink the subnet, and one large one must not grow it. */
-static void find_limits(struct manager *m, struct allocation *allocation)
+static void find_limits(const struct core *core, struct allocation *allocation)
 {
 	index_vec limits = { 0 };
 
-	vec_foreach(node, &live_fabric(m)->switches)
-		if (node_work(m, *node)->reading.known)
-			vec_push(&limits, switch_lid_limit(m, *node));
+	vec_foreach(node, &live_fabric(core)->switches)
+		if (core->subnet->nodes.at[*node].knowledge != SWITCH_UNREAD)
+			vec_push(&limits, subnet_lid_limit(core->subnet, *node));
 	if (!limits.count)
 		vec_push(&limits, MAX_UNICAST_LID);
 	vec_sort(&limits, indices_compare);
@@ -189,126 +239,150 @@ static void find_limits(struct manager *m, struct allocation *allocation)
 	vec_free(&limits);
 }
 
-static void note_lacking(struct manager *m, const struct allocation *allocation)
+static void note_lacking(struct lids *lids, const struct allocation *allocation)
 {
-	uint32_t before = m->lids.lacking, first = NONE;
+	const struct core *core = lids->core;
+	uint32_t before = lids->lacking, first = NONE;
 
-	m->lids.lacking = 0;
-	m->lids.limit = allocation->common_limit;
+	lids->lacking = 0;
 	vec_foreach(applicant, &allocation->applicants) {
-		if (port_work(m, applicant->port)->lid_settled)
+		if (lids_is_settled(lids, applicant->port))
 			continue;
-		release(m, applicant->port);
-		first = m->lids.lacking++ ? first : applicant->port;
+		release(lids, applicant->port);
+		if (!lids->lacking++)
+			first = applicant->port;
 	}
-	if (m->lids.lacking > before)
-		sm_log(&m->sm, LOG_ERR,
-		       "out of LIDs: the switches hold %u, so %u port%s left out, first %s; %s",
-		       m->lids.limit, m->lids.lacking, m->lids.lacking == 1 ? " is" : "s are",
-		       port_name(m, first).text,
-		       m->sm.config->lmc ? "lower lmc in [subnet]" : "split the subnet");
+	if (lids->lacking > before)
+		journal_log(
+			core->journal, LOG_ERR,
+			"out of LIDs: the switches hold %u, so %u port%s left out, first %s; %s",
+			allocation->common_limit, lids->lacking,
+			lids->lacking == 1 ? " is" : "s are", port_name(core, first).text,
+			core->config->lmc ? "lower lmc in [subnet]" : "split the subnet");
 }
 
-bool lids_read_again(struct manager *m)
+bool lids_describe_lack(const struct lids *lids, struct error *alarm)
 {
+	if (!lids->lacking)
+		return false;
+	error_set(alarm, "out of LIDs: %u port%s without one", lids->lacking,
+		  text_plural(lids->lacking));
+	return true;
+}
+
+bool lids_read_again(struct lids *lids)
+{
+	const struct core *core = lids->core;
 	bool any = false;
 
-	for (uint32_t port = 0; port < m->ports.count; port++) {
-		struct port_work *work = port_work(m, port);
+	for (uint32_t port = 0; port < port_count(core); port++) {
+		struct port_lids *at_port = lids_of(lids, port);
 
-		if (work->lid_settled || work->lid_doubted || !has_been_read(m, port))
+		if (at_port->settled || at_port->read_twice || !can_have_lid(core, port))
 			continue;
 
-		uint32_t shown = port_field(m, port, IB_PORT_LID_F);
-		uint64_t holder = leases_holder(leases_of(m->state), shown);
+		uint32_t shown = port_field(core, port, IB_PORT_LID_F);
+		uint64_t holder = leases_holder(leases_of(core->state), shown);
 
-		if (holder && holder != port_at(m, port)->guid && is_running(m, port)) {
-			any = work->lid_doubted = true;
-			discover_port(m, port, PROMPTLY);
+		if (holder && holder != port_at(core, port)->guid && is_running(core, port)) {
+			any = at_port->read_twice = true;
+			reader_read(lids->program->discovery->reader, port, PROMPTLY);
 		}
 	}
 	return any;
 }
 
-void lids_assign(struct manager *m)
+void lids_assign(struct lids *lids)
 {
+	const struct core *core = lids->core;
 	struct allocation allocation = { 0 };
 
-	for (uint32_t port = 0; port < m->ports.count; port++)
-		if (!port_work(m, port)->lid_settled && has_been_read(m, port))
-			vec_push(&allocation.applicants, applicant_for(m, port));
-	vec_sort(&allocation.applicants, by_place);
-	find_limits(m, &allocation);
-	for (enum claim claim = 0; claim < CLAIM_COUNT; claim++)
-		weigh_claims(m, &allocation, claim);
-	hand_out(m, &allocation, true);
-	hand_out(m, &allocation, false);
-	note_lacking(m, &allocation);
+	for (uint32_t port = 0; port < port_count(core); port++)
+		if (!lids_is_settled(lids, port) && can_have_lid(core, port))
+			vec_push(&allocation.applicants, applicant_for(core, port));
+	vec_sort(&allocation.applicants, by_place_in_line);
+	find_limits(core, &allocation);
+	for (enum lid_claim claim = 0; claim < CLAIM_COUNT; claim++)
+		weigh_claims(lids, &allocation, claim);
+	hand_out(lids, &allocation, true);
+	hand_out(lids, &allocation, false);
+	note_lacking(lids, &allocation);
 	if (allocation.applicants.count)
-		leases_record(m->state);
+		leases_record(core->state);
 	vec_free(&allocation.applicants);
 }
 
-void lids_learn(struct manager *m)
+void lids_learn(struct lids *lids)
 {
-	for (uint32_t port = 0; port < m->ports.count; port++) {
-		if (!has_been_read(m, port) || !is_running(m, port))
-			continue;
+	const struct core *core = lids->core;
 
-		struct lease shown = { port_field(m, port, IB_PORT_LID_F),
-				       port_field(m, port, IB_PORT_LMC_F) };
+	for (uint32_t port = 0; port < port_count(core); port++) {
+		const struct port *shown = port_at(core, port);
 
-		if (!shown.lid || shown.lid > MAX_UNICAST_LID || shown.lid % (1 << shown.lmc))
+		if (!can_have_lid(core, port) || !is_running(core, port))
 			continue;
-		leases_grant(leases_of(m->state), port_at(m, port)->guid, shown);
-		port_at(m, port)->lid = shown.lid;
-		port_at(m, port)->lmc = shown.lmc;
-		m->sm.subnet.port_by_lid[shown.lid] = port;
+		if (!shown->lid || shown->lid % (1 << shown->lmc))
+			continue;
+		leases_grant(leases_of(core->state), shown->guid,
+			     (struct lease){ shown->lid, shown->lmc });
+		lids->assigned->ports.at[port].lid = shown->lid;
+		lids->assigned->ports.at[port].lmc = shown->lmc;
+		lids->assigned->port_by_lid[shown->lid] = port;
 	}
-	leases_record(m->state);
+	leases_record(core->state);
 }
 
-bool lids_would_move(struct manager *m, const struct config *config, uint32_t port)
+bool lids_would_move(const struct lids *lids, const struct config *config, uint32_t port)
 {
-	vec_foreach(pin, &config->pinned_lids)
-		if (pin->guid == port_at(m, port)->guid)
-			return pin->lid != port_at(m, port)->lid &&
-			       pin->lid != map_get(&m->lids.pinned, pin->guid);
+	vec_foreach(pin, &config->pinned_lids) {
+		if (pin->guid != port_at(lids->core, port)->guid)
+			continue;
+		/* A pin that is in force already, and could not be honoured, is not tried again. */
+		return pin->lid != assignment_of(lids->core, port)->lid &&
+		       pin->lid != map_get(&lids->pinned, pin->guid);
+	}
 	return false;
 }
 
-/* The round under way would leave the port out, since it has already given out its LIDs. */
-static void unsettle(struct manager *m, uint32_t port)
+void lids_configure(struct lids *lids)
 {
-	if (!port_work(m, port)->lid_settled)
-		return;
-	port_work(m, port)->lid_settled = false;
-	converge_abandon(m);
-}
-
-void lids_configure(struct manager *m)
-{
-	struct lids *lids = &m->lids;
-	struct leases *leases = leases_of(m->state);
+	const struct core *core = lids->core;
+	struct leases *leases = leases_of(core->state);
 	struct map pinned_before = lids->pinned;
 
 	lids->pinned = (struct map){ 0 };
-	vec_foreach(pin, &m->sm.config->pinned_lids) {
+	vec_foreach(pin, &core->config->pinned_lids) {
 		map_put(&lids->pinned, pin->guid, pin->lid);
 		if (!leases_holder(leases, pin->lid) && !leases_find(leases, pin->guid).lid)
 			leases_grant(leases, pin->guid, (struct lease){ .lid = pin->lid });
 	}
-	for (uint32_t port = 0; port < m->ports.count; port++) {
-		const struct port *p = port_at(m, port);
+	for (uint32_t port = 0; port < lids->ports.count; port++) {
+		uint64_t guid = port_at(core, port)->guid;
 
-		if (p->lmc != lids_lmc(m, m->sm.config, port) ||
-		    map_get(&pinned_before, p->guid) != map_get(&lids->pinned, p->guid))
-			unsettle(m, port);
+		if (!lids_is_settled(lids, port))
+			continue;
+		if (assignment_of(core, port)->lmc == port_info_lmc(core, core->config, port) &&
+		    map_get(&pinned_before, guid) == map_get(&lids->pinned, guid))
+			continue;
+		lids_void(lids, port);
+		/* The round under way has given out its LIDs, and would leave the port out. */
+		agenda_abandon_round(core->agenda);
 	}
 	map_free(&pinned_before);
 }
 
-void lids_free(struct manager *m)
+struct lids *lids_create(struct program *program, struct assigned *assigned)
 {
-	map_free(&m->lids.pinned);
+	struct lids *lids = xmalloc(sizeof(*lids));
+
+	*lids = (struct lids){ .core = program->core, .program = program, .assigned = assigned };
+	lids_configure(lids);
+	return lids;
+}
+
+void lids_destroy(struct lids *lids)
+{
+	vec_free(&lids->ports);
+	map_free(&lids->pinned);
+	free(lids);
 }

@@ -10,34 +10,32 @@
  */
 #pragma once
 
-#include "config/config.h"
-#include "sm/state/leases.h"
+#include "sm/program/program.h"
 
-struct manager;
-
-struct lids {
-	struct map pinned; /* port GUID to LID */
-	uint16_t highest;  /* ever assigned */
-	uint32_t lacking;  /* ports for which none was left */
-	uint16_t limit;	   /* that they ran into */
-};
-
-void lids_free(struct manager *m);
+struct lids *lids_create(struct program *program, struct assigned *assigned);
+void lids_destroy(struct lids *lids);
 
 /* Takes in the configuration's LMC and pinned LIDs. Ports that these move apply again. */
-void lids_configure(struct manager *m);
-
-/* Gives LIDs to the ports that have arrived. */
-void lids_assign(struct manager *m);
-
-/* For a standby: leases each port what it shows, so that it gets it back after a takeover. */
-void lids_learn(struct manager *m);
-
-unsigned lids_lmc(struct manager *m, const struct config *config, uint32_t port);
-bool lids_would_move(struct manager *m, const struct config *config, uint32_t port);
+void lids_configure(struct lids *lids);
 
 /*
  * A running port that shows another's LID keeps it. But a cable that moved during discovery can
  * have led a read to the wrong node, so each such port is read once more. True if any is.
  */
-bool lids_read_again(struct manager *m);
+bool lids_read_again(struct lids *lids);
+
+/* Gives LIDs to the ports that have arrived. */
+void lids_assign(struct lids *lids);
+
+/* Whether an end port has been given its LIDs since its link last changed. */
+bool lids_is_settled(struct lids *lids, uint32_t port);
+void lids_void(struct lids *lids, uint32_t port);
+
+/* For a standby: leases each port what it shows, so that it gets it back after a takeover. */
+void lids_learn(struct lids *lids);
+
+/* Whether a configuration pins the port to another LID. */
+bool lids_would_move(const struct lids *lids, const struct config *config, uint32_t port);
+
+/* False unless there were ports for which no LID was left. */
+bool lids_describe_lack(const struct lids *lids, struct error *alarm);

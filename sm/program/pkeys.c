@@ -1,24 +1,40 @@
-#include "qos/partitions.h"
-#include "sm/manager.h"
+#include "sm/program/pkeys.h"
 
-enum {
-	MAX_PKEYS = 1024,
-	NAMES_LENGTH = 100, /* after which a list of partitions is cut short */
+#include "qos/partitions.h"
+#include "sm/discovery/port_reader.h"
+#include "sm/program/attribute.h"
+#include "sm/program/held_keys.h"
+#include "sm/program/isolation.h"
+#include "sm/subnet/agenda.h"
+#include "sm/subnet/journal.h"
+#include "sm/subnet/sender.h"
+
+struct port_pkeys {
+	uint16_t *draft; /* the table that is being read; NULL if none is */
+	struct retry retry;
+	uint16_t draft_count;
+	uint8_t epoch;
+	bool assumed;	/* the table could not be read, and is taken to be as at power-on */
+	bool overflows; /* an end port that lacks keys, for want of room here or at its switch */
 };
 
-static unsigned capacity_of(struct manager *m, uint32_t port)
-{
-	const struct node_state *node = &m->sm.subnet.nodes.at[port_at(m, port)->node];
-	uint32_t capacity = fabric_is_end_port(live_fabric(m), port)
-				    ? wire_get(node->info, IB_NODE_PARTITION_CAP_F)
-				    : wire_get(node->switch_info, IB_SW_PARTITION_ENFORCE_CAP_F);
+struct pkeys {
+	const struct core *core;
+	struct program *program;
+	struct assigned *assigned;
+	VEC(struct port_pkeys) ports; /* by port index */
+	struct mad_client reader;
+};
 
-	return MIN(capacity, MAX_PKEYS);
+static struct port_pkeys *pkeys_of(struct pkeys *pkeys, uint32_t port)
+{
+	vec_extend(&pkeys->ports, port_count(pkeys->core));
+	return &pkeys->ports.at[port];
 }
 
-static struct mad_request request_for(struct manager *m, uint32_t port, unsigned block)
+static struct mad_request request_for(const struct core *core, uint32_t port, unsigned block)
 {
-	uint32_t number = fabric_on_switch(live_fabric(m), port) ? port_at(m, port)->number : 0;
+	uint32_t number = on_switch(core, port) ? port_at(core, port)->number : 0;
 
 	return (struct mad_request){ .port = port,
 				     .attribute = UMAD_SM_ATTR_PKEY_TABLE,
@@ -30,405 +46,281 @@ static unsigned block_of(const struct mad_request *request)
 	return request->modifier & UINT16_MAX;
 }
 
+/* How many entries of a table of 'count' lie in a block. */
+static unsigned entries_in(unsigned block, unsigned count)
+{
+	unsigned first = block * PKEYS_PER_BLOCK;
+
+	return first < count ? MIN(count - first, PKEYS_PER_BLOCK) : 0;
+}
+
 static void decode_block(uint16_t *table, unsigned count, unsigned block, const uint8_t *data)
 {
-	for (unsigned i = 0; i < PKEYS_PER_BLOCK && block * PKEYS_PER_BLOCK + i < count; i++)
+	for (unsigned i = 0; i < entries_in(block, count); i++)
 		table[block * PKEYS_PER_BLOCK + i] = get_be16(data + 2 * i);
 }
 
-static void read_block(struct manager *m, uint32_t port, unsigned block)
+static void read_block(struct pkeys *pkeys, uint32_t port, unsigned block)
 {
-	struct mad_request request = request_for(m, port, block);
+	struct mad_request request = request_for(pkeys->core, port, block);
 
 	request.method = UMAD_METHOD_GET;
 	request.priority = PRIORITY_DISCOVERY;
-	request.tag = port_work(m, port)->pkeys.epoch;
-	sm_submit(&m->sm, &m->pkeys.reader, &request);
+	request.tag = pkeys_of(pkeys, port)->epoch;
+	sender_submit(pkeys->core->sender, &pkeys->reader, &request);
 }
 
-static void read_table(struct manager *m, uint32_t port)
+static void read_table(struct pkeys *pkeys, uint32_t port)
 {
-	struct port_pkeys *pkeys = &port_work(m, port)->pkeys;
-	unsigned capacity = capacity_of(m, port);
+	struct port_pkeys *at_port = pkeys_of(pkeys, port);
 
-	if (pkeys->in_flight)
+	if (at_port->draft)
 		return;
-	pkeys->in_flight = true;
-	pkeys->draft_count = capacity;
-	pkeys->draft = xcalloc(capacity, sizeof(*pkeys->draft));
-	read_block(m, port, 0);
+	at_port->draft_count = isolation_capacity(pkeys->core, port);
+	at_port->draft = xcalloc(MAX(at_port->draft_count, 1), sizeof(*at_port->draft));
+	read_block(pkeys, port, 0);
 }
 
-void pkeys_learn(struct manager *m, uint32_t port)
+static void read_unless_known(struct pkeys *pkeys, uint32_t port)
 {
-	bool worth_another_try =
-		port_work(m, port)->pkeys.assumed && !refusal_rests(m, port, REFUSES_PKEYS);
+	bool worth_another_try = pkeys_of(pkeys, port)->assumed &&
+				 !refusal_rests(pkeys->core->refusals, port, REFUSES_PKEYS);
 
-	if (!port_state(m, port)->pkeys || worth_another_try)
-		read_table(m, port);
+	if (!assignment_of(pkeys->core, port)->pkeys || worth_another_try)
+		read_table(pkeys, port);
 }
 
-void pkeys_audit(struct manager *m, uint32_t port)
+static void port_read(void *state, uint32_t port)
 {
-	if (port_state(m, port)->pkeys && !port_work(m, port)->writing.in_flight)
-		read_table(m, port);
+	struct pkeys *pkeys = state;
+
+	if (is_end_port(pkeys->core, port))
+		read_unless_known(pkeys, port);
 }
 
-void pkeys_void(struct manager *m, uint32_t port)
+static void audit(void *state, uint32_t port)
 {
-	struct port_pkeys *pkeys = &port_work(m, port)->pkeys;
+	struct pkeys *pkeys = state;
 
-	free(pkeys->draft);
-	*pkeys = (struct port_pkeys){ .epoch = pkeys->epoch + 1 };
-	free(port_state(m, port)->pkeys);
-	port_state(m, port)->pkeys = NULL;
-	port_state(m, port)->pkey_count = 0;
+	if (assignment_of(pkeys->core, port)->pkeys)
+		read_table(pkeys, port);
 }
 
-static uint32_t owner_of(struct manager *m, const struct config *config, uint32_t port);
-
-static void table_read(struct manager *m, uint32_t port, unsigned count)
+static uint32_t reads_under_way(const void *state)
 {
-	struct port_pkeys *pkeys = &port_work(m, port)->pkeys;
-	struct port_state *state = port_state(m, port);
-	bool is_new = !state->pkeys;
-	bool changed = is_new || count != state->pkey_count ||
-		       memcmp(state->pkeys, pkeys->draft, count * sizeof(*pkeys->draft)) != 0;
+	const struct pkeys *pkeys = state;
 
-	free(state->pkeys);
-	state->pkeys = pkeys->draft;
-	state->pkey_count = count;
-	pkeys->draft = NULL;
-	pkeys->in_flight = false;
-	if (!pkeys->assumed)
-		held_keys_note(m, port, owner_of(m, m->sm.config, port));
-	if (is_new && fabric_is_end_port(live_fabric(m), port))
-		converge_request(m);
-	if (changed && !is_new)
-		NOTIFY(m, pkeys_changed, port);
-	ports_review(m, port);
+	return pkeys->reader.pending;
+}
+
+static void forget(void *state, uint32_t port)
+{
+	struct pkeys *pkeys = state;
+	struct port_pkeys *at_port = pkeys_of(pkeys, port);
+	struct port_assignment *held = &pkeys->assigned->ports.at[port];
+
+	free(at_port->draft);
+	*at_port = (struct port_pkeys){ .epoch = at_port->epoch + 1 };
+	free(held->pkeys);
+	held->pkeys = NULL;
+	held->pkey_count = 0;
+}
+
+/* The first 'count' entries of the draft become what the port is known to hold. */
+static void take_draft(struct pkeys *pkeys, uint32_t port, unsigned count)
+{
+	const struct core *core = pkeys->core;
+	struct program *program = pkeys->program;
+	struct port_pkeys *at_port = pkeys_of(pkeys, port);
+	struct port_assignment *held = &pkeys->assigned->ports.at[port];
+	bool is_new = !held->pkeys;
+	bool changed =
+		!is_new && (count != held->pkey_count ||
+			    memcmp(held->pkeys, at_port->draft, count * sizeof(uint16_t)) != 0);
+
+	free(held->pkeys);
+	held->pkeys = at_port->draft;
+	held->pkey_count = count;
+	at_port->draft = NULL;
+	if (!at_port->assumed)
+		held_keys_note(program->held_keys, port, isolation_owner(core, core->config, port));
+	if (is_new && is_end_port(core, port))
+		agenda_request_round(core->agenda); /* snapshots have left it out so far */
+	if (changed)
+		program->events->pkeys_changed(program->context, port);
+	program->review(program, port);
 
 	/* The other end of the cable has counted on more room than there is. */
-	if (count < capacity_of(m, port) && port_at(m, port)->peer != NONE)
-		ports_review(m, port_at(m, port)->peer);
+	if (count < isolation_capacity(core, port) && peer_of(core, port) != NONE)
+		program->review(program, peer_of(core, port));
 }
 
-/* A table that we knew stays as we knew it. */
-static void give_up_reading(struct manager *m, uint32_t port, enum mad_outcome outcome)
+static void give_up_reading(struct pkeys *pkeys, uint32_t port, enum mad_outcome outcome)
 {
-	struct port_pkeys *pkeys = &port_work(m, port)->pkeys;
-	const struct port_state *state = port_state(m, port);
+	struct port_pkeys *at_port = pkeys_of(pkeys, port);
+	unsigned count = MAX(at_port->draft_count, 1);
 
-	if (discover_give_up_if_silent(m, port, &pkeys->retry, outcome))
+	if (reader_give_up_if_silent(pkeys->program->discovery->reader, port, &at_port->retry,
+				     outcome))
 		return;
-	free(pkeys->draft);
-	if (state->pkeys && !pkeys->assumed) {
-		pkeys->draft = NULL;
-		pkeys->in_flight = false;
-		ports_review(m, port);
+
+	/* A table that we knew stays as we knew it. */
+	if (assignment_of(pkeys->core, port)->pkeys && !at_port->assumed) {
+		free(at_port->draft);
+		at_port->draft = NULL;
+		pkeys->program->review(pkeys->program, port);
 		return;
 	}
-
-	unsigned count = MAX(pkeys->draft_count, 1);
-
-	pkeys->draft = xcalloc(count, sizeof(*pkeys->draft));
-	pkeys->draft[0] = PKEY_FULL | PKEY_DEFAULT;
-	pkeys->assumed = true;
-	refusal_note(m, port, REFUSES_PKEYS);
-	table_read(m, port, count);
+	memset(at_port->draft, 0, count * sizeof(*at_port->draft));
+	at_port->draft[0] = PKEY_FULL | PKEY_DEFAULT;
+	at_port->assumed = true;
+	refusal_note(pkeys->core->refusals, port, REFUSES_PKEYS);
+	take_draft(pkeys, port, count);
 }
 
-static void block_read(struct manager *m, const struct mad_request *request,
+/* 'data' is NULL if the table has turned out to end before this block. */
+static void take_block(struct pkeys *pkeys, uint32_t port, unsigned block, const uint8_t *data)
+{
+	struct port_pkeys *at_port = pkeys_of(pkeys, port);
+
+	if (data)
+		decode_block(at_port->draft, at_port->draft_count, block, data);
+	if (data && entries_in(block + 1, at_port->draft_count)) {
+		read_block(pkeys, port, block + 1);
+		return;
+	}
+	at_port->assumed = false;
+	take_draft(pkeys, port, data ? at_port->draft_count : block * PKEYS_PER_BLOCK);
+}
+
+static void block_read(struct mad_client *client, const struct mad_request *request,
 		       const struct mad_reply *reply)
 {
+	struct pkeys *pkeys = container_of(client, struct pkeys, reader);
+	struct port_reader *reader = pkeys->program->discovery->reader;
 	uint32_t port = request->port;
-	struct port_pkeys *pkeys = &port_work(m, port)->pkeys;
-	unsigned block = block_of(request), count = pkeys->draft_count;
-	enum mad_outcome outcome = reply->outcome;
+	struct port_pkeys *at_port = pkeys_of(pkeys, port);
+	unsigned block = block_of(request);
 
 	/* Some tables are shorter than they claim. A later block that is refused twice ends one. */
-	bool ends = outcome == MAD_REFUSED && block && pkeys->retry.refusals;
+	bool ends = reply->outcome == MAD_REFUSED && block && at_port->retry.refusals;
+	struct attempt attempt = sender_attempt(pkeys->core->sender, client, request,
+						ends ? MAD_OK : reply->outcome, at_port->epoch);
 
-	switch (retry_weigh(&pkeys->retry,
-			    manager_attempt(m, &m->pkeys.reader, request, ends ? MAD_OK : outcome,
-					    pkeys->epoch))) {
+	switch (retry_weigh(&at_port->retry, attempt)) {
 	case RETRY_STALE:
 	case RETRY_PAUSED:
 		break;
 	case RETRY_SUCCEEDED:
-		if (!ends)
-			decode_block(pkeys->draft, count, block, reply->data);
-		if (!ends && (block + 1) * PKEYS_PER_BLOCK < count) {
-			read_block(m, port, block + 1);
-			break;
-		}
-		pkeys->assumed = false;
-		table_read(m, port, ends ? block * PKEYS_PER_BLOCK : count);
+		take_block(pkeys, port, block, ends ? NULL : reply->data);
 		break;
 	case RETRY_AGAIN:
-		if (outcome == MAD_LOST) {
-			discover_suspect_path(m, port);
-			discover_port(m, port, PROMPTLY); /* which tells if the node is silent */
+		if (reply->outcome == MAD_LOST) {
+			reader_suspect_route(reader, port);
+			reader_read(reader, port, PROMPTLY); /* which tells if the node is silent */
 		}
-		read_block(m, port, block);
+		read_block(pkeys, port, block);
 		break;
 	case RETRY_GIVE_UP:
-		give_up_reading(m, port, outcome);
+		give_up_reading(pkeys, port, reply->outcome);
 		break;
 	}
+	agenda_note_read(pkeys->core->agenda, reply);
 }
 
-static void read_done(struct mad_client *client, const struct mad_request *request,
-		      const struct mad_reply *reply)
+/* A host that must give keys up keeps those that its switch port lets through. */
+static bool must_know_partner(const struct core *core, uint32_t port, uint32_t partner)
 {
-	struct manager *m = container_of(client, struct manager, pkeys.reader);
+	const struct port_assignment *held = assignment_of(core, port);
+	unsigned keys = 0;
 
-	block_read(m, request, reply);
-	converge_note_read(m, reply);
-}
-
-/* A host that has stopped answering can still send, so its switch port must follow the policy. */
-static uint32_t far_end(struct manager *m, uint32_t port)
-{
-	const struct port *p = port_at(m, port);
-	bool still_there = p->last_peer != NONE && port_at(m, p->last_peer)->last_peer == port &&
-			   port_link_state(m, port) == LINK_ACTIVE;
-
-	return still_there ? p->last_peer : p->peer;
-}
-
-bool pkeys_enforced_at(struct manager *m, const struct config *config, uint32_t port)
-{
-	uint32_t peer = far_end(m, port);
-	bool enforced = partitions_enforced(config->partitions) ||
-			(held_keys_apply(m) && config->partitions->may_enforce);
-
-	return enforced && peer != NONE && fabric_on_switch(live_fabric(m), port) &&
-	       !fabric_on_switch(live_fabric(m), peer) && capacity_of(m, port);
-}
-
-bool pkeys_isolate(struct manager *m)
-{
-	const struct partition_policy *policy = m->sm.config->partitions;
-
-	return policy->partitions.count > 1 || partitions_isolate(policy) || held_keys_apply(m);
-}
-
-static bool cannot_enforce(struct manager *m, uint32_t port)
-{
-	uint32_t node = port_at(m, port)->node;
-
-	if (!pkeys_enforced_at(m, m->sm.config, port))
+	if (partner == NONE || !on_switch(core, partner) || assignment_of(core, partner)->pkeys)
 		return false;
-	if (refusal_stands(m, port, REFUSES_PKEYS))
-		return true;
-	return refuses_port_info(m, port) && !port_field(m, port, IB_PORT_PART_EN_INB_F) &&
-	       subnet_switch_field(&m->sm.subnet, node, IB_SW_PARTITION_ENF_INB_F);
+	for (unsigned i = 0; i < held->pkey_count; i++)
+		if (held->pkeys[i] & PKEY_BASE_MASK)
+			keys++;
+	return keys > isolation_capacity(core, partner);
 }
 
-bool pkeys_bar_link(struct manager *m, uint32_t port)
+static void note_overflow(struct pkeys *pkeys, uint32_t port, bool overflows)
 {
-	uint32_t peer = far_end(m, port), local = m->sm.subnet.local_port;
-
-	if (peer == NONE || port == local || peer == local)
-		return false;
-
-	bool on_switch = fabric_on_switch(live_fabric(m), port);
-	uint32_t host = on_switch ? peer : port, facing = on_switch ? port : peer;
-
-	if (fabric_on_switch(live_fabric(m), host))
-		return false;
-	return (refusal_stands(m, host, REFUSES_PKEYS) || cannot_enforce(m, facing)) &&
-	       pkeys_isolate(m);
-}
-
-/* The end port whose keys this port's table should hold, or NONE. */
-static uint32_t owner_of(struct manager *m, const struct config *config, uint32_t port)
-{
-	if (fabric_is_end_port(live_fabric(m), port))
-		return port;
-	return pkeys_enforced_at(m, config, port) ? far_end(m, port) : NONE;
-}
-
-/* The port at the other end of the cable, if its table must agree with this port's; or NONE. */
-static uint32_t partner_of(struct manager *m, const struct config *config, uint32_t port)
-{
-	uint32_t peer = port_at(m, port)->peer;
-
-	if (!fabric_is_end_port(live_fabric(m), port))
-		return far_end(m, port);
-	if (peer == NONE || !pkeys_enforced_at(m, config, peer))
-		return NONE;
-
-	uint32_t node = port_at(m, peer)->node;
-	bool filters = subnet_switch_field(&m->sm.subnet, node, IB_SW_PARTITION_ENF_INB_F) ||
-		       subnet_switch_field(&m->sm.subnet, node, IB_SW_PARTITION_ENF_OUTB_F);
-
-	return filters ? peer : NONE;
-}
-
-static struct key_table table_at(struct manager *m, uint32_t port)
-{
-	const struct port_state *state = port_state(m, port);
-
-	return (struct key_table){ state->pkeys,
-				   state->pkeys ? state->pkey_count : capacity_of(m, port) };
-}
-
-static unsigned count_keys(struct key_table table)
-{
-	unsigned count = 0;
-
-	for (unsigned i = 0; table.keys && i < table.capacity; i++)
-		if (table.keys[i] & PKEY_BASE_MASK)
-			count++;
-	return count;
-}
-
-bool pkeys_are_known(struct manager *m, uint32_t port)
-{
-	if (owner_of(m, m->sm.config, port) == NONE)
-		return true;
-	pkeys_learn(m, port);
-
-	uint32_t partner = partner_of(m, m->sm.config, port);
-
-	/* A host that must give keys up keeps those that its switch port lets through. */
-	if (partner != NONE && fabric_on_switch(live_fabric(m), partner) &&
-	    !port_state(m, partner)->pkeys &&
-	    count_keys(table_at(m, port)) > capacity_of(m, partner)) {
-		pkeys_learn(m, partner);
-		return false;
-	}
-	return !port_work(m, port)->pkeys.in_flight;
-}
-
-/* For a port that has an owner, and whose table is known. Returns how many keys do not fit. */
-static unsigned wanted_table(struct manager *m, const struct config *config, uint32_t port,
-			     uint16_t wanted[MAX_PKEYS])
-{
-	const struct port_state *state = port_state(m, port);
-	uint32_t owner = owner_of(m, config, port), partner = partner_of(m, config, port);
-	struct key_table facing = { NULL, MAX_PKEYS };
-
-	if (partner != NONE)
-		facing = table_at(m, partner);
-	memcpy(wanted, state->pkeys, state->pkey_count * sizeof(*wanted));
-
-	unsigned left_out = partitions_fill_table(config->partitions, live_fabric(m), owner,
-						  owner == m->sm.subnet.local_port, wanted,
-						  state->pkey_count, &facing);
-
-	held_keys_keep(m, port, owner, wanted, state->pkey_count);
-	return left_out;
-}
-
-static void name_missing(struct manager *m, const struct config *config, uint32_t port,
-			 const uint16_t *table, struct buffer *names)
-{
-	index_vec missing = { 0 };
-	uint32_t named = 0;
-
-	partitions_find_missing(
-		config->partitions, live_fabric(m), port, port == m->sm.subnet.local_port,
-		&(struct key_table){ table, port_state(m, port)->pkey_count }, &missing);
-	for (; named < missing.count && names->length < NAMES_LENGTH; named++)
-		buffer_printf(names, "%s%s", named ? ", " : "",
-			      config->partitions->partitions.at[missing.at[named]].name);
-	if (named < missing.count)
-		buffer_printf(names, " and %u more", missing.count - named);
-	vec_free(&missing);
-}
-
-unsigned pkeys_left_out(struct manager *m, const struct config *config, uint32_t port,
-			struct error *why)
-{
-	uint16_t wanted[MAX_PKEYS];
-	unsigned left_out = port_state(m, port)->pkeys ? wanted_table(m, config, port, wanted) : 0;
-
-	if (!left_out)
-		return 0;
-
-	uint32_t partner = partner_of(m, config, port);
-	unsigned room = port_state(m, port)->pkey_count;
-	struct label holder = text_label("it");
-	struct buffer names = { 0 };
-
-	if (partner != NONE && table_at(m, partner).capacity < room) {
-		room = table_at(m, partner).capacity;
-		holder = port_name(m, partner);
-	}
-	name_missing(m, config, port, wanted, &names);
-	error_set(why,
-		  "%s (0x%016" PRIx64 ") needs %u P_Keys, but %s holds %u, which leaves out %s; "
-		  "take it out of %u partition%s",
-		  port_name(m, port).text, port_at(m, port)->guid, room + left_out, holder.text,
-		  room, buffer_text(&names), left_out, text_plural(left_out));
-	buffer_free(&names);
-	return left_out;
-}
-
-/* A switch has room for few keys and needs none but the default, so the log is enough for it. */
-bool pkeys_describe_overflow(struct manager *m, struct error *alarm)
-{
-	uint32_t first = NONE, count = 0;
-
-	for (uint32_t port = 0; port < m->ports.count; port++) {
-		if (port_work(m, port)->pkeys.overflows && port_at(m, port)->peer != NONE) {
-			first = MIN(first, port);
-			count++;
-		}
-	}
-	if (!count || !pkeys_left_out(m, m->sm.config, first, alarm))
-		return false;
-	if (count > 1)
-		error_prefix(alarm, "%u host ports are in too many partitions: ", count);
-	return true;
-}
-
-static void note_overflow(struct manager *m, uint32_t port, bool overflows)
-{
-	struct port_pkeys *pkeys = &port_work(m, port)->pkeys;
+	const struct core *core = pkeys->core;
+	struct port_pkeys *at_port = pkeys_of(pkeys, port);
 	struct error why;
 
-	if (overflows && !pkeys->overflows && pkeys_left_out(m, m->sm.config, port, &why))
-		summary_event(m, LOG_WARNING, "%s", why.text);
-	pkeys->overflows = overflows;
+	if (overflows == at_port->overflows)
+		return;
+	at_port->overflows = overflows;
+	agenda_note_news(core->agenda);
+	if (overflows && isolation_left_out(pkeys->program, core->config, port, &why))
+		journal_event(core->journal, LOG_WARNING, "%s", why.text);
 }
 
-bool pkeys_next_write(struct manager *m, const struct config *config, uint32_t port,
-		      struct mad_request *request)
+/* NONE if the port holds what is wanted. */
+static uint32_t first_block_to_write(const struct port_assignment *held, const uint16_t *wanted)
 {
-	const struct port_state *state = port_state(m, port);
-	uint32_t owner = owner_of(m, config, port);
-	unsigned count = state->pkey_count, first = 0;
+	for (unsigned i = 0; i < held->pkey_count; i++)
+		if (wanted[i] != held->pkeys[i])
+			return i / PKEYS_PER_BLOCK;
+	return NONE;
+}
+
+static enum attribute_need next(void *state, uint32_t port, UNUSED const struct retry *failures,
+				struct mad_request *request)
+{
+	struct pkeys *pkeys = state;
+	const struct core *core = pkeys->core;
+	const struct port_assignment *held = assignment_of(core, port);
+	uint32_t owner = isolation_owner(core, core->config, port);
 	uint16_t wanted[MAX_PKEYS];
 
-	if (owner == NONE || !state->pkeys)
-		return owner != NONE; /* only a preview asks before the table is read */
+	if (owner == NONE)
+		return NEEDS_NOTHING;
+	read_unless_known(pkeys, port);
 
-	unsigned left_out = wanted_table(m, config, port, wanted);
+	uint32_t partner = isolation_partner(core, core->config, port);
 
-	if (config == m->sm.config && owner == port)
-		note_overflow(m, port, left_out);
-	while (first < count && wanted[first] == state->pkeys[first])
-		first++;
-	if (first == count)
+	if (must_know_partner(core, port, partner)) {
+		read_unless_known(pkeys, partner);
+		return NEEDS_TIME;
+	}
+	if (pkeys_of(pkeys, port)->draft)
+		return NEEDS_TIME;
+
+	unsigned left_out = isolation_table(pkeys->program, core->config, port, wanted);
+	uint32_t block = first_block_to_write(held, wanted);
+
+	if (owner == port)
+		note_overflow(pkeys, port, left_out);
+	if (block == NONE)
+		return NEEDS_NOTHING;
+	*request = request_for(core, port, block);
+	for (unsigned i = 0; i < entries_in(block, held->pkey_count); i++)
+		put_be16(request->data + 2 * i, wanted[block * PKEYS_PER_BLOCK + i]);
+	return NEEDS_SET;
+}
+
+static bool differs(void *state, const struct config *config, uint32_t port)
+{
+	struct pkeys *pkeys = state;
+	const struct port_assignment *held = assignment_of(pkeys->core, port);
+	uint16_t wanted[MAX_PKEYS];
+
+	if (isolation_owner(pkeys->core, config, port) == NONE)
 		return false;
-	*request = request_for(m, port, first / PKEYS_PER_BLOCK);
-	first -= first % PKEYS_PER_BLOCK;
-	for (unsigned i = 0; i < PKEYS_PER_BLOCK && first + i < count; i++)
-		put_be16(request->data + 2 * i, wanted[first + i]);
-	return true;
+	if (!held->pkeys)
+		return true;
+	isolation_table(pkeys->program, config, port, wanted);
+	return first_block_to_write(held, wanted) != NONE;
 }
 
 /* An entry with no key is empty, whatever its membership bit says. */
-bool pkeys_were_kept(struct manager *m, const struct mad_request *request, const uint8_t *data)
+static bool was_kept(void *state, const struct mad_request *request, const uint8_t *data)
 {
-	unsigned first = block_of(request) * PKEYS_PER_BLOCK;
-	unsigned count = port_state(m, request->port)->pkey_count;
+	const struct pkeys *pkeys = state;
+	unsigned count = assignment_of(pkeys->core, request->port)->pkey_count;
 
-	for (unsigned i = 0; i < PKEYS_PER_BLOCK && first + i < count; i++) {
+	for (unsigned i = 0; i < entries_in(block_of(request), count); i++) {
 		uint16_t sent = get_be16(request->data + 2 * i), kept = get_be16(data + 2 * i);
 
 		if (sent != kept && (sent | kept) & PKEY_BASE_MASK)
@@ -437,28 +329,76 @@ bool pkeys_were_kept(struct manager *m, const struct mad_request *request, const
 	return true;
 }
 
-void pkeys_written(struct manager *m, const struct mad_request *request, bool succeeded)
+static void written(void *state, const struct mad_request *request, bool succeeded)
 {
-	struct port_state *state = port_state(m, request->port);
+	struct pkeys *pkeys = state;
+	struct port_assignment *held = &pkeys->assigned->ports.at[request->port];
 
-	if (!succeeded || !state->pkeys) {
-		read_table(m, request->port);
+	if (!succeeded || !held->pkeys) {
+		read_table(pkeys, request->port);
 		return;
 	}
-	decode_block(state->pkeys, state->pkey_count, block_of(request), request->data);
-	NOTIFY(m, pkeys_changed, request->port);
+	decode_block(held->pkeys, held->pkey_count, block_of(request), request->data);
+	pkeys->program->events->pkeys_changed(pkeys->program->context, request->port);
 }
 
-void pkeys_init(struct manager *m)
+/* A switch has room for few keys and needs none but the default, so the log is enough for it. */
+bool pkeys_describe_overflow(const void *state, struct error *alarm)
 {
-	m->pkeys.reader.done = read_done;
-}
+	const struct pkeys *pkeys = state;
+	uint32_t first = NONE, count = 0;
 
-void pkeys_halt(struct manager *m)
-{
-	mad_engine_cancel(m->sm.engine, &m->pkeys.reader);
-	vec_foreach(work, &m->ports) {
-		free(work->pkeys.draft);
-		work->pkeys.draft = NULL;
+	for (uint32_t port = 0; port < pkeys->ports.count; port++) {
+		if (pkeys->ports.at[port].overflows && peer_of(pkeys->core, port) != NONE) {
+			first = MIN(first, port);
+			count++;
+		}
 	}
+	if (!count || !isolation_left_out(pkeys->program, pkeys->core->config, first, alarm))
+		return false;
+	if (count > 1)
+		error_prefix(alarm, "%u host ports are in too many partitions: ", count);
+	return true;
 }
+
+static void *create(struct attribute_setup setup)
+{
+	struct pkeys *pkeys = xmalloc(sizeof(*pkeys));
+
+	assert(setup.refusal == REFUSES_PKEYS);
+	*pkeys = (struct pkeys){ .core = setup.program->core,
+				 .program = setup.program,
+				 .assigned = setup.assigned,
+				 .reader.done = block_read };
+	agenda_add_reader(pkeys->core->agenda, &pkeys->reader);
+	return pkeys;
+}
+
+static void destroy(void *state)
+{
+	struct pkeys *pkeys = state;
+
+	agenda_remove_reader(pkeys->core->agenda, &pkeys->reader);
+	sender_cancel(pkeys->core->sender, &pkeys->reader);
+	vec_foreach(at_port, &pkeys->ports)
+		free(at_port->draft);
+	vec_free(&pkeys->ports);
+	free(pkeys);
+}
+
+const struct port_attribute pkey_attribute = {
+	.id = UMAD_SM_ATTR_PKEY_TABLE,
+	.name = "P_KeyTable",
+	.refusal_text = "does not show or take its P_Keys",
+	.goes_before_settings = true,
+	.create = create,
+	.destroy = destroy,
+	.next = next,
+	.port_read = port_read,
+	.was_kept = was_kept,
+	.written = written,
+	.differs = differs,
+	.audit = audit,
+	.reads_under_way = reads_under_way,
+	.forget = forget,
+};

@@ -1,24 +1,38 @@
 /* The PortInfo that a port should have, and how to ask for it without side effects. */
 #pragma once
 
-#include "config/config.h"
+#include "mad/engine.h"
+#include "sm/program/program.h"
 
-struct manager;
+struct port_info *port_info_create(struct program *program);
+void port_info_destroy(struct port_info *port_info);
 
-uint32_t port_info_modifier(struct manager *m, uint32_t port);
-bool port_info_is_valid(struct manager *m, uint32_t port, const uint8_t *info);
-
-/* Copies out a port's PortInfo as last read, with its M_Key in place. */
-void port_info_current(struct manager *m, uint32_t port, uint8_t *info);
+/* The LMC that a configuration gives an end port. A switch takes none. */
+unsigned port_info_lmc(const struct core *core, const struct config *config, uint32_t port);
 
 /* Overwrites the fields that we manage. */
-void port_info_apply(struct manager *m, const struct config *config, uint32_t port, uint8_t *info);
+void port_info_apply(struct port_info *port_info, const struct config *config, uint32_t port,
+		     uint8_t *info);
+
+/* What was last read, with those fields overwritten. */
+void port_info_wanted(struct port_info *port_info, const struct config *config, uint32_t port,
+		      uint8_t *info);
 
 /*
  * A hash of how the port differs from what a configuration wants, or 0 if it does not. Some devices
  * accept a field and do not show it: a difference that has survived a Set is not worth another.
  */
-uint32_t port_info_difference(struct manager *m, const struct config *config, uint32_t port);
+uint32_t port_info_difference(struct port_info *port_info, const struct config *config,
+			      uint32_t port);
 
 /* A Set of these contents that changes no state, width or speed, and is never repeated blindly. */
-struct mad_request port_info_set_request(struct manager *m, uint32_t port, const uint8_t *info);
+struct mad_request port_info_set_request(const struct core *core, uint32_t port,
+					 const uint8_t *info);
+
+/* Whether the reply to a Set shows the fields that every device must show. */
+bool port_info_took_effect(const struct core *core, const struct mad_request *request,
+			   const uint8_t *info);
+
+/* Sends a port whose M_Key we do not know a Set, which starts its lease. 'info' is what it showed.
+ */
+void port_info_start_lease(struct port_info *port_info, uint32_t port, const uint8_t *info);

@@ -1,579 +1,693 @@
-#include "sm/manager.h"
+#include "sm/program/ports.h"
+
+#include "sm/discovery/links.h"
+#include "sm/discovery/port_reader.h"
+#include "sm/program/attributes.h"
+#include "sm/program/isolation.h"
+#include "sm/program/lids.h"
 #include "sm/program/port_info.h"
+#include "sm/subnet/agenda.h"
+#include "sm/subnet/journal.h"
+#include "sm/subnet/mkeys.h"
+#include "sm/subnet/role.h"
+#include "sm/subnet/sender.h"
 
 enum {
-	STEPS_PER_SLICE = 512,
-	QUEUE_DEPTH = 8192
-};
+	/* Ports are set going a slice at a time, which bounds the engine's queue too. */
+	PORTS_PER_SLICE = 512,
+	QUEUE_DEPTH = 8192,
 
-enum {
-	LOSSES_PER_PATIENCE = 4,
-	MAX_PATIENCE = 2,
+	LOSSES_PER_TIMEOUT_SHIFT = 4,
+	MAX_TIMEOUT_SHIFT = 2,
 	/* It cannot be read back, and each repeat makes the host drop its groups again. */
-	PATIENCE_FOR_REREGISTER = 3,
+	REREGISTER_TIMEOUT_SHIFT = 3,
 };
 
-static struct port_writing *writing_of(struct manager *m, uint32_t port)
+enum write_state {
+	PORT_UNSETTLED,
+	PORT_WRITING,
+	PORT_SETTLED,
+};
+
+/* PortInfo and each attribute fail, and are given up, on their own. */
+struct port_failures {
+	struct retry port_info;
+	struct retry attributes[MAX_ATTRIBUTES_PER_PORT];
+};
+
+struct port_writing {
+	struct port_failures *failures; /* NULL until a Set fails */
+	uint32_t tolerated;		/* the port_info_difference() that was left after a Set */
+	uint8_t state;			/* enum write_state */
+	uint8_t target;			/* enum port_target */
+	bool reregistered;		/* it has been told to register with us */
+	bool awaited;			/* the round waits for it to be Active */
+};
+
+struct ports {
+	const struct core *core;
+	struct program *program;
+	struct assigned *assigned;
+	VEC(struct port_writing) ports; /* by port index */
+	struct mad_client client;
+	struct timer feeder;
+	uint32_t next_port; /* for the feeder to look at; NONE when all have been */
+};
+
+static struct port_writing *writing_of(struct ports *ports, uint32_t port)
 {
-	return &port_work(m, port)->writing;
+	vec_extend(&ports->ports, port_count(ports->core));
+	return &ports->ports.at[port];
 }
 
-/* A port whose Sets keep being lost may only be slow. */
-static unsigned patience_for(struct manager *m, uint32_t port)
+static struct port_reader *reader_of(const struct ports *ports)
 {
-	unsigned losses = writing_of(m, port)->retries[JOB_PORT_INFO].losses;
+	return ports->program->discovery->reader;
+}
 
-	return MIN(losses / mad_engine_tolerance(m->sm.engine) / LOSSES_PER_PATIENCE, MAX_PATIENCE);
+static void change_state(struct ports *ports, uint32_t port, enum write_state state)
+{
+	struct port_writing *writing = writing_of(ports, port);
+
+	writing->state = state;
+	if (state == PORT_SETTLED)
+		agenda_release(ports->core->agenda, &writing->awaited);
+}
+
+static void unsettle(struct ports *ports, uint32_t port)
+{
+	if (port != NONE && writing_of(ports, port)->state == PORT_SETTLED)
+		change_state(ports, port, PORT_UNSETTLED);
+}
+
+static const struct port_failures *failures_of(struct ports *ports, uint32_t port)
+{
+	static const struct port_failures none;
+	const struct port_failures *failures = writing_of(ports, port)->failures;
+
+	return failures ? failures : &none;
 }
 
 static void restart_retries(struct port_writing *writing)
 {
-	for (enum port_job job = 0; job < JOB_COUNT; job++)
-		retry_restart(&writing->retries[job]);
+	if (!writing->failures)
+		return;
+	retry_restart(&writing->failures->port_info);
+	for (unsigned row = 0; row < attributes_count(); row++)
+		retry_restart(&writing->failures->attributes[row]);
 }
 
-static bool may_set_port_info(struct manager *m, uint32_t port)
+static void send_set(struct ports *ports, uint32_t port, struct mad_request *request)
 {
-	return !refusal_stands(m, port, REFUSES_PORT_READ) &&
-	       !refusal_rests(m, port, REFUSES_PORT_SETTINGS);
-}
-
-static void submit(struct manager *m, struct mad_request *request)
-{
-	struct port_work *work = port_work(m, request->port);
-
-	work->writing.in_flight = true;
+	change_state(ports, port, PORT_WRITING);
+	request->port = port;
 	request->method = UMAD_METHOD_SET;
 	request->priority = PRIORITY_DISCOVERY;
-	request->tag = work->epoch;
-	sm_submit(&m->sm, &m->port_writer.client, request);
+	request->tag = epoch_of(ports->core, port);
+	sender_submit(ports->core->sender, &ports->client, request);
 }
 
-static bool must_announce(struct manager *m, uint32_t port)
+static bool may_set_port_info(const struct core *core, uint32_t port)
 {
-	return !writing_of(m, port)->announced && fabric_is_end_port(live_fabric(m), port) &&
-	       subnet_capabilities(&m->sm.subnet, port) & CAP_CLIENT_REREGISTER;
+	return !refusal_stands(core->refusals, port, REFUSES_PORT_READ) &&
+	       !refusal_rests(core->refusals, port, REFUSES_PORT_SETTINGS);
+}
+
+/* A base port 0 has no state, and is always as good as Active. */
+static enum link_state effective_state(const struct core *core, uint32_t port)
+{
+	return subnet_is_base_port0(core->subnet, port) ? LINK_ACTIVE : link_state_of(core, port);
+}
+
+static bool must_reregister(struct ports *ports, uint32_t port)
+{
+	const struct core *core = ports->core;
+
+	return !writing_of(ports, port)->reregistered && is_end_port(core, port) &&
+	       subnet_capabilities(core->subnet, port) & CAP_CLIENT_REREGISTER;
 }
 
 /* A host reads these when it is told to register again, and otherwise goes on with the old ones. */
-static bool changes_what_host_caches(struct manager *m, uint32_t port, const uint8_t *wanted)
+static bool changes_what_host_caches(const uint8_t *shown, const uint8_t *wanted)
 {
-	const uint8_t *shown = port_state(m, port)->info;
-
-	return wire_get64(wanted, IB_PORT_GID_PREFIX_F) !=
-		       wire_get64(shown, IB_PORT_GID_PREFIX_F) ||
-	       wire_get(wanted, IB_PORT_SMSL_F) != wire_get(shown, IB_PORT_SMSL_F);
+	if (wire_get64(wanted, IB_PORT_GID_PREFIX_F) != wire_get64(shown, IB_PORT_GID_PREFIX_F))
+		return true;
+	return wire_get(wanted, IB_PORT_SMSL_F) != wire_get(shown, IB_PORT_SMSL_F);
 }
 
-static void set_port_info(struct manager *m, uint32_t port, enum link_state state)
+/* A port whose Sets keep being lost may only be slow. */
+static unsigned timeout_shift_for(struct ports *ports, uint32_t port)
 {
-	struct port_work *work = port_work(m, port);
-	uint8_t info[SMP_DATA_SIZE];
+	unsigned tolerance = mad_engine_tolerance(sender_engine(ports->core->sender));
+	unsigned losses = failures_of(ports, port)->port_info.losses / tolerance;
 
-	port_info_current(m, port, info);
-	port_info_apply(m, m->sm.config, port, info);
-	if (changes_what_host_caches(m, port, info))
-		work->writing.announced = false;
+	return MIN(losses / LOSSES_PER_TIMEOUT_SHIFT, MAX_TIMEOUT_SHIFT);
+}
 
-	struct mad_request request = port_info_set_request(m, port, info);
-	bool in_service = state == LINK_ACTIVE || port_link_state(m, port) == LINK_ACTIVE ||
-			  subnet_is_base_port0(&m->sm.subnet, port);
+static void set_port_info(struct ports *ports, uint32_t port, enum link_state state)
+{
+	const struct core *core = ports->core;
+	struct port_writing *writing = writing_of(ports, port);
+	uint8_t wanted[SMP_DATA_SIZE];
+
+	port_info_wanted(ports->program->port_info, core->config, port, wanted);
+	if (changes_what_host_caches(core->subnet->ports.at[port].info, wanted))
+		writing->reregistered = false;
+
+	struct mad_request request = port_info_set_request(core, port, wanted);
+	bool will_be_active = state == LINK_ACTIVE || effective_state(core, port) == LINK_ACTIVE;
+
+	wire_set(request.data, IB_PORT_STATE_F, state);
+	request.timeout_shift = timeout_shift_for(ports, port);
 
 	/* A host rejoins its groups at once, so it is told only when the routes are there. */
-	wire_set(request.data, IB_PORT_CLIENT_REREG_F,
-		 in_service && work->writing.clearance == CLEARED_TO_ACTIVATE &&
-			 must_announce(m, port));
-	wire_set(request.data, IB_PORT_STATE_F, state);
-	request.patience = wire_get(request.data, IB_PORT_CLIENT_REREG_F) ? PATIENCE_FOR_REREGISTER
-									  : patience_for(m, port);
-	work->writing.sets_port_info = true;
-	work->reading.armed_lately |= state == LINK_ARMED;
-	work->reading.version++;
-	submit(m, &request);
+	if (will_be_active && writing->target == TARGET_ACTIVE && must_reregister(ports, port)) {
+		wire_set(request.data, IB_PORT_CLIENT_REREG_F, 1);
+		request.timeout_shift = REREGISTER_TIMEOUT_SHIFT;
+	}
+	reader_begin_set(reader_of(ports), port, state);
+	send_set(ports, port, &request);
 }
 
-static bool port_info_differs(struct manager *m, const struct config *config, uint32_t port)
+bool ports_settings_differ(struct ports *ports, const struct config *config, uint32_t port)
 {
-	uint32_t difference = port_info_difference(m, config, port);
+	uint32_t difference = port_info_difference(ports->program->port_info, config, port);
 
-	return difference && difference != writing_of(m, port)->tolerated;
+	return difference && difference != writing_of(ports, port)->tolerated;
 }
 
-static bool lanes_change(struct manager *m, uint32_t port)
+/* Tables that were written for another number of VLs may not survive the change. */
+static bool vls_will_change(struct ports *ports, uint32_t port)
 {
-	uint8_t info[SMP_DATA_SIZE];
+	uint8_t wanted[SMP_DATA_SIZE];
 
-	port_info_current(m, port, info);
-	port_info_apply(m, m->sm.config, port, info);
-	return wire_get(info, IB_PORT_OPER_VLS_F) != port_field(m, port, IB_PORT_OPER_VLS_F);
+	port_info_wanted(ports->program->port_info, ports->core->config, port, wanted);
+	return wire_get(wanted, IB_PORT_OPER_VLS_F) !=
+	       port_field(ports->core, port, IB_PORT_OPER_VLS_F);
 }
 
-static bool has_its_lid(struct manager *m, uint32_t port)
+static bool has_its_lid(const struct core *core, uint32_t port)
 {
-	return !fabric_is_end_port(live_fabric(m), port) ||
-	       (port_field(m, port, IB_PORT_LID_F) == port_at(m, port)->lid &&
-		port_field(m, port, IB_PORT_LMC_F) == port_at(m, port)->lmc);
+	const struct port_assignment *assignment = assignment_of(core, port);
+
+	if (!is_end_port(core, port))
+		return true;
+	return port_field(core, port, IB_PORT_LID_F) == assignment->lid &&
+	       port_field(core, port, IB_PORT_LMC_F) == assignment->lmc;
 }
 
 /* A running host that only needs to hear of its new master gets one Set, not two. */
-static bool can_wait(struct manager *m, uint32_t port)
+static bool settings_can_wait(struct ports *ports, uint32_t port)
 {
-	return writing_of(m, port)->clearance < CLEARED_TO_ACTIVATE && port_at(m, port)->number &&
-	       port != m->sm.subnet.local_port && port_link_state(m, port) == LINK_ACTIVE &&
-	       must_announce(m, port) && has_its_lid(m, port);
+	const struct core *core = ports->core;
+
+	if (writing_of(ports, port)->target == TARGET_ACTIVE || !must_reregister(ports, port))
+		return false;
+	if (is_port0(core, port) || port == own_port(core))
+		return false;
+	return link_state_of(core, port) == LINK_ACTIVE && has_its_lid(core, port);
 }
 
-static void set_in_service(struct manager *m, uint32_t port, bool in_service)
+static void set_in_service(struct ports *ports, uint32_t port, bool in_service)
 {
-	if (port_state(m, port)->in_service == in_service)
+	struct port_assignment *assignment = &ports->assigned->ports.at[port];
+
+	if (assignment->in_service == in_service)
 		return;
-	port_state(m, port)->in_service = in_service;
-	NOTIFY(m, port_changed, port);
+	assignment->in_service = in_service;
+	ports->program->events->service_changed(ports->program->context, port);
 }
 
-static void unsettle_peer(struct manager *m, uint32_t port)
+/*
+ * What the first attribute that is behind needs, of those that go before the settings or of the
+ * others. One that is refused is passed over: a link without its QoS is better than no link.
+ */
+static enum attribute_need next_attribute(struct ports *ports, uint32_t port, bool before_settings,
+					  struct mad_request *request)
 {
-	if (port_at(m, port)->peer != NONE)
-		writing_of(m, port_at(m, port)->peer)->settled = false;
+	struct refusals *refusals = ports->core->refusals;
+
+	for (unsigned row = 0; row < attributes_count(); row++) {
+		const struct port_attribute *attribute = attributes_row(row);
+		enum refusal refusal = REFUSES_ATTRIBUTE + row;
+
+		if (attribute->goes_before_settings != before_settings)
+			continue;
+
+		enum attribute_need need =
+			attribute->next(attributes_state(ports->program->attributes, row), port,
+					&failures_of(ports, port)->attributes[row], request);
+
+		if (need == NEEDS_SET && refusal_rests(refusals, port, refusal))
+			continue;
+		if (need != NEEDS_NOTHING)
+			return need;
+		if (refusal_stands(refusals, port, refusal) &&
+		    !refusal_rests(refusals, port, refusal)) {
+			refusal_end(refusals, port, refusal);
+			unsettle(ports, peer_of(ports->core, port)); /* it may have been kept out */
+		}
+	}
+	return NEEDS_NOTHING;
 }
 
 /* A link that is taken down trains again, and then stays short of Active. */
-static void keep_out(struct manager *m, uint32_t port)
+static void keep_out(struct ports *ports, uint32_t port)
 {
-	bool runs = port_at(m, port)->active || port_link_state(m, port) == LINK_ACTIVE;
+	const struct core *core = ports->core;
+	bool runs = port_at(core, port)->active || link_state_of(core, port) == LINK_ACTIVE;
 
-	set_in_service(m, port, false);
-	if (runs && may_set_port_info(m, port))
-		set_port_info(m, port, LINK_DOWN);
+	set_in_service(ports, port, false);
+	if (runs && may_set_port_info(core, port))
+		set_port_info(ports, port, LINK_DOWN);
 }
 
-/* Returns false when everything that comes before Active is done. */
-static bool prepare(struct manager *m, uint32_t port)
+/* Sends the next Set on the way to Armed. Returns true when there is none left. */
+static bool prepare(struct ports *ports, uint32_t port)
 {
+	const struct core *core = ports->core;
 	struct mad_request request;
-	bool must_arm =
-		port_link_state(m, port) == LINK_INIT && !subnet_is_base_port0(&m->sm.subnet, port);
+	enum attribute_need need = next_attribute(ports, port, true, &request);
 
-	if (!pkeys_are_known(m, port))
-		return true;
-	if (!refusal_rests(m, port, REFUSES_PKEYS) &&
-	    pkeys_next_write(m, m->sm.config, port, &request)) {
-		submit(m, &request);
-		return true;
-	}
-	if (refusal_stands(m, port, REFUSES_PKEYS) && !refusal_rests(m, port, REFUSES_PKEYS)) {
-		refusal_clear(m, port, REFUSES_PKEYS);
-		unsettle_peer(m, port);
-	}
-	if (pkeys_bar_link(m, port)) {
-		keep_out(m, port);
-		return true;
+	if (need == NEEDS_SET)
+		send_set(ports, port, &request);
+	if (need != NEEDS_NOTHING)
+		return false;
+	if (isolation_bars_link(core, port)) {
+		keep_out(ports, port);
+		return false;
 	}
 
-	bool tables_due = lane_setup_next_write(m, port, &request);
+	bool may_set = may_set_port_info(core, port);
+	bool must_arm = effective_state(core, port) == LINK_INIT;
 
-	if (!may_set_port_info(m, port)) {
-		if (tables_due)
-			submit(m, &request);
-	} else if (port_info_differs(m, m->sm.config, port) && !can_wait(m, port)) {
-		bool arm_too = must_arm && !tables_due && !lanes_change(m, port);
+	need = next_attribute(ports, port, false, &request);
+	if (may_set && ports_settings_differ(ports, core->config, port) &&
+	    !settings_can_wait(ports, port)) {
+		bool arm_too = must_arm && need == NEEDS_NOTHING && !vls_will_change(ports, port);
 
-		set_port_info(m, port, arm_too ? LINK_ARMED : LINK_NO_CHANGE);
-	} else if (tables_due) {
-		submit(m, &request);
-	} else if (must_arm) {
-		set_port_info(m, port, LINK_ARMED);
+		set_port_info(ports, port, arm_too ? LINK_ARMED : LINK_NO_CHANGE);
+		return false;
 	}
-	return writing_of(m, port)->in_flight;
+	if (need == NEEDS_SET)
+		send_set(ports, port, &request);
+	if (need != NEEDS_NOTHING)
+		return false;
+	if (may_set && must_arm) {
+		set_port_info(ports, port, LINK_ARMED);
+		return false;
+	}
+	return true;
 }
 
 /* A host speaks as soon as it is Active, so its switch port goes first. */
-static bool peer_is_ready(struct manager *m, uint32_t port)
+static bool peer_is_ready(const struct core *core, uint32_t port)
 {
-	uint32_t peer = port_at(m, port)->peer;
+	uint32_t peer = peer_of(core, port);
 
 	if (peer == NONE)
 		return true;
-	if (!fabric_on_switch(live_fabric(m), port) && fabric_on_switch(live_fabric(m), peer))
-		return port_link_state(m, peer) == LINK_ACTIVE;
-	return port_link_state(m, peer) >= LINK_ARMED;
+	if (!on_switch(core, port) && on_switch(core, peer))
+		return link_state_of(core, peer) == LINK_ACTIVE;
+	return link_state_of(core, peer) >= LINK_ARMED;
 }
 
-static void activate(struct manager *m, uint32_t port)
+static void activate(struct ports *ports, uint32_t port)
 {
-	struct port_writing *writing = writing_of(m, port);
+	const struct core *core = ports->core;
 
-	if (!may_set_port_info(m, port)) {
-		writing->settled = true;
-		converge_release(m, &writing->awaited);
-		if (!has_its_lid(m, port))
-			set_in_service(m, port, false);
-	} else if (port_link_state(m, port) == LINK_ARMED &&
-		   !subnet_is_base_port0(&m->sm.subnet, port)) {
-		if (peer_is_ready(m, port))
-			set_port_info(m, port, LINK_ACTIVE);
-	} else if (must_announce(m, port)) {
-		set_port_info(m, port, LINK_NO_CHANGE);
+	if (!may_set_port_info(core, port)) {
+		change_state(ports, port, PORT_SETTLED);
+		if (!has_its_lid(core, port))
+			set_in_service(ports, port, false);
+	} else if (effective_state(core, port) == LINK_ARMED) {
+		if (peer_is_ready(core, port))
+			set_port_info(ports, port, LINK_ACTIVE);
+	} else if (must_reregister(ports, port)) {
+		set_port_info(ports, port, LINK_NO_CHANGE);
 	} else {
-		writing->settled = true;
-		converge_release(m, &writing->awaited);
-		refusal_clear(m, port, REFUSES_PORT_SETTINGS);
-		set_in_service(m, port, fabric_is_end_port(live_fabric(m), port));
+		change_state(ports, port, PORT_SETTLED);
+		refusal_end(core->refusals, port, REFUSES_PORT_SETTINGS);
+		set_in_service(ports, port, is_end_port(core, port));
 	}
 }
 
-static void step(struct manager *m, uint32_t port)
+static bool may_step(struct ports *ports, uint32_t port)
 {
-	struct port_work *work = port_work(m, port);
+	const struct core *core = ports->core;
+	const struct port_writing *writing = writing_of(ports, port);
 
-	if (work->writing.settled || work->writing.in_flight || !work->writing.clearance ||
-	    work->reading.in_flight[PROMPTLY] || !mastership_may_write(m) ||
-	    (fabric_is_end_port(live_fabric(m), port) && !work->lid_settled))
+	if (writing->state != PORT_UNSETTLED || writing->target == TARGET_NONE)
+		return false;
+	if (is_end_port(core, port) && !lids_is_settled(ports->program->lids, port))
+		return false;
+	return !reader_is_reading(reader_of(ports), port) && role_may_write(core->role);
+}
+
+static void step(struct ports *ports, uint32_t port)
+{
+	const struct core *core = ports->core;
+
+	if (!may_step(ports, port) || !prepare(ports, port))
 		return;
-	if (!prepare(m, port)) {
-		/* An excluded trunk is cleared no further, so it must get over its refusal here. */
-		if (fabric_is_trunk(live_fabric(m), port))
-			refusal_lapse(m, port, REFUSES_PORT_SETTINGS);
-		if (work->writing.clearance == CLEARED_TO_ACTIVATE)
-			activate(m, port);
-	}
-	if (!work->writing.in_flight && !work->pkeys.in_flight)
-		restart_retries(&work->writing);
+
+	struct port_writing *writing = writing_of(ports, port);
+
+	/* An excluded trunk never gets a higher target, so it must get over its refusal here. */
+	if (is_trunk(core, port))
+		refusal_lapse(core->refusals, port, REFUSES_PORT_SETTINGS);
+	if (writing->target == TARGET_ACTIVE)
+		activate(ports, port);
+	if (writing->state != PORT_WRITING)
+		restart_retries(writing);
 }
 
-void ports_review(struct manager *m, uint32_t port)
+void ports_review(struct ports *ports, uint32_t port)
 {
-	uint32_t local = m->sm.subnet.local_port;
+	const struct core *core = ports->core;
+	uint16_t own_lid = assignment_of(core, own_port(core))->lid;
 
-	if (fabric_is_end_port(live_fabric(m), port) &&
-	    port_field(m, port, IB_PORT_SMLID_F) != port_at(m, local)->lid)
-		writing_of(m, port)->announced = false;
-	if (!fabric_is_attached(live_fabric(m), port) && port_link_state(m, port) != LINK_ACTIVE)
-		ports_revoke(m, port);
-	writing_of(m, port)->settled = false;
-	if (pkeys_bar_link(m, port))
-		unsettle_peer(m, port);
-	step(m, port);
-	if (port_at(m, port)->peer != NONE)
-		step(m, port_at(m, port)->peer);
+	if (is_end_port(core, port) && port_field(core, port, IB_PORT_SMLID_F) != own_lid)
+		writing_of(ports, port)->reregistered = false;
+	/* A switch port whose host was given up keeps its target while its link runs. */
+	if (!is_attached(core, port) && link_state_of(core, port) != LINK_ACTIVE)
+		ports_withdraw_target(ports, port);
+	unsettle(ports, port);
+	if (isolation_bars_link(core, port))
+		unsettle(ports, peer_of(core, port));
+	step(ports, port);
+	if (peer_of(core, port) != NONE)
+		step(ports, peer_of(core, port));
 }
 
-static void feed_soon(struct manager *m)
+void ports_review_all(struct ports *ports)
 {
-	struct port_writer *writer = &m->port_writer;
+	for (uint32_t port = 0; port < ports->ports.count; port++)
+		unsettle(ports, port);
+	agenda_request_round(ports->core->agenda);
+}
 
-	if (writer->next_port != NONE && !timer_is_set(&writer->timer) &&
-	    writer->client.pending + STEPS_PER_SLICE <= QUEUE_DEPTH)
-		env_timer_start(m->sm.env, &writer->timer, 0);
+static void feed_soon(struct ports *ports)
+{
+	bool queue_has_room = ports->client.pending + PORTS_PER_SLICE <= QUEUE_DEPTH;
+
+	if (ports->next_port != NONE && queue_has_room && !timer_is_set(&ports->feeder))
+		env_timer_start(ports->core->env, &ports->feeder, 0);
 }
 
 static void feed(struct timer *timer)
 {
-	struct manager *m = container_of(timer, struct manager, port_writer.timer);
-	uint32_t *port = &m->port_writer.next_port;
+	struct ports *ports = container_of(timer, struct ports, feeder);
+	unsigned steps = 0;
 
-	for (unsigned steps = 0; steps < STEPS_PER_SLICE && *port < m->ports.count; ++*port) {
-		if (writing_of(m, *port)->clearance && !writing_of(m, *port)->settled) {
-			step(m, *port);
+	while (steps < PORTS_PER_SLICE && ports->next_port < ports->ports.count) {
+		uint32_t port = ports->next_port++;
+
+		if (ports->ports.at[port].target && !ports_is_settled(ports, port)) {
+			step(ports, port);
 			steps++;
 		}
 	}
-	if (*port < m->ports.count) {
-		feed_soon(m);
+	if (ports->next_port < ports->ports.count) {
+		feed_soon(ports);
 		return;
 	}
-	*port = NONE;
-	converge_poke(m);
+	ports->next_port = NONE;
+	agenda_wake(ports->core->agenda);
 }
 
-bool ports_are_busy(const struct manager *m)
+bool ports_is_settled(struct ports *ports, uint32_t port)
 {
-	return m->port_writer.client.pending || m->port_writer.next_port != NONE;
+	return writing_of(ports, port)->state == PORT_SETTLED;
 }
 
-void ports_clear(struct manager *m, uint32_t port, enum clearance clearance)
+bool ports_are_busy(const struct ports *ports)
 {
-	struct port_writing *writing = writing_of(m, port);
+	return ports->client.pending || ports->next_port != NONE;
+}
 
-	writing->clearance = MAX(writing->clearance, clearance);
-	if (writing->settled)
+enum port_target ports_target(struct ports *ports, uint32_t port)
+{
+	return writing_of(ports, port)->target;
+}
+
+void ports_raise_target(struct ports *ports, uint32_t port, enum port_target target)
+{
+	struct port_writing *writing = writing_of(ports, port);
+
+	writing->target = MAX(writing->target, target);
+	if (writing->state == PORT_SETTLED)
 		return;
-	m->port_writer.next_port = MIN(m->port_writer.next_port, port);
-	feed_soon(m);
+	ports->next_port = MIN(ports->next_port, port);
+	feed_soon(ports);
 }
 
-static void revoke_end(struct manager *m, uint32_t port)
+void ports_await(struct ports *ports, uint32_t port)
 {
-	struct port_writing *writing = writing_of(m, port);
+	agenda_await(ports->core->agenda, &writing_of(ports, port)->awaited);
+}
 
-	writing->clearance = CLEARED_FOR_NOTHING;
-	writing->settled = false;
+static void withdraw_at(struct ports *ports, uint32_t port)
+{
+	struct port_writing *writing = writing_of(ports, port);
+
+	writing->target = TARGET_NONE;
+	unsettle(ports, port);
 	restart_retries(writing);
-	converge_release(m, &writing->awaited);
+	agenda_release(ports->core->agenda, &writing->awaited);
 }
 
-/* One end of a trunk would wait for the other for ever, and the round with it. */
-void ports_revoke(struct manager *m, uint32_t port)
+void ports_withdraw_target(struct ports *ports, uint32_t port)
 {
-	revoke_end(m, port);
-	if (fabric_is_trunk(live_fabric(m), port))
-		revoke_end(m, port_at(m, port)->peer);
+	withdraw_at(ports, port);
+	/* The other end of a trunk would wait for this one for ever, and the round with it. */
+	if (is_trunk(ports->core, port))
+		withdraw_at(ports, peer_of(ports->core, port));
 }
 
-void ports_void(struct manager *m, uint32_t port)
+void ports_void(struct ports *ports, uint32_t port)
 {
-	ports_revoke(m, port);
-	writing_of(m, port)->tolerated = 0;
-	writing_of(m, port)->announced = false;
-	set_in_service(m, port, false);
+	ports_withdraw_target(ports, port);
+	writing_of(ports, port)->tolerated = 0;
+	writing_of(ports, port)->reregistered = false;
+	set_in_service(ports, port, false);
 }
 
-void sm_reregister(struct sm *sm, uint32_t port)
+void ports_reregister(struct ports *ports, uint32_t port)
 {
-	struct manager *m = manager_of(sm);
-
-	writing_of(m, port)->announced = writing_of(m, port)->settled = false;
-	converge_request(m);
-	converge_poke(m);
+	writing_of(ports, port)->reregistered = false;
+	unsettle(ports, port);
+	agenda_request_round(ports->core->agenda);
 }
 
-void ports_announce_again(struct manager *m)
+void ports_reregister_all(struct ports *ports)
 {
-	for (uint32_t port = 0; port < m->ports.count; port++) {
-		if (fabric_is_end_port(live_fabric(m), port)) {
-			ports_revoke(m, port);
-			writing_of(m, port)->announced = false;
+	for (uint32_t port = 0; port < port_count(ports->core); port++) {
+		if (is_end_port(ports->core, port)) {
+			ports_withdraw_target(ports, port);
+			writing_of(ports, port)->reregistered = false;
 		}
 	}
 }
 
-void ports_unsettle_all(struct manager *m)
+void ports_audit(struct ports *ports, uint32_t port)
 {
-	vec_foreach(work, &m->ports)
-		work->writing.settled = false;
+	const struct port_writing *writing = writing_of(ports, port);
+
+	if (writing->target != TARGET_NONE && writing->state != PORT_WRITING)
+		attributes_audit(ports->program->attributes, port);
 }
 
-/* Whether the Set carried what we want now, which a reload may have changed meanwhile. */
-static bool is_current(struct manager *m, const struct mad_request *request)
+/* Whether all that still differs after this Set is what the device does not show. */
+static bool was_complete(struct ports *ports, const struct mad_request *request)
 {
+	const struct core *core = ports->core;
+	uint32_t port = request->port;
 	uint8_t wanted[SMP_DATA_SIZE];
 
+	if (is_end_port(core, port) && mkeys_knowledge(core->mkeys, port) != MKEY_KNOWN)
+		return false;
+	/* A reload may have changed what we want meanwhile. */
 	memcpy(wanted, request->data, sizeof(wanted));
-	port_info_apply(m, m->sm.config, request->port, wanted);
-	return !memcmp(wanted, request->data, sizeof(wanted));
+	port_info_apply(ports->program->port_info, core->config, port, wanted);
+	return has_its_lid(core, port) && !memcmp(wanted, request->data, sizeof(wanted));
 }
 
-static void port_info_accepted(struct manager *m, const struct mad_request *request)
+static void log_link_up(const struct core *core, uint32_t port)
 {
+	uint32_t peer = peer_of(core, port);
+
+	/* Once for each link, and not for the thousands of a cold start. */
+	if (peer == NONE || link_state_of(core, peer) == LINK_ACTIVE ||
+	    !agenda_has_settled(core->agenda))
+		return;
+	journal_event(core->journal, LOG_NOTICE, "link up: %s to %s, %s",
+		      port_name(core, port).text, port_name(core, peer).text,
+		      link_rate_name(port_at(core, port)->rate).text);
+}
+
+static void port_info_accepted(struct ports *ports, const struct mad_request *request,
+			       const uint8_t *info)
+{
+	const struct core *core = ports->core;
 	uint32_t port = request->port, state = wire_get(request->data, IB_PORT_STATE_F);
-	struct port_work *work = port_work(m, port);
-	bool key_settled = work->key.known == fabric_is_end_port(live_fabric(m), port);
 
-	work->writing.announced |= wire_get(request->data, IB_PORT_CLIENT_REREG_F);
-	if (work->reading.again[PROMPTLY] || state == LINK_DOWN)
-		discover_port(m, port, PROMPTLY);
-	if (key_settled && has_its_lid(m, port) && is_current(m, request))
-		work->writing.tolerated = port_info_difference(m, m->sm.config, port);
-	if (state == LINK_ACTIVE && port_at(m, port)->peer != NONE &&
-	    port_link_state(m, port_at(m, port)->peer) != LINK_ACTIVE)
-		summary_link_up(m, port);
-}
+	reader_end_set(reader_of(ports), request, info);
+	if (request->tag != epoch_of(core, port))
+		return; /* the reply has shown that the link is gone */
 
-/* Some devices do not show every field that they accept, but these they all must. */
-static bool took_effect(struct manager *m, const struct mad_request *request, const uint8_t *info)
-{
-	static const enum MAD_FIELDS addresses[] = { IB_PORT_LID_F, IB_PORT_LMC_F,
-						     IB_PORT_SMLID_F };
-	uint32_t state = wire_get(info, IB_PORT_STATE_F);
+	struct port_writing *writing = writing_of(ports, port);
 
-	if (!port_info_is_valid(m, request->port, info))
-		return false;
-	if (state < wire_get(request->data, IB_PORT_STATE_F))
-		return false;
-	if (!fabric_is_end_port(live_fabric(m), request->port))
-		return true;
-	for (size_t i = 0; i < ARRAY_SIZE(addresses); i++)
-		if (wire_get(info, addresses[i]) != wire_get(request->data, addresses[i]))
-			return false;
-	return true;
-}
-
-/* Whatever went wrong, the port may have taken all, part or none of it: reads it back. */
-static void read_back(struct manager *m, uint32_t port, enum mad_outcome outcome)
-{
-	uint32_t peer = port_at(m, port)->peer, end = fabric_end_port(live_fabric(m), port);
-
-	discover_port(m, port, PROMPTLY);
-	if (outcome == MAD_LOST && end != port && m->keyring.sources.count)
-		discover_port(m, end, PROMPTLY); /* its M_Key may have changed */
-	if (outcome == MAD_REFUSED && peer != NONE)
-		discover_port(m, peer, PROMPTLY);
+	if (wire_get(request->data, IB_PORT_CLIENT_REREG_F))
+		writing->reregistered = true;
+	if (was_complete(ports, request))
+		writing->tolerated =
+			port_info_difference(ports->program->port_info, core->config, port);
+	if (state == LINK_DOWN)
+		reader_read(reader_of(ports), port, PROMPTLY);
+	if (state == LINK_ACTIVE)
+		log_link_up(core, port);
 }
 
 /* A switch forwards without its port 0, and a link of its that is running can be left to. */
-static void give_up_port_info(struct manager *m, uint32_t port)
+static void give_up_port_info(struct ports *ports, uint32_t port)
 {
-	uint32_t peer = port_at(m, port)->peer;
-	bool runs = port_link_state(m, port) == LINK_ACTIVE &&
-		    (peer == NONE || port_link_state(m, peer) == LINK_ACTIVE);
+	const struct core *core = ports->core;
+	uint32_t peer = peer_of(core, port);
+	bool runs = link_state_of(core, port) == LINK_ACTIVE &&
+		    (peer == NONE || link_state_of(core, peer) == LINK_ACTIVE);
+	bool can_do_without = on_switch(core, port) && (runs || is_port0(core, port));
 
-	if (port != m->sm.subnet.local_port && fabric_on_switch(live_fabric(m), port) &&
-	    (runs || !port_at(m, port)->number))
-		refusal_note(m, port, REFUSES_PORT_SETTINGS);
+	if (can_do_without && port != own_port(core))
+		refusal_note(core->refusals, port, REFUSES_PORT_SETTINGS);
 	else
-		links_give_up(m, port, "does not take its settings");
+		links_give_up(ports->program->discovery->links, port, "does not take its settings");
 }
 
-static enum port_job job_of(const struct mad_request *request)
+/* 'row' is NONE for PortInfo. Returns the verdict, and where the failures are counted. */
+static enum retry_verdict weigh(struct ports *ports, const struct mad_request *request,
+				enum mad_outcome outcome, uint32_t row, struct retry **retry)
 {
-	switch (request->attribute) {
-	case UMAD_SM_ATTR_PORT_INFO:
-		return JOB_PORT_INFO;
-	case UMAD_SM_ATTR_PKEY_TABLE:
-		return JOB_PKEYS;
-	case UMAD_SM_ATTR_SLVL_TABLE:
-		return JOB_SL2VL;
-	default:
-		return JOB_ARBITRATION;
+	const struct core *core = ports->core;
+	struct port_writing *writing = writing_of(ports, request->port);
+	struct attempt attempt = sender_attempt(core->sender, &ports->client, request, outcome,
+						epoch_of(core, request->port));
+
+	if (outcome == MAD_OK && !writing->failures)
+		return request->tag == attempt.current_tag ? RETRY_SUCCEEDED : RETRY_STALE;
+	if (!writing->failures)
+		writing->failures = xcalloc(1, sizeof(*writing->failures));
+	*retry = row == NONE ? &writing->failures->port_info : &writing->failures->attributes[row];
+	return retry_weigh(*retry, attempt);
+}
+
+static enum retry_verdict take_port_info(struct ports *ports, const struct mad_request *request,
+					 const struct mad_reply *reply)
+{
+	const struct core *core = ports->core;
+	uint32_t port = request->port, peer = peer_of(core, port);
+	enum mad_outcome outcome = reply->outcome;
+	struct retry *retry = NULL;
+
+	if (outcome == MAD_OK && !port_info_took_effect(core, request, reply->data))
+		outcome = MAD_REFUSED;
+
+	enum retry_verdict verdict = weigh(ports, request, outcome, NONE, &retry);
+
+	if (verdict == RETRY_SUCCEEDED) {
+		port_info_accepted(ports, request, reply->data);
+		return verdict;
 	}
+	if (outcome == MAD_WAITED)
+		return verdict; /* the port was read back before the pause */
+
+	reader_end_set(reader_of(ports), request, NULL);
+	if (outcome == MAD_LOST && !is_end_port(core, port) && mkeys_in_use(core->mkeys))
+		reader_read(reader_of(ports), end_port_of(core, port),
+			    PROMPTLY); /* for a new key */
+	if (outcome == MAD_REFUSED && peer != NONE)
+		reader_read(reader_of(ports), peer,
+			    PROMPTLY); /* which may not be Armed after all */
+	if (verdict == RETRY_GIVE_UP &&
+	    !reader_give_up_if_silent(reader_of(ports), port, retry, outcome))
+		give_up_port_info(ports, port);
+	return verdict;
 }
 
-static void give_up_job(struct manager *m, const struct mad_request *request,
-			enum mad_outcome outcome)
+static enum retry_verdict take_attribute(struct ports *ports, const struct mad_request *request,
+					 const struct mad_reply *reply)
 {
-	static const enum refusal refusals[JOB_COUNT] = { [JOB_PKEYS] = REFUSES_PKEYS,
-							  [JOB_SL2VL] = REFUSES_SL2VL,
-							  [JOB_ARBITRATION] = REFUSES_ARBITRATION };
-	uint32_t port = request->port;
-	enum port_job job = job_of(request);
+	const struct core *core = ports->core;
+	uint32_t port = request->port, row = attributes_find(request->attribute);
+	const struct port_attribute *attribute = attributes_row(row);
+	void *state = attributes_state(ports->program->attributes, row);
+	enum mad_outcome outcome = reply->outcome;
+	struct retry *retry = NULL;
 
-	if (discover_give_up_if_silent(m, port, &writing_of(m, port)->retries[job], outcome))
-		return;
-	if (job == JOB_PORT_INFO)
-		give_up_port_info(m, port);
-	else
-		refusal_note(m, port, refusals[job]);
-}
+	if (outcome == MAD_OK && !attribute->was_kept(state, request, reply->data))
+		outcome = MAD_REFUSED;
 
-/* A Set that is acknowledged, but whose reply shows something else, was refused. */
-static enum mad_outcome outcome_of(struct manager *m, const struct mad_request *request,
-				   const struct mad_reply *reply)
-{
-	bool kept;
+	enum retry_verdict verdict = weigh(ports, request, outcome, row, &retry);
 
-	if (reply->outcome != MAD_OK)
-		return reply->outcome;
-	if (job_of(request) == JOB_PORT_INFO)
-		kept = took_effect(m, request, reply->data);
-	else if (job_of(request) == JOB_PKEYS)
-		kept = pkeys_were_kept(m, request, reply->data);
-	else
-		kept = lane_setup_reads_back(request, reply->data);
-	return kept ? MAD_OK : MAD_REFUSED;
-}
-
-static void take_success(struct manager *m, const struct mad_request *request, const uint8_t *data)
-{
-	if (job_of(request) == JOB_PKEYS) {
-		pkeys_written(m, request, true);
-	} else if (job_of(request) != JOB_PORT_INFO) {
-		lane_setup_written(m, request);
-	} else {
-		discover_note_port(m, request, data);
-		if (request->tag == port_work(m, request->port)->epoch)
-			port_info_accepted(m, request);
+	if (verdict == RETRY_STALE) {
+		reader_read(reader_of(ports), port, PROMPTLY);
+		return verdict;
 	}
-}
-
-static void take_failure(struct manager *m, const struct mad_request *request,
-			 enum mad_outcome outcome)
-{
-	if (job_of(request) == JOB_PORT_INFO) {
-		read_back(m, request->port, outcome);
-		return;
-	}
-	if (job_of(request) == JOB_PKEYS)
-		pkeys_written(m, request, false);
+	if (outcome != MAD_WAITED)
+		attribute->written(state, request, verdict == RETRY_SUCCEEDED);
 	if (outcome == MAD_LOST)
-		discover_port(m, fabric_end_port(live_fabric(m), request->port), PROMPTLY);
+		reader_read(reader_of(ports), end_port_of(core, port), PROMPTLY);
+	if (verdict == RETRY_GIVE_UP &&
+	    !reader_give_up_if_silent(reader_of(ports), port, retry, outcome))
+		refusal_note(core->refusals, port, REFUSES_ATTRIBUTE + row);
+	return verdict;
 }
 
-/* False if the port must pause before its next Set. */
-static bool take_reply(struct manager *m, const struct mad_request *request,
-		       const struct mad_reply *reply)
+static void set_ended(struct mad_client *client, const struct mad_request *request,
+		      const struct mad_reply *reply)
 {
-	struct port_work *work = port_work(m, request->port);
-	enum mad_outcome outcome = outcome_of(m, request, reply);
-	enum retry_verdict verdict = retry_weigh(
-		&work->writing.retries[job_of(request)],
-		manager_attempt(m, &m->port_writer.client, request, outcome, work->epoch));
-
-	if (verdict == RETRY_STALE)
-		discover_port(m, request->port, PROMPTLY);
-	else if (verdict == RETRY_SUCCEEDED)
-		take_success(m, request, reply->data);
-	else if (outcome != MAD_WAITED)
-		take_failure(m, request, outcome);
-	if (verdict == RETRY_GIVE_UP)
-		give_up_job(m, request, outcome);
-	return verdict != RETRY_PAUSED;
-}
-
-static void written(struct mad_client *client, const struct mad_request *request,
-		    const struct mad_reply *reply)
-{
-	struct manager *m = container_of(client, struct manager, port_writer.client);
+	struct ports *ports = container_of(client, struct ports, client);
+	const struct core *core = ports->core;
 	uint32_t port = request->port;
-	struct port_work *work = port_work(m, port);
-	bool is_port_info = work->writing.sets_port_info;
+	bool is_port_info = request->attribute == UMAD_SM_ATTR_PORT_INFO;
+	enum retry_verdict verdict = RETRY_STALE;
 
-	feed_soon(m);
-	work->writing.sets_port_info = false;
-	work->reading.version += is_port_info;
-	if (!reach_possible(m, port) || !mastership_may_write(m)) {
-		work->writing.in_flight = false;
-		converge_poke(m);
-		return;
-	}
-	if (!take_reply(m, request, reply))
-		return;
-	work->writing.in_flight = false;
-	ports_review(m, port);
+	feed_soon(ports);
 	if (!client->pending)
-		converge_poke(m);
-}
-
-void ports_preview(struct manager *m, const struct config *config, sm_preview_fn *report,
-		   void *context)
-{
-	struct mad_request request;
-
-	for (uint32_t port = 0; port < m->ports.count; port++) {
-		if (!writing_of(m, port)->clearance)
-			continue;
-		if (pkeys_next_write(m, config, port, &request))
-			report(context, port, UMAD_SM_ATTR_PKEY_TABLE);
-		if (port_info_differs(m, config, port) || lids_would_move(m, config, port))
-			report(context, port, UMAD_SM_ATTR_PORT_INFO);
-		if (lane_setup_differs(m, config, port, UMAD_SM_ATTR_SLVL_TABLE))
-			report(context, port, UMAD_SM_ATTR_SLVL_TABLE);
-		if (lane_setup_differs(m, config, port, UMAD_SM_ATTR_VL_ARB_TABLE))
-			report(context, port, UMAD_SM_ATTR_VL_ARB_TABLE);
-		if (!port_at(m, port)->number && switch_differs(m, config, port_at(m, port)->node))
-			report(context, port, UMAD_SM_ATTR_SWITCH_INFO);
+		agenda_wake(core->agenda);
+	if (!can_reach(core, port) || !role_may_write(core->role)) {
+		if (is_port_info && reply->outcome != MAD_WAITED)
+			reader_end_set(reader_of(ports), request, NULL);
+	} else if (is_port_info) {
+		verdict = take_port_info(ports, request, reply);
+	} else {
+		verdict = take_attribute(ports, request, reply);
 	}
+	if (verdict == RETRY_PAUSED)
+		return;
+	change_state(ports, port, PORT_UNSETTLED);
+	ports_review(ports, port);
 }
 
-void ports_init(struct manager *m)
+struct ports *ports_create(struct program *program, struct assigned *assigned)
 {
-	m->port_writer = (struct port_writer){ .client.done = written,
-					       .timer.fire = feed,
-					       .next_port = NONE };
+	struct ports *ports = xmalloc(sizeof(*ports));
+
+	*ports = (struct ports){ .core = program->core,
+				 .program = program,
+				 .assigned = assigned,
+				 .client.done = set_ended,
+				 .feeder.fire = feed,
+				 .next_port = NONE };
+	return ports;
 }
 
-void ports_halt(struct manager *m)
+void ports_destroy(struct ports *ports)
 {
-	mad_engine_cancel(m->sm.engine, &m->port_writer.client);
-	env_timer_stop(m->sm.env, &m->port_writer.timer);
-	ports_init(m);
+	sender_cancel(ports->core->sender, &ports->client);
+	env_timer_stop(ports->core->env, &ports->feeder);
+	vec_foreach(writing, &ports->ports)
+		free(writing->failures);
+	vec_free(&ports->ports);
+	free(ports);
 }

@@ -1,68 +1,59 @@
 /*
- * Each port's way into service: P_Keys, settings, lane tables, Armed, Active. A port has one Set
- * in flight at most, and after each reply looks afresh at what is still missing. Ports move on
- * their own, as far as the round has cleared them to, so a slow one holds up no other.
+ * Each port's way into service: P_Keys, settings, the other attributes, Armed, Active. A port has
+ * one Set in flight at most, and after each reply looks afresh at what is still missing. Ports move
+ * on their own, as far as the target that the round has given them, so a slow one holds up no
+ *other.
+ *
+ *	state		on				goes to
+ *	UNSETTLED	a look finds a Set to send	WRITING
+ *	UNSETTLED	a look finds it Active and done	SETTLED
+ *	UNSETTLED	any other look			stays: it waits for a read, its peer or a
+ *target WRITING		a refusal			stays, for a pause WRITING
+ *any other end of the Set	UNSETTLED, and it is looked at
+ *	SETTLED		news of it, or a reload		UNSETTLED
  */
 #pragma once
 
-#include "mad/retry.h"
-#include "sm/sm.h"
+#include "sm/program/program.h"
 
-struct manager;
-
-enum clearance {
-	CLEARED_FOR_NOTHING,
-	CLEARED_TO_ARM,
-	CLEARED_TO_ACTIVATE
+enum port_target {
+	TARGET_NONE, /* it is left alone */
+	TARGET_ARMED,
+	TARGET_ACTIVE
 };
 
-/* What a Set is for. Each fails, and is given up, on its own. */
-enum port_job {
-	JOB_PORT_INFO,
-	JOB_PKEYS,
-	JOB_SL2VL,
-	JOB_ARBITRATION,
-	JOB_COUNT
-};
+struct ports *ports_create(struct program *program, struct assigned *assigned);
+void ports_destroy(struct ports *ports);
 
-struct port_writing {
-	struct retry retries[JOB_COUNT];
-	uint32_t tolerated; /* the port_info_difference() that was left after a Set */
-	uint8_t clearance;
-	bool settled; /* nothing to do until something changes */
-	bool in_flight;
-	bool sets_port_info;
-	bool announced; /* it has been told to register with us again */
-	bool awaited;	/* the round waits for it to be Active */
-};
+enum port_target ports_target(struct ports *ports, uint32_t port);
 
-/* Ports that have been cleared are set going a slice at a time, which bounds the queue too. */
-struct port_writer {
-	struct mad_client client;
-	struct timer timer;
-	uint32_t next_port; /* to look at; NONE when all have been */
-};
+/* A target only ever rises, until it is withdrawn. */
+void ports_raise_target(struct ports *ports, uint32_t port, enum port_target target);
+void ports_withdraw_target(struct ports *ports, uint32_t port);
 
-void ports_init(struct manager *m);
-void ports_halt(struct manager *m);
+/* Has the round wait until the port is Active, or has lost its target. */
+void ports_await(struct ports *ports, uint32_t port);
 
-/* Clearance only rises. */
-void ports_clear(struct manager *m, uint32_t port, enum clearance clearance);
-void ports_revoke(struct manager *m, uint32_t port);
+bool ports_is_settled(struct ports *ports, uint32_t port);
+bool ports_are_busy(const struct ports *ports);
 
-bool ports_are_busy(const struct manager *m);
-
-/* Revokes, and takes the port out of service. */
-void ports_void(struct manager *m, uint32_t port);
+/* Withdraws its target, and takes the port out of service. */
+void ports_void(struct ports *ports, uint32_t port);
 
 /* Something has been learnt about the port. */
-void ports_review(struct manager *m, uint32_t port);
+void ports_review(struct ports *ports, uint32_t port);
 
-/* What we want has changed: every port is looked at when it is next cleared. */
-void ports_unsettle_all(struct manager *m);
+/* What we want has changed: asks for a round, in which every port is looked at. */
+void ports_review_all(struct ports *ports);
+
+/* Tells an end port's host to join its groups again, if it can be told. */
+void ports_reregister(struct ports *ports, uint32_t port);
 
 /* Our LID has changed: end ports hear of it once it is routed. */
-void ports_announce_again(struct manager *m);
+void ports_reregister_all(struct ports *ports);
 
-void ports_preview(struct manager *m, const struct config *config, sm_preview_fn *report,
-		   void *context);
+/* Reads back the port's attributes, unless they are being written. */
+void ports_audit(struct ports *ports, uint32_t port);
+
+/* Whether a configuration would have the port's PortInfo written. */
+bool ports_settings_differ(struct ports *ports, const struct config *config, uint32_t port);

@@ -1,362 +1,455 @@
+/*
+ * Two port attributes, SL2VL and VL arbitration, which differ only in how they are laid out.
+ *
+ * A table that the policy does not configure is left alone, unless ports may hold an earlier
+ * policy's: then they get the plain one. We know that if the policy was ours. To find another
+ * manager's, we read one port of each shape that was running before we came; the audit reads all.
+ */
 #include "qos/plain.h"
-#include "sm/manager.h"
+#include "sm/program/attribute.h"
+#include "sm/program/vl_plans.h"
+#include "sm/subnet/agenda.h"
+#include "sm/subnet/journal.h"
+#include "sm/subnet/sender.h"
 #include "util/hash.h"
 
 enum {
 	SL2VL_ALL_INPUTS = 1 << 17,
 	SL2VL_SIZE = SL_COUNT / 2,
-	OPTIMIZED_PATIENCE = 2,
-	/* The link waits for its tables, so one that is never answered is soon given up. */
-	WRITE_ATTEMPTS = 2,
+	ALL_INPUTS_TIMEOUT_SHIFT = 2,
 	ENTRIES_PER_BLOCK = 32,
 	FIRST_LOW_BLOCK = 1,
 	FIRST_HIGH_BLOCK = 3,
+	/* The link waits for its tables, so one that is never answered is soon given up. */
+	WRITE_ATTEMPTS = 2,
+	INSPECTION = 0, /* the tag of a Get of a table that we do not write */
 };
 
-static bool is_configured(const struct compiled_lanes *lanes, enum lane_table table)
+/*
+ * A table takes several SMPs, which we call its parts: rows of SL2VL, or blocks of arbitration.
+ * Parts that change together make a section. Only arbitration has a second: its high priority.
+ */
+enum section {
+	SECTION_MAIN,
+	SECTION_HIGH,
+	SECTION_COUNT,
+};
+
+struct vl_progress {
+	uint32_t hash[SECTION_COUNT];	 /* of the contents that are being written */
+	uint16_t written[SECTION_COUNT]; /* parts acknowledged */
+	bool seen;			 /* since its link came up, or we did */
+};
+
+struct vl_table {
+	const struct core *core;
+	struct program *program;
+	bool is_sl2vl;
+	enum refusal refusal;
+	VEC(struct vl_progress) ports; /* by port index */
+	bool disturbed[ROLE_COUNT];    /* some policy has been written there */
+	VEC(struct port_shape) sampled;
+	struct mad_client sampler, auditor;
+	uint32_t audits;
+};
+
+static struct vl_progress *progress_of(struct vl_table *table, uint32_t port)
 {
-	return table == TABLE_SL2VL ? lanes->tables.has_sl2vl : lanes->tables.has_arbitration;
+	vec_extend(&table->ports, port_count(table->core));
+	return &table->ports.at[port];
 }
 
-/* The two arbitration tables make sense only together. */
-static void note_disturbed(struct manager *m, enum port_role role, enum lane_table table)
+static const struct vl_plan *plan_for(struct vl_table *table, uint32_t port)
 {
-	bool *disturbed = m->lanes.disturbed[role];
-
-	if (table == TABLE_SL2VL)
-		disturbed[TABLE_SL2VL] = true;
-	else
-		disturbed[TABLE_LOW] = disturbed[TABLE_HIGH] = true;
+	return vl_plans_for(table->program->vl_plans, table->core->config, port);
 }
 
-static bool is_written(struct manager *m, const struct compiled_lanes *lanes, enum lane_table table)
+static enum section section_of(const struct vl_table *table, const struct mad_request *request)
 {
-	return is_configured(lanes, table) || m->lanes.disturbed[lanes->shape.role][table];
+	if (table->is_sl2vl || request->modifier < arbitration_modifier(FIRST_HIGH_BLOCK, 0))
+		return SECTION_MAIN;
+	return SECTION_HIGH;
 }
 
-static struct compiled_lanes *compile(struct manager *m, const struct config *config,
-				      const struct port_shape *shape)
+/* Never 0, which stands for nothing written, and tags an inspection. */
+static uint32_t hash_in(const struct vl_table *table, const struct vl_plan *plan,
+			enum section section)
 {
-	vec_foreach(known, &m->lanes.compiled)
-		if (known->config == config && !memcmp(&known->shape, shape, sizeof(*shape)))
-			return known;
-
-	struct compiled_lanes *new = vec_add(&m->lanes.compiled);
-	struct lane_tables *tables = &new->tables;
-	struct error warning = { "" };
-
-	new->config = config;
-	new->shape = *shape;
-	lanes_compile(config->qos, shape, tables, &warning);
-	plain_fill(shape, tables);
-	new->hash[TABLE_LOW] = hash_bytes(tables->low, sizeof(tables->low));
-	new->hash[TABLE_HIGH] = hash_bytes(tables->high, sizeof(tables->high));
-	new->hash[TABLE_SL2VL] = hash_bytes(tables->sl2vl, sizeof(tables->sl2vl));
-	if (warning.text[0] && config == m->sm.config)
-		sm_log(&m->sm, LOG_WARNING, "QoS: %s", warning.text);
-	return new;
+	if (table->is_sl2vl)
+		return plan->sl2vl_hash | 1;
+	return (section == SECTION_HIGH ? plan->high_hash : plan->low_hash) | 1;
 }
 
-const struct lane_tables *lane_setup_tables(struct manager *m, const struct config *config,
-					    const struct port_shape *shape)
+static bool is_ours_to_write(const struct vl_table *table, const struct vl_plan *plan)
 {
-	return &compile(m, config, shape)->tables;
-}
+	bool configured = table->is_sl2vl ? plan->tables.has_sl2vl : plan->tables.has_arbitration;
 
-void lane_setup_forget(struct manager *m, const struct config *config)
-{
-	for (uint32_t i = m->lanes.compiled.count; i--;)
-		if (m->lanes.compiled.at[i].config == config)
-			vec_remove(&m->lanes.compiled, i);
-}
-
-static struct compiled_lanes *lanes_of(struct manager *m, const struct config *config,
-				       uint32_t port)
-{
-	struct port_shape shape = subnet_port_shape(&m->sm.subnet, port);
-
-	return compile(m, config, &shape);
-}
-
-static bool is_optimized(struct manager *m, uint32_t port)
-{
-	return fabric_on_switch(live_fabric(m), port) &&
-	       subnet_switch_field(&m->sm.subnet, port_at(m, port)->node,
-				   IB_SW_OPT_SLTOVL_MAPPING_F);
+	return configured || table->disturbed[plan->shape.role];
 }
 
 /* A switch has a row for each pair of ports. We write every input, so that hot-plugs need none. */
-static unsigned sl2vl_rows(struct manager *m, uint32_t port, const struct compiled_lanes *lanes)
+static unsigned sl2vl_rows(const struct core *core, uint32_t port, const struct port_shape *shape)
 {
-	bool mapped = subnet_capabilities(&m->sm.subnet, port) & CAP_SL_MAPPING ||
-		      (lanes->shape.role == ROLE_SWITCH_PORT && lanes->shape.lanes > 1);
+	bool must_map = shape->role == ROLE_SWITCH_PORT && shape->lanes > 1;
 
-	if (!mapped)
+	if (!must_map && !(subnet_capabilities(core->subnet, port) & CAP_SL_MAPPING))
 		return 0;
-	if (!fabric_on_switch(live_fabric(m), port))
-		return 1;
-	return fabric_node_of(live_fabric(m), port)->port_count + 1;
+	return on_switch(core, port) ? fabric_node_of(live_fabric(core), port)->port_count + 1 : 1;
 }
 
-/* How many SMPs hold a table: rows or blocks. */
-static unsigned parts_of(struct manager *m, uint32_t port, const struct compiled_lanes *lanes,
-			 enum lane_table table)
+static unsigned low_blocks(const struct port_shape *shape)
 {
-	const struct port_shape *shape = &lanes->shape;
+	return DIV_ROUND_UP(shape->low_capacity, ENTRIES_PER_BLOCK);
+}
 
-	if (subnet_is_base_port0(&m->sm.subnet, port))
+static unsigned parts_of(const struct vl_table *table, uint32_t port, const struct vl_plan *plan)
+{
+	const struct port_shape *shape = &plan->shape;
+
+	if (subnet_is_base_port0(table->core->subnet, port))
 		return 0;
-	if (table == TABLE_SL2VL)
-		return sl2vl_rows(m, port, lanes);
+	if (table->is_sl2vl)
+		return sl2vl_rows(table->core, port, shape);
 	if (shape->lanes == 1)
 		return 0;
-	return DIV_ROUND_UP(table == TABLE_LOW ? shape->low_capacity : shape->high_capacity,
-			    ENTRIES_PER_BLOCK);
+	return low_blocks(shape) + DIV_ROUND_UP(shape->high_capacity, ENTRIES_PER_BLOCK);
 }
 
-static struct mad_request request_for(struct manager *m, uint32_t port,
-				      const struct lane_tables *tables, enum lane_table table,
-				      unsigned part)
+static struct mad_request request_for(const struct vl_table *table, uint32_t port,
+				      const struct vl_plan *plan, unsigned part)
 {
 	struct mad_request request = { .port = port };
-	unsigned number = fabric_on_switch(live_fabric(m), port) ? port_at(m, port)->number : 0;
+	unsigned number = on_switch(table->core, port) ? port_at(table->core, port)->number : 0;
 
-	if (table == TABLE_SL2VL) {
+	if (table->is_sl2vl) {
 		request.attribute = UMAD_SM_ATTR_SLVL_TABLE;
 		request.modifier = sl2vl_modifier(part, number);
 		for (unsigned sl = 0; sl < SL_COUNT; sl++)
-			request.data[sl / 2] |= tables->sl2vl[sl] << sl2vl_shift(sl);
+			request.data[sl / 2] |= plan->tables.sl2vl[sl] << sl2vl_shift(sl);
 		return request;
 	}
+
+	const struct arbitration_entry *entries = plan->tables.low;
+	unsigned first_block = FIRST_LOW_BLOCK;
+
+	if (part >= low_blocks(&plan->shape)) {
+		part -= low_blocks(&plan->shape);
+		entries = plan->tables.high;
+		first_block = FIRST_HIGH_BLOCK;
+	}
 	request.attribute = UMAD_SM_ATTR_VL_ARB_TABLE;
-	request.modifier = arbitration_modifier(
-		part + (table == TABLE_LOW ? FIRST_LOW_BLOCK : FIRST_HIGH_BLOCK), number);
-	memcpy(request.data,
-	       (table == TABLE_LOW ? tables->low : tables->high) + part * ENTRIES_PER_BLOCK,
-	       SMP_DATA_SIZE);
+	request.modifier = arbitration_modifier(first_block + part, number);
+	memcpy(request.data, entries + part * ENTRIES_PER_BLOCK, SMP_DATA_SIZE);
 	return request;
 }
 
-static enum lane_table table_of(const struct mad_request *request)
+static unsigned parts_written(struct vl_table *table, uint32_t port, const struct vl_plan *plan,
+			      enum section section)
 {
-	if (request->attribute == UMAD_SM_ATTR_SLVL_TABLE)
-		return TABLE_SL2VL;
-	return request->modifier < arbitration_modifier(FIRST_HIGH_BLOCK, 0) ? TABLE_LOW
-									     : TABLE_HIGH;
+	const struct vl_progress *progress = progress_of(table, port);
+
+	if (progress->hash[section] != hash_in(table, plan, section))
+		return 0;
+	return progress->written[section];
 }
 
-static bool is_behind(struct manager *m, uint32_t port, const struct compiled_lanes *lanes,
-		      enum lane_table table)
+/* NONE if there is nothing to write. */
+static uint32_t next_part(struct vl_table *table, uint32_t port, const struct vl_plan *plan)
 {
-	const struct port_lanes *state = &port_work(m, port)->lanes;
-	unsigned written = state->hash[table] == lanes->hash[table] ? state->written[table] : 0;
+	if (!is_ours_to_write(table, plan))
+		return NONE;
 
-	return is_written(m, lanes, table) && written < parts_of(m, port, lanes, table);
+	unsigned parts = parts_of(table, port, plan);
+	unsigned main_parts = table->is_sl2vl ? parts : MIN(low_blocks(&plan->shape), parts);
+	unsigned part = parts_written(table, port, plan, SECTION_MAIN);
+
+	if (part >= main_parts)
+		part = main_parts + parts_written(table, port, plan, SECTION_HIGH);
+	return part < parts ? part : NONE;
 }
 
-bool lane_setup_differs(struct manager *m, const struct config *config, uint32_t port,
-			uint16_t attribute)
+static bool is_behind(struct vl_table *table, uint32_t port, const struct vl_plan *plan)
 {
-	const struct compiled_lanes *lanes = lanes_of(m, config, port);
-
-	if (attribute == UMAD_SM_ATTR_SLVL_TABLE)
-		return is_behind(m, port, lanes, TABLE_SL2VL);
-	return is_behind(m, port, lanes, TABLE_LOW) || is_behind(m, port, lanes, TABLE_HIGH);
+	return next_part(table, port, plan) != NONE;
 }
 
-/* Reads a table that we do not write, to see whether someone else has. The request has no tag. */
-static void inspect(struct manager *m, uint32_t port, const struct compiled_lanes *lanes,
-		    enum lane_table table, struct mad_client *client)
+static bool differs(void *state, const struct config *config, uint32_t port)
 {
-	if (is_written(m, lanes, table) || !parts_of(m, port, lanes, table))
-		return;
+	struct vl_table *table = state;
 
-	struct mad_request request = request_for(m, port, &lanes->tables, table, 0);
+	return is_behind(table, port, vl_plans_for(table->program->vl_plans, config, port));
+}
 
+static void read_part(struct vl_table *table, struct mad_client *client, struct mad_request request,
+		      uint32_t tag)
+{
 	request.method = UMAD_METHOD_GET;
-	request.priority = client == &m->lanes.sampler ? PRIORITY_DISCOVERY : PRIORITY_BACKGROUND;
-	sm_submit(&m->sm, client, &request);
+	request.priority = client == &table->sampler ? PRIORITY_DISCOVERY : PRIORITY_BACKGROUND;
+	request.tag = tag;
+	sender_submit(table->core->sender, client, &request);
+}
+
+/* The first row shows whether someone else has written SL2VL; or the first block of each kind. */
+static void inspect(struct vl_table *table, struct mad_client *client, uint32_t port,
+		    const struct vl_plan *plan)
+{
+	unsigned parts = parts_of(table, port, plan), first_high = low_blocks(&plan->shape);
+
+	if (parts)
+		read_part(table, client, request_for(table, port, plan, 0), INSPECTION);
+	if (!table->is_sl2vl && first_high && first_high < parts)
+		read_part(table, client, request_for(table, port, plan, first_high), INSPECTION);
 }
 
 /* A port that is past Init when we first come to it was set up by another manager. */
-static void sample_if_running(struct manager *m, uint32_t port, struct compiled_lanes *lanes)
+static void sample_if_running(struct vl_table *table, uint32_t port, const struct vl_plan *plan)
 {
-	struct port_lanes *state = &port_work(m, port)->lanes;
-	bool was_running = !state->seen && port_link_state(m, port) > LINK_INIT;
+	struct vl_progress *progress = progress_of(table, port);
+	bool was_running = !progress->seen && link_state_of(table->core, port) > LINK_INIT;
 
-	state->seen = true;
-	if (!was_running || lanes->sampled)
+	progress->seen = true;
+	if (!was_running || is_ours_to_write(table, plan))
 		return;
-	lanes->sampled = true;
-	for (enum lane_table table = 0; table < TABLE_COUNT; table++)
-		inspect(m, port, lanes, table, &m->lanes.sampler);
+	vec_foreach(shape, &table->sampled)
+		if (!memcmp(shape, &plan->shape, sizeof(*shape)))
+			return;
+	vec_push(&table->sampled, plan->shape);
+	inspect(table, &table->sampler, port, plan);
 }
 
-static enum refusal refusal_of(enum lane_table table)
+static bool takes_all_inputs_at_once(const struct core *core, uint32_t port)
 {
-	return table == TABLE_SL2VL ? REFUSES_SL2VL : REFUSES_ARBITRATION;
+	return on_switch(core, port) && subnet_switch_field(core->subnet, port_at(core, port)->node,
+							    IB_SW_OPT_SLTOVL_MAPPING_F);
 }
 
-/* A link without its QoS is still better than no link, so a refused table is passed over. */
-static bool is_due(struct manager *m, uint32_t port, const struct compiled_lanes *lanes,
-		   enum lane_table table)
+static enum attribute_need next(void *state, uint32_t port, const struct retry *failures,
+				struct mad_request *request)
 {
-	return is_behind(m, port, lanes, table) && !refusal_rests(m, port, refusal_of(table));
-}
+	struct vl_table *table = state;
+	const struct vl_plan *plan = plan_for(table, port);
+	struct vl_progress *progress = progress_of(table, port);
 
-bool lane_setup_next_write(struct manager *m, uint32_t port, struct mad_request *request)
-{
-	struct compiled_lanes *lanes = lanes_of(m, m->sm.config, port);
-	struct port_lanes *state = &port_work(m, port)->lanes;
-	enum lane_table table = 0;
+	sample_if_running(table, port, plan);
 
-	sample_if_running(m, port, lanes);
-	while (table < TABLE_COUNT && !is_due(m, port, lanes, table))
-		table++;
-	if (table == TABLE_COUNT) {
-		refusal_lapse(m, port, REFUSES_ARBITRATION);
-		refusal_lapse(m, port, REFUSES_SL2VL);
-		return false;
-	}
-	if (state->hash[table] != lanes->hash[table])
-		state->written[table] = 0;
-	state->hash[table] = lanes->hash[table];
-	note_disturbed(m, lanes->shape.role, table);
-	*request = request_for(m, port, &lanes->tables, table, state->written[table]);
+	uint32_t part = next_part(table, port, plan);
+
+	if (part == NONE)
+		return NEEDS_NOTHING;
+	table->disturbed[plan->shape.role] = true;
+	*request = request_for(table, port, plan, part);
 	request->attempts = WRITE_ATTEMPTS;
 
+	enum section section = section_of(table, request);
+
+	progress->written[section] = parts_written(table, port, plan, section);
+	progress->hash[section] = hash_in(table, plan, section);
+
 	/* A switch that has failed the short form twice may still take the rows one by one. */
-	const struct retry *retry = &port_work(m, port)->writing.retries[JOB_SL2VL];
-	bool doubted = retry->refusals + retry->losses > 1;
+	bool short_form_fails = failures->refusals + failures->losses > 1;
 
-	if (table == TABLE_SL2VL && is_optimized(m, port) && !state->written[table] && !doubted) {
-		request->modifier = SL2VL_ALL_INPUTS | port_at(m, port)->number;
-		request->patience = OPTIMIZED_PATIENCE;
+	if (table->is_sl2vl && part == 0 && !short_form_fails &&
+	    takes_all_inputs_at_once(table->core, port)) {
+		request->modifier = SL2VL_ALL_INPUTS | port_at(table->core, port)->number;
+		request->timeout_shift = ALL_INPUTS_TIMEOUT_SHIFT;
 	}
-	return true;
+	return NEEDS_SET;
 }
 
-void lane_setup_written(struct manager *m, const struct mad_request *request)
+static bool was_kept(void *state, const struct mad_request *request, const uint8_t *data)
 {
-	enum lane_table table = table_of(request);
-	uint16_t *written = &port_work(m, request->port)->lanes.written[table];
-	bool whole = table == TABLE_SL2VL && request->modifier & SL2VL_ALL_INPUTS;
+	const struct vl_table *table = state;
 
-	*written = whole ? UINT16_MAX : *written + 1;
-}
-
-void lane_setup_audit(struct manager *m, uint32_t port)
-{
-	if (!port_work(m, port)->writing.settled)
-		return;
-
-	const struct compiled_lanes *lanes = lanes_of(m, m->sm.config, port);
-	uint64_t sample = hash_mix(m->lanes.audits++);
-
-	inspect(m, port, lanes, sample % TABLE_COUNT, &m->lanes.auditor);
-	for (enum lane_table table = 0; table < TABLE_COUNT; table++) {
-		unsigned parts = parts_of(m, port, lanes, table);
-
-		if (!parts || !is_written(m, lanes, table) ||
-		    refusal_stands(m, port, refusal_of(table)))
-			continue;
-
-		struct mad_request request =
-			request_for(m, port, &lanes->tables, table, sample % parts);
-
-		request.method = UMAD_METHOD_GET;
-		request.priority = PRIORITY_BACKGROUND;
-		request.tag = lanes->hash[table];
-		sm_submit(&m->sm, &m->lanes.auditor, &request);
-	}
-}
-
-/* Arbitration entries with no weight do nothing, and may lie beyond the port's table. */
-bool lane_setup_reads_back(const struct mad_request *request, const uint8_t *data)
-{
-	if (request->attribute == UMAD_SM_ATTR_SLVL_TABLE)
+	if (table->is_sl2vl)
 		return !memcmp(request->data, data, SL2VL_SIZE);
-	for (unsigned at = 0; at < SMP_DATA_SIZE; at += 2)
-		if (request->data[at + 1] != data[at + 1] ||
-		    (data[at + 1] && request->data[at] != data[at]))
+
+	/* An entry with no weight does nothing, and may lie beyond the port's table. */
+	for (unsigned at = 0; at < SMP_DATA_SIZE; at += 2) {
+		uint8_t weight = data[at + 1];
+
+		if (weight != request->data[at + 1] || (weight && data[at] != request->data[at]))
 			return false;
+	}
 	return true;
 }
 
-static bool is_plain(const struct port_shape *shape, enum lane_table table, const uint8_t *data)
+static void written(void *state, const struct mad_request *request, bool succeeded)
+{
+	struct vl_table *table = state;
+	struct vl_progress *progress = progress_of(table, request->port);
+
+	if (!succeeded)
+		return;
+	if (table->is_sl2vl && request->modifier & SL2VL_ALL_INPUTS)
+		progress->written[SECTION_MAIN] = UINT16_MAX;
+	else
+		progress->written[section_of(table, request)]++;
+}
+
+static void forget(void *state, uint32_t port)
+{
+	*progress_of(state, port) = (struct vl_progress){ 0 };
+}
+
+/* Reads another part each time. */
+static void audit(void *state, uint32_t port)
+{
+	struct vl_table *table = state;
+	const struct vl_plan *plan = plan_for(table, port);
+	unsigned parts = parts_of(table, port, plan);
+	uint64_t draw = hash_mix(table->audits++);
+
+	if (!parts || refusal_stands(table->core->refusals, port, table->refusal))
+		return;
+	if (is_ours_to_write(table, plan)) {
+		struct mad_request request = request_for(table, port, plan, draw % parts);
+
+		read_part(table, &table->auditor, request,
+			  hash_in(table, plan, section_of(table, &request)));
+	} else if (draw % 3 == 0) { /* one port is enough to give a leftover away */
+		inspect(table, &table->auditor, port, plan);
+	}
+}
+
+static uint32_t reads_under_way(const void *state)
+{
+	const struct vl_table *table = state;
+
+	return table->auditor.pending;
+}
+
+static bool is_plain(const struct port_shape *shape, const struct mad_request *request,
+		     const uint8_t *data)
 {
 	struct arbitration_entry entries[ENTRIES_PER_BLOCK];
 	uint8_t sl2vl[SL_COUNT];
 
-	if (table == TABLE_SL2VL) {
+	if (request->attribute == UMAD_SM_ATTR_SLVL_TABLE) {
 		for (unsigned sl = 0; sl < SL_COUNT; sl++)
 			sl2vl[sl] = data[sl / 2] >> sl2vl_shift(sl) & 0xf;
 		return plain_sl2vl(shape, sl2vl);
 	}
 	memcpy(entries, data, sizeof(entries));
-	if (table == TABLE_LOW)
+	if (request->modifier < arbitration_modifier(FIRST_HIGH_BLOCK, 0))
 		return plain_low(shape, entries, MIN(shape->low_capacity, ENTRIES_PER_BLOCK));
 	return plain_high(shape, entries, MIN(shape->high_capacity, ENTRIES_PER_BLOCK));
 }
 
 /* A policy covers every port of a role, so one that holds a leftover speaks for the rest. */
-static void look_for_leftover(struct manager *m, const struct mad_request *request,
+static void look_for_leftover(struct vl_table *table, const struct mad_request *request,
 			      const struct mad_reply *reply)
 {
-	struct port_shape shape = subnet_port_shape(&m->sm.subnet, request->port);
-	enum lane_table table = table_of(request);
+	const struct core *core = table->core;
+	struct port_shape shape = subnet_port_shape(core->subnet, request->port);
 
-	if (reply->outcome != MAD_OK || m->lanes.disturbed[shape.role][table] ||
-	    is_plain(&shape, table, reply->data))
+	if (reply->outcome != MAD_OK || table->disturbed[shape.role] ||
+	    is_plain(&shape, request, reply->data))
 		return;
-	summary_event(m, LOG_NOTICE,
+	journal_event(core->journal, LOG_NOTICE,
 		      "QoS: %s holds %s of a policy that is no longer configured; %s ports get "
 		      "plain tables",
-		      port_name(m, request->port).text,
-		      table == TABLE_SL2VL ? "the SL2VL table" : "the arbitration tables",
+		      port_name(core, request->port).text,
+		      table->is_sl2vl ? "the SL2VL table" : "the arbitration tables",
 		      port_role_name(shape.role));
-	note_disturbed(m, shape.role, table);
-	ports_unsettle_all(m);
-	converge_request(m);
+	table->disturbed[shape.role] = true;
+	table->program->review(table->program, NONE);
 }
 
 static void sampled(struct mad_client *client, const struct mad_request *request,
 		    const struct mad_reply *reply)
 {
-	struct manager *m = container_of(client, struct manager, lanes.sampler);
+	struct vl_table *table = container_of(client, struct vl_table, sampler);
 
-	look_for_leftover(m, request, reply);
-	converge_note_read(m, reply);
+	look_for_leftover(table, request, reply);
+	agenda_note_read(table->core->agenda, reply);
 }
 
 static void audited(struct mad_client *client, const struct mad_request *request,
 		    const struct mad_reply *reply)
 {
-	struct manager *m = container_of(client, struct manager, lanes.auditor);
-	struct port_work *work = port_work(m, request->port);
+	struct vl_table *table = container_of(client, struct vl_table, auditor);
+	const struct core *core = table->core;
+	uint32_t port = request->port;
 
-	if (!request->tag) {
-		look_for_leftover(m, request, reply);
+	if (request->tag == INSPECTION) {
+		look_for_leftover(table, request, reply);
 		return;
 	}
-	if (reply->outcome != MAD_OK || lane_setup_reads_back(request, reply->data) ||
-	    work->lanes.hash[table_of(request)] != request->tag || !work->writing.settled)
+	if (reply->outcome != MAD_OK || was_kept(table, request, reply->data))
 		return;
-	summary_event(m, LOG_WARNING, "drift: the QoS tables of %s have changed",
-		      port_name(m, request->port).text);
-	work->lanes = (struct port_lanes){ 0 };
-	ports_review(m, request->port);
+	/* A reply that Sets may have overtaken proves nothing. */
+	if (progress_of(table, port)->hash[section_of(table, request)] != request->tag ||
+	    is_behind(table, port, plan_for(table, port)))
+		return;
+	journal_event(core->journal, LOG_WARNING, "drift: the QoS tables of %s have changed",
+		      port_name(core, port).text);
+	agenda_note_news(core->agenda);
+	progress_of(table, port)->written[section_of(table, request)] = 0;
+	table->program->review(table->program, port);
 }
 
-void lane_setup_init(struct manager *m)
+static struct vl_table *create(struct attribute_setup setup, bool is_sl2vl)
 {
-	m->lanes.sampler.done = sampled;
-	m->lanes.auditor.done = audited;
+	struct vl_table *table = xmalloc(sizeof(*table));
+
+	*table = (struct vl_table){ .core = setup.program->core,
+				    .program = setup.program,
+				    .is_sl2vl = is_sl2vl,
+				    .refusal = setup.refusal,
+				    .sampler.done = sampled,
+				    .auditor.done = audited };
+	agenda_add_reader(table->core->agenda, &table->sampler);
+	return table;
 }
 
-void lane_setup_halt(struct manager *m)
+static void *create_sl2vl(struct attribute_setup setup)
 {
-	mad_engine_cancel(m->sm.engine, &m->lanes.sampler);
-	mad_engine_cancel(m->sm.engine, &m->lanes.auditor);
-	vec_free(&m->lanes.compiled);
+	return create(setup, true);
 }
+
+static void *create_arbitration(struct attribute_setup setup)
+{
+	return create(setup, false);
+}
+
+static void destroy(void *state)
+{
+	struct vl_table *table = state;
+
+	agenda_remove_reader(table->core->agenda, &table->sampler);
+	sender_cancel(table->core->sender, &table->sampler);
+	sender_cancel(table->core->sender, &table->auditor);
+	vec_free(&table->ports);
+	vec_free(&table->sampled);
+	free(table);
+}
+
+const struct port_attribute sl2vl_attribute = {
+	.id = UMAD_SM_ATTR_SLVL_TABLE,
+	.name = "SLtoVLMappingTable",
+	.refusal_text = "does not take its SL2VL table",
+	.create = create_sl2vl,
+	.destroy = destroy,
+	.next = next,
+	.was_kept = was_kept,
+	.written = written,
+	.differs = differs,
+	.audit = audit,
+	.reads_under_way = reads_under_way,
+	.forget = forget,
+};
+
+const struct port_attribute arbitration_attribute = {
+	.id = UMAD_SM_ATTR_VL_ARB_TABLE,
+	.name = "VLArbitrationTable",
+	.refusal_text = "does not take its VL arbitration table",
+	.create = create_arbitration,
+	.destroy = destroy,
+	.next = next,
+	.was_kept = was_kept,
+	.written = written,
+	.differs = differs,
+	.audit = audit,
+	.reads_under_way = reads_under_way,
+	.forget = forget,
+};

@@ -2,7 +2,7 @@
 
 #include "sm/sa/state.h"
 
-static uint16_t find_key(const struct port_state *state, uint16_t pkey)
+static uint16_t find_key(const struct port_assignment *state, uint16_t pkey)
 {
 	uint16_t found = 0;
 
@@ -14,24 +14,23 @@ static uint16_t find_key(const struct port_state *state, uint16_t pkey)
 	return found;
 }
 
-static bool switch_drops(const struct subnet *subnet, uint32_t end_port, uint16_t pkey)
+static bool switch_drops(const struct core *core, uint32_t end_port, uint16_t pkey)
 {
-	uint32_t peer = subnet->fabric.ports.at[end_port].peer;
+	uint32_t peer = peer_of(core, end_port);
 
-	if (peer == NONE || !subnet->ports.at[peer].pkeys ||
-	    !fabric_on_switch(&subnet->fabric, peer) || find_key(&subnet->ports.at[peer], pkey))
+	if (peer == NONE || !assignment_of(core, peer)->pkeys || !on_switch(core, peer) ||
+	    find_key(assignment_of(core, peer), pkey))
 		return false;
-	return subnet_port_field(subnet, peer, IB_PORT_PART_EN_INB_F) ||
-	       subnet_port_field(subnet, peer, IB_PORT_PART_EN_OUTB_F);
+	return port_field(core, peer, IB_PORT_PART_EN_INB_F) ||
+	       port_field(core, peer, IB_PORT_PART_EN_OUTB_F);
 }
 
 static void note_first_key(struct sa *sa, uint32_t port)
 {
-	const struct subnet *subnet = &sa->sm->subnet;
-	const struct port_state *state = &subnet->ports.at[port];
+	const struct port_assignment *state = &sa->sm->assigned.ports.at[port];
 	uint16_t key = state->in_service && state->pkeys && state->pkey_count ? state->pkeys[0] : 0;
 
-	if (!(key & PKEY_BASE_MASK) || switch_drops(subnet, port, key))
+	if (!(key & PKEY_BASE_MASK) || switch_drops(&sa->sm->core, port, key))
 		key = 0;
 	while (sa->first_keys.count <= port)
 		vec_push(&sa->first_keys, 0);
@@ -60,13 +59,12 @@ static uint16_t first_key(const struct sa *sa, uint32_t port)
 
 bool access_is_in_service(const struct sa *sa, uint32_t port)
 {
-	return first_key(sa, port) || (port != NONE && sa->sm->subnet.ports.at[port].in_service);
+	return first_key(sa, port) || (port != NONE && sa->sm->assigned.ports.at[port].in_service);
 }
 
-bool access_is_addressable(const struct subnet *subnet, uint32_t port)
+bool access_is_addressable(const struct sm *sm, uint32_t port)
 {
-	return port != NONE && subnet->fabric.ports.at[port].lid &&
-	       fabric_is_attached(&subnet->fabric, port);
+	return port != NONE && sm->assigned.ports.at[port].lid && is_attached(&sm->core, port);
 }
 
 uint32_t access_port_of_guid(const struct sa *sa, uint64_t guid)
@@ -78,7 +76,7 @@ uint32_t access_port_of_guid(const struct sa *sa, uint64_t guid)
 		port = aliases_port(sa, guid);
 	else /* The caller will want its LID. */
 		__builtin_prefetch(&subnet->fabric.ports.at[port]);
-	return first_key(sa, port) || access_is_addressable(subnet, port) ? port : NONE;
+	return first_key(sa, port) || access_is_addressable(sa->sm, port) ? port : NONE;
 }
 
 bool access_is_local_gid(const struct sm *sm, const uint8_t *gid)
@@ -99,7 +97,7 @@ void access_put_gid(const struct sm *sm, uint64_t guid, uint8_t *gid)
 
 uint16_t access_held_key(const struct sa *sa, uint32_t port, uint16_t pkey)
 {
-	return find_key(&sa->sm->subnet.ports.at[port], pkey);
+	return find_key(&sa->sm->assigned.ports.at[port], pkey);
 }
 
 uint16_t access_key(const struct sa *sa, uint32_t port, uint16_t pkey)
@@ -109,7 +107,7 @@ uint16_t access_key(const struct sa *sa, uint32_t port, uint16_t pkey)
 
 	uint16_t key = access_held_key(sa, port, pkey);
 
-	return key && !switch_drops(&sa->sm->subnet, port, key) ? key : 0;
+	return key && !switch_drops(&sa->sm->core, port, key) ? key : 0;
 }
 
 bool access_can_talk(const struct sa *sa, uint32_t a, uint32_t b, uint16_t pkey)
@@ -121,7 +119,7 @@ bool access_can_talk(const struct sa *sa, uint32_t a, uint32_t b, uint16_t pkey)
 
 static bool share_partition(const struct sa *sa, uint32_t a, uint32_t b)
 {
-	const struct port_state *state = &sa->sm->subnet.ports.at[a];
+	const struct port_assignment *state = &sa->sm->assigned.ports.at[a];
 
 	if (a == b || (first_key(sa, a) & PKEY_FULL && first_key(sa, a) == first_key(sa, b)))
 		return true;
@@ -155,12 +153,11 @@ bool access_may_act_for(struct query *query, uint32_t port, const char *field)
 
 uint32_t access_resolve_lid(const struct query *query, uint8_t *field)
 {
-	const struct subnet *subnet = &query->sm->subnet;
-	uint32_t port = subnet_port_by_lid(subnet, get_be16(field));
+	uint32_t port = assigned_port_by_lid(&query->sm->assigned, get_be16(field));
 
-	if (!access_is_addressable(subnet, port))
+	if (!access_is_addressable(query->sm, port))
 		return NONE;
-	put_be16(field, subnet->fabric.ports.at[port].lid);
+	put_be16(field, query->sm->assigned.ports.at[port].lid);
 	return port;
 }
 
@@ -177,7 +174,7 @@ bool access_seek_port(struct query *query, uint32_t *found)
 		port = named;
 		end = named + 1;
 	}
-	while (port < end && !access_is_addressable(subnet, port))
+	while (port < end && !access_is_addressable(query->sm, port))
 		port++;
 	if (port != query->cursor.outer)
 		query->cursor.inner = 0;

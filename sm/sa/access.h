@@ -16,7 +16,7 @@ void access_forget(struct sa *sa);
 bool access_is_in_service(const struct sa *sa, uint32_t port);
 
 /* Whether this is an end port that is cabled and has a LID. */
-bool access_is_addressable(const struct subnet *subnet, uint32_t port);
+bool access_is_addressable(const struct sm *sm, uint32_t port);
 
 /* The addressable port with this GUID, its own or an alias, or NONE. */
 uint32_t access_port_of_guid(const struct sa *sa, uint64_t guid);

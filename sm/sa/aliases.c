@@ -280,8 +280,9 @@ enum progress aliases_delete(struct query *query)
 void aliases_port_changed(struct sa *sa, struct registrant *registrant, uint32_t port)
 {
 	struct alias_table *table = registrant->aliases;
-	uint16_t trap = sa->sm->subnet.ports.at[port].in_service ? UMAD_SM_GID_IN_SERVICE_TRAP
-								 : UMAD_SM_GID_OUT_OF_SERVICE_TRAP;
+	uint16_t trap = sa->sm->assigned.ports.at[port].in_service
+				? UMAD_SM_GID_IN_SERVICE_TRAP
+				: UMAD_SM_GID_OUT_OF_SERVICE_TRAP;
 
 	for (unsigned index = 1; table && index < MAX_GUIDS; index++) {
 		if (!table->guids[index])

@@ -177,7 +177,7 @@ static enum progress run(struct query *query, uint32_t allowance)
 /* A host can be Active, and asking, a moment before we hear that it is. */
 static bool identify_requester(struct query *query)
 {
-	query->port = subnet_port_by_lid(&query->sm->subnet, query->address.lid);
+	query->port = assigned_port_by_lid(&query->sm->assigned, query->address.lid);
 	return query->sm->view.fabric && access_is_in_service(query->sa, query->port);
 }
 

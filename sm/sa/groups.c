@@ -257,7 +257,7 @@ void groups_check_pkeys(struct sa *sa, uint32_t port)
 {
 	struct registrant *registrant = registry_of_port(sa, port);
 
-	if (registrant && sa->sm->subnet.ports.at[port].pkeys)
+	if (registrant && sa->sm->assigned.ports.at[port].pkeys)
 		drop_where(sa, registrant, lacks_pkey, port);
 }
 

@@ -31,7 +31,7 @@ static enum progress visit_next_port(struct query *query, offer_fn *offer)
 		return QUERY_DONE;
 	if (port == NONE)
 		return QUERY_MORE;
-	put_be16(record, query->sm->subnet.fabric.ports.at[port].lid);
+	put_be16(record, query->sm->assigned.ports.at[port].lid);
 	offer(query, port, record);
 	query->cursor.outer++;
 	return QUERY_MORE;
@@ -90,7 +90,7 @@ static void offer_ports(struct query *query, uint32_t end_port, uint8_t *record)
 	const struct subnet *subnet = &query->sm->subnet;
 
 	for (uint32_t port = end_port; port <= last_port_of(&subnet->fabric, end_port); port++) {
-		if (!subnet->ports.at[port].known)
+		if (!subnet_knows_port(subnet, port))
 			continue;
 		record[2] = subnet->fabric.ports.at[port].number;
 		memcpy(record + ATTRIBUTE_OFFSET, subnet->ports.at[port].info, SMP_DATA_SIZE);
@@ -117,7 +117,8 @@ static void offer_links(struct query *query, uint32_t end_port, uint8_t *record)
 			continue;
 		record[2] = fabric->ports.at[port].number;
 		record[3] = fabric->ports.at[peer].number;
-		put_be16(record + 4, fabric->ports.at[fabric_end_port(fabric, peer)].lid);
+		put_be16(record + 4,
+			 query->sm->assigned.ports.at[fabric_end_port(fabric, peer)].lid);
 		query_offer(query, record);
 	}
 }
@@ -192,12 +193,11 @@ enum progress inventory_multicast_tables(struct query *query)
 
 static void offer_manager(struct query *query, uint32_t port, const uint8_t *info)
 {
-	const struct subnet *subnet = &query->sm->subnet;
 	uint8_t record[UMAD_LEN_SA_DATA] = { 0 };
 
-	if (!access_is_addressable(subnet, port) || !access_sees_port(query, port))
+	if (!access_is_addressable(query->sm, port) || !access_sees_port(query, port))
 		return;
-	put_be16(record, subnet->fabric.ports.at[port].lid);
+	put_be16(record, query->sm->assigned.ports.at[port].lid);
 	memcpy(record + ATTRIBUTE_OFFSET, info, SM_INFO_SIZE);
 	query_offer(query, record);
 }

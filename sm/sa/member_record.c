@@ -370,7 +370,7 @@ enum progress member_record_join(struct query *query)
 		return QUERY_LATER;
 	if (!read_join(query, NEEDED_TO_JOIN & ~COMPONENT(MEMBER_MGID), &join))
 		return QUERY_DONE;
-	if (!query->sm->subnet.ports.at[join.port].in_service)
+	if (!query->sm->assigned.ports.at[join.port].in_service)
 		return QUERY_LATER;
 
 	struct registrant *registrant = registry_enrol(sa, join.port);

@@ -60,7 +60,7 @@ static bool may_use(const struct sa *sa, const struct path_request *request, uin
 /* The partition that is named, or else the first in the source's table that will do; or 0. */
 static uint16_t choose_pkey(const struct sa *sa, const struct path_request *request)
 {
-	const struct port_state *source = &sa->sm->subnet.ports.at[request->traffic.source];
+	const struct port_assignment *source = &sa->sm->assigned.ports.at[request->traffic.source];
 
 	if (request->traffic.names_pkey)
 		return may_use(sa, request, request->traffic.pkey) ? request->traffic.pkey : 0;
@@ -162,14 +162,14 @@ bool sa_find_path(struct sa *sa, const struct traffic *traffic, struct sa_path *
 	if (!sa->sm->view.fabric)
 		return error_set(error, "there are no routes yet, or this is not the master");
 	for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
-		if (!access_is_addressable(subnet, ends[i]))
+		if (!access_is_addressable(sa->sm, ends[i]))
 			return error_set(error, "%s is down or has no LID",
 					 fabric_port_name(&subnet->fabric, ends[i]).text);
 
 	struct path_request request = {
 		.traffic = *traffic,
-		.slid = subnet->fabric.ports.at[traffic->source].lid,
-		.dlid = subnet->fabric.ports.at[traffic->destination].lid,
+		.slid = sa->sm->assigned.ports.at[traffic->source].lid,
+		.dlid = sa->sm->assigned.ports.at[traffic->destination].lid,
 		.witness = NONE,
 		.mtu = best,
 		.rate = best,

@@ -150,9 +150,9 @@ static void fill_record(const struct search *search, const struct sa_path *path,
 }
 
 /* Returns how many LIDs the end may use, and the first. */
-static unsigned lids_of(const struct subnet *subnet, const struct end *end, uint16_t *first)
+static unsigned lids_of(const struct sm *sm, const struct end *end, uint16_t *first)
 {
-	const struct port *port = &subnet->fabric.ports.at[end->port];
+	const struct port_assignment *port = &sm->assigned.ports.at[end->port];
 
 	*first = end->lid ? end->lid : port->lid;
 	return end->lid ? 1 : 1 << port->lmc;
@@ -167,8 +167,8 @@ static unsigned add_paths(struct search *search, struct error *why)
 	struct query *query = search->query;
 	struct path_request *request = &search->request;
 	uint16_t slid, dlid;
-	unsigned sources = lids_of(&query->sm->subnet, &search->source, &slid);
-	unsigned destinations = lids_of(&query->sm->subnet, &search->destination, &dlid);
+	unsigned sources = lids_of(query->sm, &search->source, &slid);
+	unsigned destinations = lids_of(query->sm, &search->destination, &dlid);
 	unsigned tries = MIN(sources * destinations, MAX_PATHS + 1), found = 0;
 
 	request->traffic.source = search->source.port;
@@ -200,7 +200,6 @@ static bool sees_both(const struct search *search)
 static struct end read_end(const struct query *query, unsigned gid_component, const uint8_t *gid,
 			   unsigned lid_component, const uint8_t *lid)
 {
-	const struct subnet *subnet = &query->sm->subnet;
 	struct end end = { .port = NONE };
 
 	if (query_has(query, gid_component)) {
@@ -208,11 +207,11 @@ static struct end read_end(const struct query *query, unsigned gid_component, co
 		end.port = access_port_of_gid(query->sa, gid);
 	}
 	if (query_has(query, lid_component)) {
-		uint32_t port = subnet_port_by_lid(subnet, get_be16(lid));
+		uint32_t port = assigned_port_by_lid(&query->sm->assigned, get_be16(lid));
 		bool agrees = !end.gid || port == end.port;
 
 		end.lid = get_be16(lid);
-		end.port = agrees && access_is_addressable(subnet, port) ? port : NONE;
+		end.port = agrees && access_is_addressable(query->sm, port) ? port : NONE;
 	}
 	return end;
 }
@@ -242,7 +241,7 @@ static enum progress forgive_empty_table(struct query *query)
 static enum progress list_one_pair(struct search *search)
 {
 	struct query *query = search->query;
-	const struct port_state *ports = query->sm->subnet.ports.at;
+	const struct port_assignment *ports = query->sm->assigned.ports.at;
 	struct error why;
 
 	if (!sees_both(search))
@@ -260,25 +259,24 @@ static enum progress list_one_pair(struct search *search)
 }
 
 /* The first addressable port from *cursor on that the end stands for; false if there is none. */
-static bool seek_end(const struct subnet *subnet, struct end *end, uint32_t *cursor)
+static bool seek_end(const struct sm *sm, struct end *end, uint32_t *cursor)
 {
 	if (end->port != NONE)
 		return !*cursor;
-	while (*cursor < subnet->fabric.ports.count && !access_is_addressable(subnet, *cursor))
+	while (*cursor < port_count(&sm->core) && !access_is_addressable(sm, *cursor))
 		++*cursor;
 	end->port = *cursor;
-	return *cursor < subnet->fabric.ports.count;
+	return *cursor < port_count(&sm->core);
 }
 
 static enum progress list_next_pair(struct search *search)
 {
 	struct query *query = search->query;
-	const struct subnet *subnet = &query->sm->subnet;
 
-	if (!seek_end(subnet, &search->source, &query->cursor.outer))
+	if (!seek_end(query->sm, &search->source, &query->cursor.outer))
 		return QUERY_DONE;
 	if (!access_sees_port(query, search->source.port) ||
-	    !seek_end(subnet, &search->destination, &query->cursor.inner)) {
+	    !seek_end(query->sm, &search->destination, &query->cursor.inner)) {
 		query->cursor.outer++;
 		query->cursor.inner = 0;
 		return QUERY_MORE;
@@ -320,7 +318,7 @@ static enum progress list_group(struct search *search, const struct path_record 
 	    !constraint_accepts(request->rate, group->rate) ||
 	    !constraint_accepts(request->lifetime, group->lifetime))
 		return QUERY_DONE;
-	lids_of(&query->sm->subnet, &search->source, &path.slid);
+	lids_of(query->sm, &search->source, &path.slid);
 	search->traffic_class = group->traffic_class;
 	fill_record(search, &path, &record);
 	put_be32(record.fields.raw_flow_hop, group->flow_label << 8 | group->hop_limit);

@@ -119,7 +119,7 @@ void query_offer(struct query *query, const void *record)
 
 struct label query_sender_name(const struct sm *sm, uint16_t lid)
 {
-	uint32_t port = subnet_port_by_lid(&sm->subnet, lid);
+	uint32_t port = assigned_port_by_lid(&sm->assigned, lid);
 
 	return port == NONE ? text_label("LID %u", lid)
 			    : fabric_port_name(&sm->subnet.fabric, port);

@@ -102,7 +102,7 @@ static enum progress read_next(struct query *query, uint16_t attribute, describe
 	};
 	enum verdict verdict = describe(subnet, &candidate);
 
-	put_be16(candidate.record, subnet->fabric.ports.at[port].lid);
+	put_be16(candidate.record, query->sm->assigned.ports.at[port].lid);
 	if (verdict == NO_MORE_TABLES) {
 		query->cursor.outer++;
 		query->cursor.inner = 0;

@@ -32,7 +32,7 @@ uint32_t registry_port(const struct sa *sa, const struct registrant *registrant)
 	const struct subnet *subnet = &sa->sm->subnet;
 	uint32_t port = map_get(&subnet->fabric.port_by_guid, registrant->guid);
 
-	return port != NONE && subnet->ports.at[port].in_service ? port : NONE;
+	return port != NONE && sa->sm->assigned.ports.at[port].in_service ? port : NONE;
 }
 
 void registry_clear(struct sa *sa)

@@ -46,12 +46,12 @@ static void wake(struct sa *sa)
 		env_timer_start(sa->sm->env, &reports->pump, 0);
 }
 
-static void note_port(const struct subnet *subnet, uint32_t port, struct notice *notice)
+static void note_port(const struct sm *sm, uint32_t port, struct notice *notice)
 {
-	const struct port_state *state = &subnet->ports.at[port];
+	const struct port_assignment *state = &sm->assigned.ports.at[port];
 
-	notice->port_guid = subnet->fabric.ports.at[port].guid;
-	notice->lid = subnet->fabric.ports.at[port].lid;
+	notice->port_guid = sm->subnet.fabric.ports.at[port].guid;
+	notice->lid = state->lid;
 	for (unsigned i = 0; state->pkeys && i < state->pkey_count; i++)
 		if (state->pkeys[i] & PKEY_BASE_MASK)
 			vec_push(&notice->pkeys, state->pkeys[i]);
@@ -70,7 +70,7 @@ static struct notice *add_notice(struct sa *sa, uint32_t port)
 	*notice = (struct notice){ .pkeys = notice->pkeys };
 	notice->pkeys.count = 0;
 	if (port != NONE)
-		note_port(&sa->sm->subnet, port, notice);
+		note_port(sa->sm, port, notice);
 	wake(sa);
 	return notice;
 }
@@ -85,7 +85,7 @@ static void fill_own_notice(const struct sm *sm, uint16_t trap, uint8_t *data)
 
 	const struct port *own = &sm->subnet.fabric.ports.at[sm->subnet.local_port];
 
-	put_be16(data + NOTICE_ISSUER_LID, own->lid);
+	put_be16(data + NOTICE_ISSUER_LID, sm->assigned.ports.at[sm->subnet.local_port].lid);
 	access_put_gid(sm, own->guid, data + NOTICE_ISSUER_GID);
 }
 
@@ -307,7 +307,7 @@ void reports_receive(struct sa *sa, const struct mad_packet *packet)
 
 	if (packet->expired) {
 		give_up(&subscriber->deadline);
-	} else if (subnet_port_by_lid(&sa->sm->subnet, packet->address.lid) ==
+	} else if (assigned_port_by_lid(&sa->sm->assigned, packet->address.lid) ==
 		   registry_port(sa, subscriber->registrant)) {
 		subscriber->unanswered = 0;
 		end_report(subscriber);

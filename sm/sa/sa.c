@@ -56,7 +56,7 @@ static void port_changed(struct sm_observer *observer, uint32_t port)
 	struct sa *sa = sa_of(observer);
 	const struct subnet *subnet = &sa->sm->subnet;
 	struct registrant *registrant = registry_of_port(sa, port);
-	bool in_service = subnet->ports.at[port].in_service;
+	bool in_service = sa->sm->assigned.ports.at[port].in_service;
 
 	access_note_port(sa, port);
 	if (registrant && !in_service)

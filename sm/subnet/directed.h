@@ -1,30 +1,36 @@
 /*
  * A directed route to every present node. The routes form a tree: each switch remembers the
- * neighbour's port by which SMPs enter it, and an adapter port is one hop beyond its switch.
+ * neighbour's port by which SMPs come to it, and an adapter's port is one hop beyond its switch.
  */
 #pragma once
 
-#include "mad/wire.h"
-#include "util/vec.h"
+#include "sm/subnet/core.h"
 
-struct manager;
+struct directed *directed_create(const struct core *core);
+void directed_destroy(struct directed *directed);
+
+/* Indices are void. */
+void directed_clear(struct directed *directed);
 
 /* The route to the agent that answers for a port. False if there is none. */
-bool reach_path(struct manager *m, uint32_t port, struct dr_path *path);
+bool directed_path(const struct directed *directed, uint32_t port, struct dr_path *path);
 
 /* The route to whatever is at the far end of a port's cable. */
-bool reach_path_beyond(struct manager *m, uint32_t port, struct dr_path *path);
-
-bool reach_possible(struct manager *m, uint32_t port);
-
-/* Gives every switch a shortest route. Appends the present switches that have none. */
-void reach_rebuild(struct manager *m, index_vec *cut_off);
-
-/* SMPs to a port are being lost: sends them by other links, where there are any. */
-void reach_detour(struct manager *m, uint32_t port);
-
-/* The end port that sent a directed-route SMP, or the last that we know on its way; or NONE. */
-uint32_t reach_sender(struct manager *m, const struct umad_smp *smp);
+bool directed_path_beyond(const struct directed *directed, uint32_t port, struct dr_path *path);
 
 /* The port by which SMPs leave the hop before this port's node; NONE if that node is ours. */
-uint32_t reach_way_in(struct manager *m, uint32_t port);
+uint32_t directed_last_hop(const struct directed *directed, uint32_t port);
+
+/* The end port that sent a directed-route SMP, or the last that we know on its way; or NONE. */
+uint32_t directed_sender(const struct directed *directed, const struct umad_smp *smp);
+
+/* The rest is for sm/discovery/ alone. */
+
+/* 'out' is NONE for a switch that has left. */
+void directed_set_last_hop(struct directed *directed, uint32_t node, uint32_t out);
+
+/* Gives every switch a shortest route. Appends the present switches that have none. */
+void directed_rebuild(struct directed *directed, index_vec *cut_off);
+
+/* SMPs to a port are being lost: sends them by other links, where there are any. */
+void directed_detour(struct directed *directed, uint32_t port);

@@ -1,13 +1,81 @@
+#include "sm/subnet/mkeys.h"
+
 #include <endian.h>
 #include <sodium.h>
 
-#include "sm/manager.h"
-#include "sm/program/port_info.h"
 #include "sm/state/secrets.h"
 
 enum {
-	HIDDEN_FROM_GETS = 1
+	HIDDEN_FROM_GETS = 1 /* the protection level */
 };
+
+struct port_key {
+	uint64_t value;
+	uint8_t knowledge; /* enum mkey_knowledge */
+	uint8_t guesses;
+};
+
+struct mkeys {
+	const struct core *core;
+	VEC(struct m_key_source) sources; /* those configured, then those used before */
+	VEC(struct port_key) ports;	  /* by port index */
+	struct port_key own;		  /* of our port, as last seen in any discovery */
+};
+
+struct mkeys *mkeys_create(const struct core *core)
+{
+	struct mkeys *mkeys = xcalloc(1, sizeof(*mkeys));
+
+	mkeys->core = core;
+	return mkeys;
+}
+
+void mkeys_clear(struct mkeys *mkeys)
+{
+	vec_free(&mkeys->ports);
+}
+
+void mkeys_destroy(struct mkeys *mkeys)
+{
+	mkeys_clear(mkeys);
+	vec_free(&mkeys->sources);
+	free(mkeys);
+}
+
+void mkeys_configure(struct mkeys *mkeys)
+{
+	const struct secrets *secrets = secrets_of(mkeys->core->state);
+
+	mkeys->sources.count = 0;
+	for (uint32_t i = 0; i < secrets_count(secrets); i++)
+		vec_push(&mkeys->sources, *secrets_at(secrets, i));
+}
+
+bool mkeys_in_use(const struct mkeys *mkeys)
+{
+	return mkeys->sources.count;
+}
+
+static struct port_key *key_of(struct mkeys *mkeys, uint32_t port)
+{
+	vec_extend(&mkeys->ports, port_count(mkeys->core));
+	return &mkeys->ports.at[port];
+}
+
+enum mkey_knowledge mkeys_knowledge(struct mkeys *mkeys, uint32_t port)
+{
+	return key_of(mkeys, port)->knowledge;
+}
+
+uint64_t mkeys_held_by(struct mkeys *mkeys, uint32_t port)
+{
+	return key_of(mkeys, port)->value;
+}
+
+void mkeys_forget(struct mkeys *mkeys, uint32_t port)
+{
+	*key_of(mkeys, port) = (struct port_key){ 0 };
+}
 
 /* SipHash-2-4 of a number. It and the result are little-endian. */
 static uint64_t siphash(const uint8_t *key, uint64_t number)
@@ -31,14 +99,14 @@ static uint64_t derive(const struct m_key_source *source, uint64_t guid)
 }
 
 /* 0 for no protection. */
-static uint64_t wanted_key(struct manager *m, const struct config *config, uint32_t port)
+static uint64_t wanted_key(const struct config *config, uint64_t guid)
 {
-	return config->m_keys.count ? derive(&config->m_keys.at[0], port_at(m, port)->guid) : 0;
+	return config->m_keys.count ? derive(&config->m_keys.at[0], guid) : 0;
 }
 
-void mkey_apply(struct manager *m, const struct config *config, uint32_t port, uint8_t *info)
+void mkeys_apply(const struct config *config, uint64_t guid, uint8_t *info)
 {
-	uint64_t key = wanted_key(m, config, port);
+	uint64_t key = wanted_key(config, guid);
 
 	wire_set64(info, IB_PORT_MKEY_F, key);
 	wire_set(info, IB_PORT_MKEY_PROT_BITS_F, key ? HIDDEN_FROM_GETS : 0);
@@ -46,7 +114,7 @@ void mkey_apply(struct manager *m, const struct config *config, uint32_t port, u
 }
 
 /* An unknown node's key cannot be derived, but one that hides from Gets may have a fixed key. */
-static uint64_t guess_for_stranger(const struct config *config, unsigned attempt)
+static uint64_t guess_for_unknown_node(const struct config *config, unsigned attempt)
 {
 	uint64_t fixed[MAX_SECRETS];
 	unsigned count = 0;
@@ -57,133 +125,77 @@ static uint64_t guess_for_stranger(const struct config *config, unsigned attempt
 	return count ? fixed[attempt % count] : 0;
 }
 
-uint64_t mkey_to_send(struct manager *m, uint32_t port, bool beyond, unsigned attempt)
+uint64_t mkeys_to_send(struct mkeys *mkeys, uint32_t port, bool beyond, unsigned attempt)
 {
-	const struct keyring *ring = &m->keyring;
+	const struct core *core = mkeys->core;
 
-	if (port == NONE || (beyond && port_at(m, port)->peer == NONE))
-		return guess_for_stranger(m->sm.config, attempt);
+	if (port != NONE && beyond)
+		port = peer_of(core, port);
+	if (port == NONE)
+		return guess_for_unknown_node(core->config, attempt);
 
-	uint32_t end = fabric_end_port(live_fabric(m), beyond ? port_at(m, port)->peer : port);
-	const struct port_key *key = &port_work(m, end)->key;
+	uint32_t end = end_port_of(core, port);
+	uint64_t guid = port_at(core, end)->guid;
+	const struct port_key *key = key_of(mkeys, end);
 
 	/* A port with no key takes any, and may be getting ours from an SMP just ahead. */
-	if (key->known)
-		return key->value ? key->value : wanted_key(m, m->sm.config, end);
-	if (!ring->sources.count)
+	if (key->knowledge == MKEY_KNOWN)
+		return key->value ? key->value : wanted_key(core->config, guid);
+	if (!mkeys->sources.count)
 		return 0;
-	return derive(&ring->sources.at[key->guesses % ring->sources.count], port_at(m, end)->guid);
+	return derive(&mkeys->sources.at[key->guesses % mkeys->sources.count], guid);
 }
 
-void mkey_note_silence(struct manager *m, uint32_t port)
+/* Only a fixed key can be another manager's, so the next guess is the next of those. */
+void mkeys_note_silence(struct mkeys *mkeys, uint32_t port)
 {
-	struct port_key *key = &port_work(m, port)->key;
-	uint32_t count = m->keyring.sources.count;
+	struct port_key *key = key_of(mkeys, port);
+	uint32_t count = mkeys->sources.count;
 
-	for (uint32_t step = 1; !key->known && step <= count; step++) {
-		if (m->keyring.sources.at[(key->guesses + step) % count].fixed) {
-			key->guesses = (key->guesses + step) % count;
+	if (key->knowledge == MKEY_KNOWN)
+		return;
+	for (uint32_t step = 1; step <= count; step++) {
+		uint32_t guess = (key->guesses + step) % count;
+
+		if (mkeys->sources.at[guess].fixed) {
+			key->guesses = guess;
 			return;
 		}
 	}
 }
 
-/* Only a Set starts the lease. If it succeeds after all, the port has the key that we want. */
-static void knock(struct manager *m, uint32_t port, const uint8_t *info)
+enum mkey_knowledge mkeys_observe(struct mkeys *mkeys, uint32_t port, const uint8_t *info)
 {
-	struct mad_request request = port_info_set_request(m, port, info);
-
-	mkey_apply(m, m->sm.config, port, request.data);
-	request.priority = PRIORITY_BACKGROUND;
-	if (manager_now(m) < state_usable_at(m->state, &secrets_document))
-		return; /* the secret is not stored yet, and a locked port is tried again */
-	if (mastership_may_write(m) && wire_get(info, IB_PORT_LID_F) &&
-	    wire_get(info, IB_PORT_SMLID_F))
-		sm_submit(&m->sm, &m->keyring.knocker, &request);
-}
-
-static void knocked(struct mad_client *client, const struct mad_request *request,
-		    const struct mad_reply *reply)
-{
-	struct manager *m = container_of(client, struct manager, keyring.knocker);
-
-	if (reply->outcome != MAD_LOST && reach_possible(m, request->port))
-		discover_port(m, request->port, PROMPTLY);
-}
-
-static void lock_out(struct manager *m, uint32_t port, const uint8_t *info)
-{
-	uint32_t lease = wire_get(info, IB_PORT_MKEY_LEASE_F);
-
-	if (!port_work(m, port)->key.locked)
-		converge_abandon(m);
-	port_work(m, port)->key = (struct port_key){ .locked = true };
-	ports_revoke(m, port);
-	knock(m, port, info);
-	if (!trouble_count(m, port))
-		return;
-	trouble_report(m, port, TROUBLE_LOCKED, "%s has an M_Key that we do not know; %s",
-		       port_name(m, port).text,
-		       lease ? text_label("waiting for its lease of %u s to expire", lease).text
-			     : "add it to m_key_file, or reset the device");
-}
-
-bool mkey_observe(struct manager *m, uint32_t port, const uint8_t *info)
-{
-	struct port_key *key = &port_work(m, port)->key;
+	struct port_key *key = key_of(mkeys, port);
 	uint64_t shown = wire_get64(info, IB_PORT_MKEY_F);
+	bool is_hidden = !shown && wire_get(info, IB_PORT_MKEY_PROT_BITS_F);
 
-	if (shown || !wire_get(info, IB_PORT_MKEY_PROT_BITS_F)) {
-		if (key->locked && port_at(m, port)->number == 0)
-			switch_scan(m, port_at(m, port)->node);
-		if (key->locked)
-			converge_request(m);
-		*key = (struct port_key){ .value = shown, .known = true };
-		if (port == m->sm.subnet.local_port)
-			m->keyring.own = *key;
-		return true;
+	if (!is_hidden) {
+		*key = (struct port_key){ .value = shown, .knowledge = MKEY_KNOWN };
+		if (port == own_port(mkeys->core))
+			mkeys->own = *key;
+		return MKEY_KNOWN;
 	}
-	key->guesses = key->known ? 0 : key->guesses + 1;
-	key->known = false;
-	if (key->guesses < m->keyring.sources.count)
-		return false;
-	lock_out(m, port, info);
-	return true;
+	if (key->knowledge == MKEY_KNOWN)
+		*key = (struct port_key){ .knowledge = MKEY_GUESSING }; /* it has been changed */
+	else
+		key->guesses++;
+	if (key->guesses < mkeys->sources.count)
+		return MKEY_GUESSING; /* a locked port stays so while the keys are tried again */
+	*key = (struct port_key){ .knowledge = MKEY_LOCKED };
+	return MKEY_LOCKED;
 }
 
-bool mkey_admits(struct manager *m, uint64_t key)
+bool mkeys_admit(const struct mkeys *mkeys, uint64_t guid, uint64_t key)
 {
-	const struct port_key *own = &m->keyring.own;
+	const struct config *config = mkeys->core->config;
+	const struct port_key *own = &mkeys->own;
 
-	/* Keys that have left the configuration open ports for us, but admit nobody. */
-	if (own->known && (!own->value || own->value == key))
+	if (own->knowledge == MKEY_KNOWN && (!own->value || own->value == key))
 		return true;
-	vec_foreach(source, &m->sm.config->m_keys)
-		if (key == derive(source, m->mastership.guid))
+	/* Keys that have left the configuration open ports for us, but admit nobody. */
+	vec_foreach(source, &config->m_keys)
+		if (key == derive(source, guid))
 			return true;
-	return !m->sm.config->m_keys.count;
-}
-
-void mkey_configure(struct manager *m)
-{
-	const struct secrets *secrets = secrets_of(m->state);
-
-	m->keyring.sources.count = 0;
-	for (uint32_t i = 0; i < secrets_count(secrets); i++)
-		vec_push(&m->keyring.sources, *secrets_at(secrets, i));
-}
-
-void mkey_init(struct manager *m)
-{
-	m->keyring.knocker.done = knocked;
-}
-
-void mkey_halt(struct manager *m)
-{
-	mad_engine_cancel(m->sm.engine, &m->keyring.knocker);
-}
-
-void mkey_free(struct manager *m)
-{
-	vec_free(&m->keyring.sources);
+	return !config->m_keys.count;
 }

@@ -9,42 +9,45 @@
  */
 #pragma once
 
-#include "config/config.h"
+#include "sm/subnet/core.h"
 
-struct manager;
-
-/* Of an end port. */
-struct port_key {
-	uint64_t value;
-	uint8_t guesses;
-	bool known;
-	bool locked; /* every guess was wrong */
+enum mkey_knowledge {
+	MKEY_GUESSING,
+	MKEY_KNOWN,
+	MKEY_LOCKED, /* every guess was wrong */
 };
 
-struct keyring {
-	VEC(struct m_key_source) sources; /* those configured, then those used before */
-	struct port_key own;		  /* of our port, as last seen */
-	struct mad_client knocker;
-};
+struct mkeys *mkeys_create(const struct core *core);
+void mkeys_destroy(struct mkeys *mkeys);
 
-void mkey_init(struct manager *m);
-void mkey_halt(struct manager *m);
-void mkey_free(struct manager *m);
+/* Indices are void. */
+void mkeys_clear(struct mkeys *mkeys);
 
 /* Takes in the keys that have been recorded, the configuration's among them. */
-void mkey_configure(struct manager *m);
+void mkeys_configure(struct mkeys *mkeys);
 
-/* Sets the key, protection and lease that a configuration gives an end port in its PortInfo. */
-void mkey_apply(struct manager *m, const struct config *config, uint32_t port, uint8_t *info);
+/* Whether there is any key to try. */
+bool mkeys_in_use(const struct mkeys *mkeys);
+
+/* Of an end port. The key is 0 unless it is known. */
+enum mkey_knowledge mkeys_knowledge(struct mkeys *mkeys, uint32_t port);
+uint64_t mkeys_held_by(struct mkeys *mkeys, uint32_t port);
+
+/* Sets the key, protection and lease that a configuration gives a port GUID in a PortInfo. */
+void mkeys_apply(const struct config *config, uint64_t guid, uint8_t *info);
 
 /* The key to send to a port, or beyond it, at this attempt. */
-uint64_t mkey_to_send(struct manager *m, uint32_t port, bool beyond, unsigned attempt);
+uint64_t mkeys_to_send(struct mkeys *mkeys, uint32_t port, bool beyond, unsigned attempt);
 
-/* Learns from an end port's PortInfo. False if it must be read again, with another key. */
-bool mkey_observe(struct manager *m, uint32_t port, const uint8_t *info);
+/* Whether an SMP that came with this key may manage our own port, which has this GUID. */
+bool mkeys_admit(const struct mkeys *mkeys, uint64_t guid, uint64_t key);
+
+/* The rest is for sm/discovery/ alone. */
+
+/* Learns from an end port's PortInfo. While we are guessing, it must be read again. */
+enum mkey_knowledge mkeys_observe(struct mkeys *mkeys, uint32_t port, const uint8_t *info);
 
 /* An end port has not answered a Get, as one does that another manager has protected fully. */
-void mkey_note_silence(struct manager *m, uint32_t port);
+void mkeys_note_silence(struct mkeys *mkeys, uint32_t port);
 
-/* Whether an SMP that came with this key may manage our own port. */
-bool mkey_admits(struct manager *m, uint64_t key);
+void mkeys_forget(struct mkeys *mkeys, uint32_t port);

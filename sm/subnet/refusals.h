@@ -1,53 +1,51 @@
 /*
- * What a port or a switch will not take, though it stays in the subnet. Each refusal is logged
- * once and named in the alarm. It rests for a time that doubles; then its port is read, which
- * prompts the module concerned to try again, and to note the refusal anew or clear it.
+ * What a port or a switch will not take, though it stays in the subnet. A refusal stands until it
+ * is cleared. It also rests, for a time that doubles: then the port is read, which prompts the
+ * module concerned to try again, and to note the refusal anew or clear it.
  */
 #pragma once
 
-#include "util/base.h"
+#include "sm/subnet/core.h"
 
-struct manager;
-
-/* From the gravest to the mildest. Those of a whole switch belong to its port 0. */
+/* Those of a whole switch belong to its port 0. */
 enum refusal {
-	REFUSES_PKEYS,
 	REFUSES_PORT_READ,
-	REFUSES_PORT_SETTINGS,
 	REFUSES_MFT,
 	REFUSES_MULTICAST_TOP,
 	REFUSES_SWITCH_INFO,
 	REFUSES_LIFETIME,
-	REFUSES_SL2VL,
-	REFUSES_ARBITRATION,
-	REFUSAL_COUNT
+
+	/* From here on they end with the link. */
+	REFUSES_PORT_SETTINGS,
+	REFUSES_ATTRIBUTE, /* plus its row in the table of port attributes */
+	REFUSAL_LIMIT = 16
 };
 
-struct port_refusals {
-	usec_t rest_until;
-	uint16_t standing; /* a bit for each enum refusal */
-	uint16_t resting;  /* those of them that are not to be tried now */
-	uint8_t rests;	   /* in a row */
+struct refusal_hooks {
+	void (*began)(void *context, uint32_t port, enum refusal refusal);
+	void (*rested)(void *context, uint32_t port);
+	void *context;
 };
 
-void refusal_note(struct manager *m, uint32_t port, enum refusal refusal);
-void refusal_clear(struct manager *m, uint32_t port, enum refusal refusal);
+struct refusals *refusals_create(const struct core *core, struct refusal_hooks hooks);
+void refusals_destroy(struct refusals *refusals);
 
-/* Clears it unless it is resting. For a module that has found nothing left to try. */
-void refusal_lapse(struct manager *m, uint32_t port, enum refusal refusal);
+/* Forgets them all, and tells nobody. */
+void refusals_clear(struct refusals *refusals);
 
-bool refusal_stands(struct manager *m, uint32_t port, enum refusal refusal);
-bool refusal_rests(struct manager *m, uint32_t port, enum refusal refusal);
+void refusal_note(struct refusals *refusals, uint32_t port, enum refusal refusal);
+void refusal_end(struct refusals *refusals, uint32_t port, enum refusal refusal);
+
+/* Ends it unless it is resting. For a module that has found nothing left to try. */
+void refusal_lapse(struct refusals *refusals, uint32_t port, enum refusal refusal);
+
+bool refusal_stands(const struct refusals *refusals, uint32_t port, enum refusal refusal);
+bool refusal_rests(const struct refusals *refusals, uint32_t port, enum refusal refusal);
+bool refuses_anything(const struct refusals *refusals, uint32_t port);
 
 /* Whether the port's PortInfo cannot be read, or cannot be set. */
-bool refuses_port_info(struct manager *m, uint32_t port);
+bool refuses_port_info(const struct refusals *refusals, uint32_t port);
 
 /* The port's link has changed, or its switch has gone: what it was to take is void. */
-void refusals_void_link(struct manager *m, uint32_t port);
-void refusals_void_all(struct manager *m, uint32_t port);
-
-/* Ends the port's rest, if the time has come. */
-void refusals_review(struct manager *m, uint32_t port);
-
-/* Describes the gravest refusal that is no milder than 'mildest'. False if there is none. */
-bool refusals_describe(struct manager *m, enum refusal mildest, struct error *alarm);
+void refusals_void_link(struct refusals *refusals, uint32_t port);
+void refusals_void_port(struct refusals *refusals, uint32_t port);

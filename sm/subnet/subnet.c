@@ -1,5 +1,7 @@
 #include "sm/subnet/subnet.h"
 
+#define MODIFIER_EXTENDED_SPEEDS (UINT32_C(1) << 31)
+
 enum {
 	/* LinkSpeedExtActive2 and LinkSpeedExtSupported2, which libibmad 44 does not know. */
 	SPEED_EXT2_BYTE = 56,
@@ -10,14 +12,10 @@ enum {
 
 void subnet_clear(struct subnet *subnet)
 {
-	vec_foreach(port, &subnet->ports)
-		free(port->pkeys);
 	vec_free(&subnet->ports);
 	vec_free(&subnet->nodes);
 	fabric_free(&subnet->fabric);
-
 	subnet->local_port = NONE;
-	memset(subnet->port_by_lid, 0xff, sizeof(subnet->port_by_lid));
 }
 
 uint32_t subnet_add_node(struct subnet *subnet, const uint8_t *node_info)
@@ -28,9 +26,8 @@ uint32_t subnet_add_node(struct subnet *subnet, const uint8_t *node_info)
 					wire_get(node_info, IB_NODE_NPORTS_F));
 
 	fabric->nodes.at[node].present = false;
-	(void)vec_add(&subnet->nodes);
-	while (subnet->ports.count < fabric->ports.count)
-		(void)vec_add(&subnet->ports);
+	vec_extend(&subnet->nodes, fabric->nodes.count);
+	vec_extend(&subnet->ports, fabric->ports.count);
 	return node;
 }
 
@@ -59,6 +56,73 @@ bool subnet_is_base_port0(const struct subnet *subnet, uint32_t port)
 {
 	return subnet->fabric.ports.at[port].number == 0 &&
 	       !fabric_node_of(&subnet->fabric, port)->enhanced_port0;
+}
+
+bool subnet_can_reach(const struct subnet *subnet, uint32_t port)
+{
+	if (fabric_on_switch(&subnet->fabric, port))
+		return fabric_node_of(&subnet->fabric, port)->present;
+	return port == subnet->local_port || subnet->fabric.ports.at[port].peer != NONE;
+}
+
+uint32_t subnet_port_info_modifier(const struct subnet *subnet, uint32_t port)
+{
+	uint32_t modifier = subnet->fabric.ports.at[port].number;
+
+	if (subnet_capabilities(subnet, port) & CAP_EXTENDED_SPEEDS)
+		modifier |= MODIFIER_EXTENDED_SPEEDS;
+	return modifier;
+}
+
+bool subnet_port_info_is_valid(const struct subnet *subnet, uint32_t port, const uint8_t *info)
+{
+	static const uint8_t blank[SMP_DATA_SIZE];
+	uint32_t state = wire_get(info, IB_PORT_STATE_F);
+
+	/* A base port 0 has no state. Until SwitchInfo has been read, any port 0 may be one. */
+	if (subnet_is_base_port0(subnet, port))
+		return memcmp(info, blank, sizeof(blank)) != 0;
+	return state >= LINK_DOWN && state <= LINK_ACTIVE_DEFER;
+}
+
+uint16_t switch_info_top(const uint8_t *info)
+{
+	uint32_t top = wire_get(info, IB_SW_LINEAR_FDB_TOP_F);
+
+	return top <= MAX_UNICAST_LID ? top : 0; /* some switches power up with all ones */
+}
+
+uint16_t subnet_switch_top(const struct subnet *subnet, uint32_t node)
+{
+	return switch_info_top(subnet->nodes.at[node].switch_info);
+}
+
+uint16_t subnet_lid_limit(const struct subnet *subnet, uint32_t node)
+{
+	uint32_t capacity = subnet_switch_field(subnet, node, IB_SW_LINEAR_FDB_CAP_F);
+
+	return capacity ? MIN(capacity - 1, MAX_UNICAST_LID) : 0;
+}
+
+bool subnet_has_link_in(const struct subnet *subnet, uint32_t node, enum link_state state)
+{
+	node_foreach_port(port, &subnet->fabric.nodes.at[node])
+		if (subnet->ports.at[port].knowledge == PORT_FRESH &&
+		    subnet_link_state(subnet, port) >= state)
+			return true;
+	return false;
+}
+
+bool subnet_switch_is_idle(const struct subnet *subnet, uint32_t node)
+{
+	node_foreach_port(port, &subnet->fabric.nodes.at[node]) {
+		if (subnet->ports.at[port].knowledge != PORT_FRESH)
+			return false;
+		if (subnet->fabric.ports.at[port].active ||
+		    subnet_link_state(subnet, port) == LINK_ACTIVE)
+			return false;
+	}
+	return true;
 }
 
 static uint8_t widest(uint32_t mask)
@@ -147,11 +211,11 @@ static unsigned allowed(const struct subnet *subnet, uint32_t port, enum MAD_FIE
 	return MAX(live && now ? MIN(now, most) : most, 1);
 }
 
-bool subnet_agree_link(struct subnet *subnet, uint32_t port, unsigned max_mtu, unsigned max_lanes)
+bool subnet_agree_link(struct subnet *subnet, uint32_t port, unsigned max_mtu, unsigned max_vls)
 {
 	struct port *ports = subnet->fabric.ports.at, before = ports[port];
 	uint32_t ends[] = { port, before.peer == NONE ? port : before.peer };
-	unsigned mtu = max_mtu, lanes = lanes_code(max_lanes);
+	unsigned mtu = max_mtu, lanes = lanes_code(max_vls);
 	bool active = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {

@@ -207,7 +207,7 @@ static bool read_attribute(struct scenario *scenario, uint32_t port, uint16_t at
 	       error_set(&scenario->error, "the port has no such attribute");
 }
 
-static bool port_field(struct scenario *scenario, struct buffer *value)
+static bool shown_field(struct scenario *scenario, struct buffer *value)
 {
 	uint8_t data[LAB_SMP_DATA_SIZE];
 	uint32_t port;
@@ -320,7 +320,7 @@ static bool measure(struct scenario *scenario, const char *name, struct buffer *
 		{ "log", log_lines },
 		{ "files", files },
 		{ "rate", rate },
-		{ "port", port_field },
+		{ "port", shown_field },
 		{ "switch", switch_field },
 		{ "reregistered", reregistered },
 		{ "pkey", pkey },

@@ -4,7 +4,7 @@ struct target_scope call_scope(const struct call *call)
 {
 	const struct sm *sm = call->sm;
 
-	return (struct target_scope){ sm->names, &sm->subnet.fabric, sm->subnet.port_by_lid };
+	return (struct target_scope){ sm->names, &sm->subnet.fabric, sm->assigned.port_by_lid };
 }
 
 bool call_find(struct call *call, const char *text, struct target *target)

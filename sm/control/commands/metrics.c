@@ -128,7 +128,7 @@ static void add_sa(const struct sa *sa, struct buffer *out)
 
 static void add_fabric(const struct console *console, struct buffer *out)
 {
-	struct census census = census_take(&console->sm->subnet);
+	struct census census = census_take(&console->sm->core);
 
 	add_metric(out, "switches", census.switches, "Switches");
 	add_metric(out, "host_ports", census.host_ports, "Cabled ports of adapters and routers");

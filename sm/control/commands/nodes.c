@@ -49,10 +49,9 @@ static void list(struct call *call, const char *key,
 static const char *link_state(const struct call *call, uint32_t port)
 {
 	const struct port *p = &call->fabric->ports.at[port];
-	const struct port_state *states = call->sm->subnet.ports.at;
-	usec_t held_until = p->last_peer == NONE ? 0 : states[p->last_peer].held_until;
+	usec_t held_until = p->last_peer == NONE ? 0 : sm_held_until(call->sm, p->last_peer);
 
-	if (MAX(held_until, states[port].held_until) > env_now(call->sm->env))
+	if (MAX(held_until, sm_held_until(call->sm, port)) > env_now(call->sm->env))
 		return "held-out";
 	if (p->peer == NONE)
 		return "down";
@@ -69,7 +68,7 @@ static const char *end_port_state(const struct call *call, const struct node *no
 		return "down";
 	if (drains_find(sm_drains(call->sm), node->guid, 0))
 		return "drained";
-	return call->sm->subnet.ports.at[port].in_service ? "active" : "init";
+	return call->sm->assigned.ports.at[port].in_service ? "active" : "init";
 }
 
 static const char *type_name(const struct fabric *fabric, const struct node *node)

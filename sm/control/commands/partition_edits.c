@@ -16,7 +16,7 @@ static void release_editing(void *state)
 	vec_free(&editing->members);
 }
 
-static bool lacks_key(const struct port_state *port, unsigned pkey)
+static bool lacks_key(const struct port_assignment *port, unsigned pkey)
 {
 	for (unsigned i = 0; i < port->pkey_count; i++)
 		if ((port->pkeys[i] & PKEY_BASE_MASK) == pkey)
@@ -54,7 +54,7 @@ static void confirm_keys(struct call *call)
 
 	for (uint32_t end = MIN(call->cursor + PORTS_PER_STEP, count); call->cursor < end;
 	     call->cursor++) {
-		const struct port_state *port = &call->sm->subnet.ports.at[call->cursor];
+		const struct port_assignment *port = &call->sm->assigned.ports.at[call->cursor];
 
 		if (port->in_service && lacks_key(port, editing->pkey) &&
 		    selectors_match(&editing->members, call->fabric, call->cursor)) {

@@ -21,9 +21,9 @@ static void release_catalogue(void *state)
 }
 
 /* NULL unless it is an end port whose table we know. */
-static const struct port_state *keys_of(const struct call *call, uint32_t port)
+static const struct port_assignment *keys_of(const struct call *call, uint32_t port)
 {
-	const struct port_state *state = &call->sm->subnet.ports.at[port];
+	const struct port_assignment *state = &call->sm->assigned.ports.at[port];
 
 	return state->pkeys && fabric_is_end_port(call->fabric, port) &&
 			       fabric_is_attached(call->fabric, port)
@@ -33,7 +33,7 @@ static const struct port_state *keys_of(const struct call *call, uint32_t port)
 
 static void report_holder(struct call *call, uint32_t port, unsigned pkey)
 {
-	const struct port_state *keys = keys_of(call, port);
+	const struct port_assignment *keys = keys_of(call, port);
 	struct report *report = &call->report;
 
 	for (unsigned index = 0; keys && index < keys->pkey_count; index++) {
@@ -163,7 +163,7 @@ static void count_holders(struct call *call)
 
 	for (uint32_t end = MIN(call->cursor + PORTS_PER_STEP, count); call->cursor < end;
 	     call->cursor++) {
-		const struct port_state *keys = keys_of(call, call->cursor);
+		const struct port_assignment *keys = keys_of(call, call->cursor);
 
 		for (unsigned i = 0; keys && i < keys->pkey_count; i++) {
 			struct holders *holders = &copy->holders[keys->pkeys[i] & PKEY_BASE_MASK];

@@ -233,7 +233,7 @@ static void count_ports(struct call *call)
 	for (uint32_t end = MIN(call->cursor + PORTS_PER_STEP, inventory->end); call->cursor < end;
 	     call->cursor++)
 		if (fabric_is_attached(call->fabric, call->cursor) &&
-		    subnet->ports.at[call->cursor].known &&
+		    subnet_knows_port(subnet, call->cursor) &&
 		    !subnet_is_base_port0(subnet, call->cursor))
 			count_port(inventory, subnet_port_shape(subnet, call->cursor));
 	if (call->cursor < inventory->end)

@@ -4,7 +4,7 @@
 
 struct planned_write {
 	uint32_t port;
-	uint16_t attribute;
+	const char *attribute;
 };
 
 struct preview {
@@ -27,29 +27,11 @@ static void release_preview(void *state)
 	view_copy_free(&preview->copy);
 }
 
-static void note_write(void *context, uint32_t port, uint16_t attribute)
+static void note_write(void *context, uint32_t port, const char *attribute)
 {
 	struct preview *preview = context;
 
 	vec_push(&preview->writes, ((struct planned_write){ port, attribute }));
-}
-
-static struct label attribute_name(uint16_t attribute)
-{
-	switch (attribute) {
-	case UMAD_SM_ATTR_SWITCH_INFO:
-		return text_label("SwitchInfo");
-	case UMAD_SM_ATTR_PORT_INFO:
-		return text_label("PortInfo");
-	case UMAD_SM_ATTR_PKEY_TABLE:
-		return text_label("P_KeyTable");
-	case UMAD_SM_ATTR_SLVL_TABLE:
-		return text_label("SLtoVLMappingTable");
-	case UMAD_SM_ATTR_VL_ARB_TABLE:
-		return text_label("VLArbitrationTable");
-	default:
-		return text_label("0x%04x", attribute);
-	}
 }
 
 static bool may_move_lids(const struct config *new, const struct config *old)
@@ -73,7 +55,7 @@ static void report_writes(struct call *call)
 
 		report_row(report);
 		call_report_port(call, "port", write->port);
-		report_text(report, "attribute", attribute_name(write->attribute).text);
+		report_text(report, "attribute", write->attribute);
 		report_close(report);
 	}
 	if (call->cursor < preview->writes.count) {

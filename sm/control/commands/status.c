@@ -37,7 +37,7 @@ static void report_part(struct report *report, const char *key, uint32_t total, 
 static void report_fabric(struct call *call)
 {
 	struct report *report = &call->report;
-	struct census census = census_take(&call->sm->subnet);
+	struct census census = census_take(&call->sm->core);
 	struct sa_stats sa;
 
 	sa_get_stats(call->console->sa, &sa);

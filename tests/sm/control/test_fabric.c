@@ -25,7 +25,7 @@ static struct node *node_named(const struct fabric *fabric, const char *name)
 	return &fabric->nodes.at[i];
 }
 
-static uint32_t port_at(const struct fabric *fabric, const char *name, unsigned number)
+static uint32_t port_named(const struct fabric *fabric, const char *name, unsigned number)
 {
 	return node_named(fabric, name)->first_port + number;
 }
@@ -94,28 +94,28 @@ static void faulty_maps_are_refused(UNUSED void **state)
 }
 
 /* "description", "description:port", or why not. */
-static struct error found(const struct names *names, const struct subnet *subnet, const char *text)
+static struct error found(const struct target_scope *scope, const char *text)
 {
-	struct target_scope scope = { names, &subnet->fabric, subnet->port_by_lid };
 	struct target target;
 	struct error result;
 
-	if (target_find(&scope, text, &target, &result))
-		error_set(&result, "%s:%u", subnet->fabric.nodes.at[target.node].description,
-			  target.port == NONE ? 0 : subnet->fabric.ports.at[target.port].number);
+	if (target_find(scope, text, &target, &result))
+		error_set(&result, "%s:%u", scope->fabric->nodes.at[target.node].description,
+			  target.port == NONE ? 0 : scope->fabric->ports.at[target.port].number);
 	return result;
 }
 
 static void nodes_are_found_by_any_name(UNUSED void **state)
 {
-	struct subnet *subnet = xcalloc(1, sizeof(*subnet));
-	struct fabric *fabric = &subnet->fabric;
+	static uint32_t port_by_lid[MAX_UNICAST_LID + 1];
+	struct fabric *fabric = xcalloc(1, sizeof(*fabric));
 	struct names names = { 0 };
+	struct target_scope scope = { &names, fabric, port_by_lid };
 	struct error error;
 
 	generate(fabric, TREE);
-	memset(subnet->port_by_lid, 0xff, sizeof(subnet->port_by_lid));
-	subnet->port_by_lid[9] = port_at(fabric, "host5", 1);
+	memset(port_by_lid, 0xff, sizeof(port_by_lid));
+	port_by_lid[9] = port_named(fabric, "host5", 1);
 
 	struct label guid = text_label("0x%" PRIx64, node_named(fabric, "leaf2")->guid);
 
@@ -151,10 +151,10 @@ static void nodes_are_found_by_any_name(UNUSED void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-		assert_has(found(&names, subnet, cases[i][0]).text, cases[i][1]);
+		assert_has(found(&scope, cases[i][0]).text, cases[i][1]);
 	names_free(&names);
 	fabric_free(fabric);
-	free(subnet);
+	free(fabric);
 }
 
 static struct error differences(const struct fabric *saved, const struct fabric *live)
@@ -190,11 +190,11 @@ static void cabling_differences_are_named(UNUSED void **state)
 	map_put(&live.node_by_guid, spine->guid = 0x77, spine - live.nodes.at);
 	assert_string_equal(differences(&saved, &live).text, "");
 
-	fabric_link(&live, port_at(&live, "leaf0", 1), port_at(&live, "host1", 1));
-	fabric_link(&live, port_at(&live, "leaf0", 2), port_at(&live, "host0", 1));
-	fabric_unlink(&live, port_at(&live, "leaf1", 1));
-	live.ports.at[port_at(&live, "leaf2", 1)].rate.width = 1;
-	fabric_unlink(&saved, port_at(&saved, "leaf3", 1));
+	fabric_link(&live, port_named(&live, "leaf0", 1), port_named(&live, "host1", 1));
+	fabric_link(&live, port_named(&live, "leaf0", 2), port_named(&live, "host0", 1));
+	fabric_unlink(&live, port_named(&live, "leaf1", 1));
+	live.ports.at[port_named(&live, "leaf2", 1)].rate.width = 1;
+	fabric_unlink(&saved, port_named(&saved, "leaf3", 1));
 	assert_string_equal(
 		differences(&saved, &live).text,
 		"miscabled leaf0:1 host1>host0; miscabled leaf0:2 host0>host1; "
@@ -242,7 +242,7 @@ static void slurm_gets_plain_unique_names(UNUSED void **state)
 	struct fabric fabric;
 
 	generate(&fabric, TREE);
-	fabric_link(&fabric, port_at(&fabric, "spine1", 4), port_at(&fabric, "host7", 1));
+	fabric_link(&fabric, port_named(&fabric, "spine1", 4), port_named(&fabric, "host7", 1));
 	rename_node(&fabric, "host0", "gpu mlx5_0");
 	rename_node(&fabric, "host1", "gpu mlx5_1");
 	rename_node(&fabric, "host2", "a,b=c");

@@ -1,0 +1,166 @@
+#include "sm/discovery/probes.h"
+
+#include "sm/discovery/gets.h"
+#include "sm/discovery/identify.h"
+#include "sm/discovery/port_faults.h"
+#include "sm/discovery/port_reader.h"
+#include "sm/subnet/directed.h"
+
+enum {
+	FAILURES_TO_REPORT = 2
+};
+
+enum probe_state {
+	PROBE_IDLE,
+	PROBE_LEISURELY,
+	PROBE_PROMPT,
+};
+
+struct probe {
+	uint16_t serial; /* of the request that counts */
+	uint8_t state;	 /* enum probe_state */
+};
+
+struct probes {
+	const struct core *core;
+	struct discovery *discovery;
+	struct gets gets;
+	VEC(struct probe) ports; /* by port index */
+};
+
+static struct probe *probe_of(struct probes *probes, uint32_t port)
+{
+	vec_extend(&probes->ports, port_count(probes->core));
+	return &probes->ports.at[port];
+}
+
+static uint32_t current_tag(struct probes *probes, uint32_t port)
+{
+	return (uint32_t)epoch_of(probes->core, port) << 16 | probe_of(probes, port)->serial;
+}
+
+void probes_start(struct probes *probes)
+{
+	struct mad_request request = { .port = NONE, .attribute = UMAD_SM_ATTR_NODE_INFO };
+
+	gets_send(&probes->gets, request, PROMPTLY);
+}
+
+static bool is_within_hop_limit(struct probes *probes, uint32_t port)
+{
+	struct directed *directed = probes->core->directed;
+	struct dr_path path;
+
+	if (directed_path_beyond(directed, port, &path))
+		return true;
+	if (faults_kind(probes->discovery->faults, port) == FAULT_TOO_FAR)
+		return false;
+	directed_rebuild(directed, NULL); /* the way that it was found by may not be the shortest */
+	return directed_path_beyond(directed, port, &path);
+}
+
+static void note_too_far(struct probes *probes, uint32_t port)
+{
+	struct port_faults *faults = probes->discovery->faults;
+
+	if (peer_of(probes->core, port) == NONE && faults_count(faults, port))
+		faults_report(faults, port, FAULT_TOO_FAR,
+			      "%s is %d hops away, as far as a directed route goes; what lies "
+			      "beyond it is left out",
+			      port_name(probes->core, port).text, MAX_HOPS);
+}
+
+void probes_send(struct probes *probes, uint32_t port, enum urgency urgency)
+{
+	struct probe *probe = probe_of(probes, port);
+	enum probe_state wanted = urgency == PROMPTLY ? PROBE_PROMPT : PROBE_LEISURELY;
+
+	if (probe->state >= wanted || !can_reach(probes->core, port))
+		return;
+	if (!is_within_hop_limit(probes, port)) {
+		note_too_far(probes, port);
+		return;
+	}
+	probe->state = wanted;
+	probe->serial++;
+
+	struct mad_request request = { .port = port,
+				       .beyond = true,
+				       .attribute = UMAD_SM_ATTR_NODE_INFO,
+				       .tag = current_tag(probes, port) };
+
+	gets_send(&probes->gets, request, urgency);
+}
+
+static void probe_failed(struct probes *probes, uint32_t port, enum mad_outcome outcome)
+{
+	struct port_faults *faults = probes->discovery->faults;
+	bool is_silent = outcome == MAD_LOST;
+
+	if (peer_of(probes->core, port) != NONE)
+		return; /* a known node is given up only when it fails to answer for itself */
+	faults_count(faults, port);
+	if (faults_failures(faults, port) < FAILURES_TO_REPORT ||
+	    faults_kind(faults, port) != FAULT_NONE)
+		return;
+	faults_report(faults, port, is_silent ? FAULT_SILENT : FAULT_NONSENSE,
+		      "%s is up, but its far end %s; it will join when that changes",
+		      port_name(probes->core, port).text,
+		      is_silent ? "does not answer" : "gives no valid NodeInfo");
+}
+
+static void far_end_replied(struct probes *probes, const struct mad_request *request,
+			    const struct mad_reply *reply)
+{
+	struct discovery *discovery = probes->discovery;
+	uint32_t port = request->port;
+
+	if ((uint16_t)request->tag != probe_of(probes, port)->serial)
+		return; /* a later probe has taken its place */
+	probe_of(probes, port)->state = PROBE_IDLE;
+	if (!can_reach(probes->core, port))
+		return;
+	if (request->tag != current_tag(probes, port))
+		reader_read(discovery->reader, port, PROMPTLY); /* which probes again if it must */
+	else if (reply->outcome == MAD_OK && identify_is_valid(reply->data, false))
+		identify_far_end(discovery->identifier, port, reply->data);
+	else
+		probe_failed(probes, port, reply->outcome);
+}
+
+static void replied(struct gets *gets, UNUSED struct mad_client *client,
+		    const struct mad_request *request, const struct mad_reply *reply)
+{
+	struct probes *probes = container_of(gets, struct probes, gets);
+	struct discovery *discovery = probes->discovery;
+
+	if (request->beyond)
+		far_end_replied(probes, request, reply);
+	else if (reply->outcome == MAD_OK && identify_is_valid(reply->data, true))
+		identify_own_port(discovery->identifier, reply->data);
+	else
+		discovery->events->own_port_failed(discovery->context, "does not answer");
+}
+
+uint32_t probes_background_reads(const struct probes *probes)
+{
+	return probes->gets.leisurely.pending;
+}
+
+struct probes *probes_create(struct discovery *discovery)
+{
+	struct probes *probes = xmalloc(sizeof(*probes));
+
+	*probes = (struct probes){ .core = discovery->core,
+				   .discovery = discovery,
+				   .gets = { .core = discovery->core, .done = replied } };
+	gets_open(&probes->gets);
+	return probes;
+}
+
+void probes_destroy(struct probes *probes)
+{
+	gets_close(&probes->gets);
+	vec_free(&probes->ports);
+	free(probes);
+}

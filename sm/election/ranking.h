@@ -1,0 +1,28 @@
+/* What the other managers mean for us: whom to follow, whom to beware of, and who may succeed us.
+ */
+#pragma once
+
+#include "sm/election/peers.h"
+#include "util/map.h"
+
+struct candidacy {
+	const struct peers *peers;
+	unsigned priority;
+	uint64_t guid;
+	const struct map *given_up; /* GUIDs of managers that we have waited for long enough */
+	bool has_been_master;
+	bool waits_for_standbys; /* a better standby may not yet know that there is no master */
+};
+
+bool ranking_beats_us(const struct candidacy *us, const struct sm_peer *peer);
+
+/* Whom a discovering manager must stand by to; NULL if it wins. */
+const struct sm_peer *ranking_find_leader(const struct candidacy *us);
+
+/* Another master, or NULL. One that we must give way to comes first. */
+const struct sm_peer *ranking_find_rival(const struct candidacy *us);
+
+bool ranking_can_succeed(const struct sm_peer *peer);
+
+/* The best manager in this state that answers and has our keys, or NULL. */
+const struct sm_peer *ranking_best_in(const struct candidacy *us, enum sm_state state);

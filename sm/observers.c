@@ -1,0 +1,31 @@
+#include "sm/observers.h"
+
+void sm_observe(struct sm *sm, struct sm_observer *observer)
+{
+	TAILQ_INSERT_TAIL(&sm->observers, observer, link);
+}
+
+void sm_unobserve(struct sm *sm, struct sm_observer *observer)
+{
+	TAILQ_REMOVE(&sm->observers, observer, link);
+}
+
+bool observers_have_room(struct sm *sm, const struct config *config, struct error *error)
+{
+	struct sm_observer *observer;
+
+	TAILQ_FOREACH(observer, &sm->observers, link)
+		if (observer->has_room && !observer->has_room(observer, config, error))
+			return false;
+	return true;
+}
+
+bool observers_are_alarmed(struct sm *sm, struct error *alarm)
+{
+	struct sm_observer *observer;
+
+	TAILQ_FOREACH(observer, &sm->observers, link)
+		if (observer->is_alarmed && observer->is_alarmed(observer, alarm))
+			return true;
+	return false;
+}

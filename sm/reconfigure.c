@@ -1,0 +1,83 @@
+#include "sm/reconfigure.h"
+
+#include "sm/audit.h"
+#include "sm/discovery/observe.h"
+#include "sm/discovery/switch_settings.h"
+#include "sm/election/election.h"
+#include "sm/observers.h"
+#include "sm/program/attributes.h"
+#include "sm/program/lids.h"
+#include "sm/program/ports.h"
+#include "sm/program/vl_plans.h"
+#include "sm/round.h"
+#include "sm/subnet/mkeys.h"
+#include "sm/summary.h"
+
+/* The round under way goes on: it was safe when it began, and a repair must not wait for reloads.
+ */
+static void tell_master(struct sm *sm, const struct config *old)
+{
+	const struct config *config = sm->config;
+	struct sm_parts *parts = sm->parts;
+
+	if (config->max_mtu != old->max_mtu || config->max_lanes != old->max_lanes)
+		observe_new_limits(parts->discovery->observations);
+	ports_review_all(parts->program->ports);
+	if (config->rebalance != old->rebalance || config->rebalance_after != old->rebalance_after)
+		round_restart_rebalance_timer(parts->round);
+	if (!routing_options_alike(&old->routing, &config->routing))
+		round_plan_afresh(parts->round);
+	audit_reschedule(parts->audit);
+}
+
+void reconfigure(struct sm *sm, struct config *config)
+{
+	struct sm_parts *parts = sm->parts;
+	struct config *old = sm->config;
+
+	sm->core.config = sm->config = config;
+	mad_engine_pace(sm->engine, &config->pacing);
+	mkeys_configure(sm->core.mkeys);
+	lids_configure(parts->program->lids);
+	if (config->priority != old->priority)
+		election_reconsider(parts->election);
+	/* A run-time edit shares the QoS policy; it was checked, and the file's slips are known. */
+	if (config->qos != old->qos)
+		summary_note_new_file(parts->summary);
+	if (sm->state == SM_MASTER)
+		tell_master(sm, old);
+	NOTIFY(sm, reloaded);
+	vl_plans_forget(parts->program->vl_plans, old);
+	config_free(old);
+}
+
+static void preview_port(struct program *program, const struct config *config, uint32_t port,
+			 sm_preview_fn *report, void *context)
+{
+	const struct core *core = program->core;
+
+	if (ports_settings_differ(program->ports, config, port) ||
+	    lids_would_move(program->lids, config, port))
+		report(context, port, "PortInfo");
+	for (unsigned row = 0; row < attributes_count(); row++) {
+		const struct port_attribute *attribute = attributes_row(row);
+
+		if (attribute->differs(attributes_state(program->attributes, row), config, port))
+			report(context, port, attribute->name);
+	}
+	if (is_port0(core, port) && switch_settings_differ(program->discovery->switch_settings,
+							   config, port_at(core, port)->node))
+		report(context, port, "SwitchInfo");
+}
+
+void sm_preview(struct sm *sm, const struct config *config, sm_preview_fn *report, void *context)
+{
+	struct program *program = sm->parts->program;
+
+	if (sm->state != SM_MASTER)
+		return;
+	for (uint32_t port = 0; port < port_count(&sm->core); port++)
+		if (ports_target(program->ports, port) != TARGET_NONE)
+			preview_port(program, config, port, report, context);
+	vl_plans_forget(program->vl_plans, config);
+}

@@ -1,0 +1,22 @@
+/* Sends requests to ports: SMPs by directed route with the right M_Key, and PerfMgt by LID. */
+#pragma once
+
+#include "mad/retry.h"
+#include "sm/subnet/core.h"
+
+struct sender *sender_create(const struct core *core, struct transport *transport);
+void sender_destroy(struct sender *sender);
+
+struct mad_engine *sender_engine(const struct sender *sender);
+
+/* Queues a request for request->port, and fills in its device. */
+void sender_submit(struct sender *sender, struct mad_client *client, struct mad_request *request);
+void sender_cancel(struct sender *sender, struct mad_client *client);
+
+/* Answers an SMP that we have received, to where it came from. */
+void sender_answer(struct sender *sender, const struct mad_address *to, const struct umad_smp *smp);
+
+/* What retry_weigh() needs to know of a request that has come back. */
+struct attempt sender_attempt(const struct sender *sender, struct mad_client *client,
+			      const struct mad_request *request, enum mad_outcome outcome,
+			      uint32_t current_tag);

@@ -1,0 +1,243 @@
+#include "sm/wiring.h"
+
+#include "sm/audit.h"
+#include "sm/damage.h"
+#include "sm/draining.h"
+#include "sm/election/election.h"
+#include "sm/observers.h"
+#include "sm/program/attributes.h"
+#include "sm/program/lft.h"
+#include "sm/program/lids.h"
+#include "sm/program/port_info.h"
+#include "sm/program/ports.h"
+#include "sm/round.h"
+#include "sm/subnet/agenda.h"
+#include "sm/summary.h"
+
+static void node_added(void *context)
+{
+	struct sm *sm = context;
+
+	program_grow(&sm->assigned, port_count(&sm->core));
+}
+
+static void port_read(void *context, uint32_t port)
+{
+	struct sm *sm = context;
+	struct program *program = sm->parts->program;
+
+	attributes_note_port(program->attributes, port);
+	if (is_end_port(&sm->core, port))
+		peers_note_port(sm->parts->peers, port);
+	ports_review(program->ports, port);
+}
+
+static void port_locked(void *context, uint32_t port, const uint8_t *info)
+{
+	struct sm *sm = context;
+	struct program *program = sm->parts->program;
+
+	ports_withdraw_target(program->ports, port);
+	port_info_start_lease(program->port_info, port, info);
+}
+
+static void link_ending(void *context, uint32_t port, bool went_down)
+{
+	struct sm *sm = context;
+	struct sm_parts *parts = sm->parts;
+
+	if (!is_trunk(&sm->core, port))
+		return;
+
+	bool was_in_use = ports_target(parts->program->ports, port) != TARGET_NONE;
+
+	if (was_in_use)
+		agenda_abandon_round(sm->core.agenda);
+	if (went_down && (was_in_use || flaps_held_until(parts->flaps, port)))
+		flaps_note_loss(parts->flaps, port);
+}
+
+static void port_voided(void *context, uint32_t port)
+{
+	struct sm *sm = context;
+	struct program *program = sm->parts->program;
+
+	lids_void(program->lids, port);
+	ports_void(program->ports, port);
+	attributes_forget(program->attributes, port);
+	if (is_end_port(&sm->core, port))
+		peers_note_port(sm->parts->peers, port);
+}
+
+static void switch_arrived(void *context, uint32_t node)
+{
+	struct sm *sm = context;
+
+	lft_distrust(sm->parts->program->lft, node);
+}
+
+static void switch_voided(void *context, uint32_t node)
+{
+	struct sm *sm = context;
+
+	lft_distrust(sm->parts->program->lft, node);
+	round_lose_switch(sm->parts->round, node);
+}
+
+static void switch_rebooted(void *context, uint32_t node)
+{
+	struct sm *sm = context;
+	struct program *program = sm->parts->program;
+
+	node_foreach_port(port, node_at(&sm->core, node)) {
+		attributes_forget(program->attributes, port);
+		ports_withdraw_target(program->ports, port);
+	}
+}
+
+static void manager_named(void *context, uint32_t port)
+{
+	struct sm *sm = context;
+
+	election_hint(sm->parts->election, port);
+}
+
+static void misled(void *context, const char *reason)
+{
+	struct sm *sm = context;
+
+	election_note_misled(sm->parts->election, reason);
+}
+
+static void own_port_failed(void *context, const char *reason)
+{
+	struct sm *sm = context;
+
+	election_note_own_port_failed(sm->parts->election, reason);
+}
+
+static void trap_received(void *context, uint32_t port, const uint8_t *notice)
+{
+	struct sm *sm = context;
+
+	NOTIFY(sm, trap, port, notice);
+}
+
+static const struct discovery_events discovery_events = {
+	.node_added = node_added,
+	.port_read = port_read,
+	.port_locked = port_locked,
+	.link_ending = link_ending,
+	.port_voided = port_voided,
+	.switch_arrived = switch_arrived,
+	.switch_voided = switch_voided,
+	.switch_rebooted = switch_rebooted,
+	.manager_named = manager_named,
+	.misled = misled,
+	.own_port_failed = own_port_failed,
+	.trap = trap_received,
+};
+
+static void service_changed(void *context, uint32_t port)
+{
+	struct sm *sm = context;
+
+	NOTIFY(sm, port_changed, port);
+}
+
+static void pkeys_changed(void *context, uint32_t port)
+{
+	struct sm *sm = context;
+
+	NOTIFY(sm, pkeys_changed, port);
+}
+
+static void unnamed_keys_found(void *context)
+{
+	struct sm *sm = context;
+
+	damage_name_held_keys(sm->parts->damage);
+}
+
+static void table_reset(void *context, uint32_t node, bool was_running)
+{
+	struct sm *sm = context;
+
+	round_note_table_reset(sm->parts->round, was_running);
+	NOTIFY(sm, switch_reset, node, was_running);
+}
+
+static const struct program_events program_events = {
+	.service_changed = service_changed,
+	.pkeys_changed = pkeys_changed,
+	.unnamed_keys_found = unnamed_keys_found,
+	.table_reset = table_reset,
+};
+
+static void snapshot_taken(void *context)
+{
+	struct sm *sm = context;
+
+	draining_note_snapshot(sm->parts->draining);
+}
+
+static void published(void *context, bool has_new_plan, const struct plan *replaced)
+{
+	struct sm *sm = context;
+
+	if (has_new_plan)
+		summary_note_plan(sm->parts->summary, sm->view.plan, replaced);
+	draining_note_published(sm->parts->draining);
+	NOTIFY(sm, published);
+}
+
+static void routed(void *context)
+{
+	struct sm *sm = context;
+
+	draining_note_routed(sm->parts->draining);
+	NOTIFY(sm, routed);
+}
+
+static const struct round_events round_events = {
+	.snapshot_taken = snapshot_taken,
+	.published = published,
+	.routed = routed,
+};
+
+static void auditing_switch(void *context, uint32_t node)
+{
+	struct sm *sm = context;
+
+	NOTIFY(sm, auditing, node);
+}
+
+void wiring_connect(struct sm *sm)
+{
+	struct sm_parts *parts = sm->parts;
+
+	parts->discovery = discovery_create(&sm->core, &sm->subnet, &discovery_events, sm);
+	parts->peers = peers_create(parts->discovery, &sm->peers);
+	parts->program = program_create(parts->discovery, &sm->assigned, &program_events, sm);
+	parts->flaps = flaps_create(&sm->core);
+	parts->audit = audit_create(parts->program, auditing_switch, sm);
+	parts->round = round_create((struct round_setup){ .program = parts->program,
+							  .peers = parts->peers,
+							  .flaps = parts->flaps,
+							  .view = &sm->view,
+							  .events = &round_events,
+							  .context = sm });
+	election_use(parts->election, parts->discovery, parts->peers);
+}
+
+void wiring_disconnect(struct sm *sm)
+{
+	struct sm_parts *parts = sm->parts;
+
+	round_destroy(parts->round);
+	audit_destroy(parts->audit);
+	flaps_destroy(parts->flaps);
+	program_destroy(parts->program);
+	peers_destroy(parts->peers);
+	discovery_destroy(parts->discovery);
+}
