@@ -17,25 +17,34 @@ bool lab_take_word(struct lab_call *call, const char *what, const char **word)
 
 bool lab_call_is_complete(struct lab_call *call)
 {
-	return !*call->words || error_set(call->error, "\"%s\" is not expected", *call->words);
+	if (*call->words)
+		return error_set(call->error, "\"%s\" is not expected", *call->words);
+	return true;
 }
 
 bool lab_take_node(struct lab_call *call, uint32_t *node)
 {
 	const char *name;
 
-	return lab_take_word(call, "a node", &name) &&
-	       ((*node = lab_find_node(call->lab, name)) != NONE ||
-		error_set(call->error, "no node, or more than one, is called \"%s\"", name));
+	if (!lab_take_word(call, "a node", &name))
+		return false;
+	*node = lab_find_node(call->lab, name);
+	if (*node == NONE)
+		return error_set(call->error, "no node, or more than one, is called \"%s\"", name);
+	return true;
 }
 
 bool lab_take_port(struct lab_call *call, uint32_t *port)
 {
 	const char *name;
 
-	return lab_take_word(call, "a port", &name) &&
-	       ((*port = lab_find_port(call->lab, name)) != NONE ||
-		error_set(call->error, "there is no port \"%s\"; write NODE or NODE:NUMBER", name));
+	if (!lab_take_word(call, "a port", &name))
+		return false;
+	*port = lab_find_port(call->lab, name);
+	if (*port == NONE)
+		return error_set(call->error, "there is no port \"%s\"; write NODE or NODE:NUMBER",
+				 name);
+	return true;
 }
 
 bool lab_take_cable(struct lab_call *call, uint32_t *port)
@@ -67,19 +76,23 @@ bool lab_take_number(struct lab_call *call, uint64_t least, uint64_t most, uint6
 {
 	const char *word;
 
-	return lab_take_word(call, "a number", &word) &&
-	       ((text_parse_number(word, value) && *value >= least && *value <= most) ||
-		error_set(call->error, "\"%s\" is not a number from %" PRIu64 " to %" PRIu64, word,
-			  least, most));
+	if (!lab_take_word(call, "a number", &word))
+		return false;
+	if (!text_parse_number(word, value) || *value < least || *value > most)
+		return error_set(call->error, "\"%s\" is not a number from %" PRIu64 " to %" PRIu64,
+				 word, least, most);
+	return true;
 }
 
 bool lab_take_duration(struct lab_call *call, usec_t *time)
 {
 	const char *word;
 
-	return lab_take_word(call, "a duration", &word) &&
-	       (text_parse_duration(word, time) ||
-		error_set(call->error, "\"%s\" is not a duration such as 250ms", word));
+	if (!lab_take_word(call, "a duration", &word))
+		return false;
+	if (!text_parse_duration(word, time))
+		return error_set(call->error, "\"%s\" is not a duration such as 250ms", word);
+	return true;
 }
 
 bool lab_take_choice(struct lab_call *call, const struct lab_choice *choices, size_t *value)

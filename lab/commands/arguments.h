@@ -1,5 +1,4 @@
-/* Reading the words of a command. A function that returns false has set the error, bar
- * lab_take_if(). */
+/* Reading the words of a command. A function that fails has set the error. */
 #pragma once
 
 #include "lab/device/lab.h"
@@ -33,6 +32,7 @@ bool lab_take_duration(struct lab_call *call, usec_t *time);
 /* The choices end with one that has no name. */
 bool lab_take_choice(struct lab_call *call, const struct lab_choice *choices, size_t *value);
 
+/* Takes the next word only if it is this one. It is no error if it is not. */
 bool lab_take_if(struct lab_call *call, const char *word);
 
 /* A number, or the port that has the LID. */
