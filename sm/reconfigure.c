@@ -62,7 +62,8 @@ static void preview_port(struct program *program, const struct config *config, u
 	for (unsigned row = 0; row < attributes_count(); row++) {
 		const struct port_attribute *attribute = attributes_row(row);
 
-		if (attribute->differs(attributes_state(program->attributes, row), config, port))
+		if (attribute->differs &&
+		    attribute->differs(attributes_state(program->attributes, row), config, port))
 			report(context, port, attribute->name);
 	}
 	if (is_port0(core, port) && switch_settings_differ(program->discovery->switch_settings,

@@ -4,7 +4,6 @@
 #include "sm/audit.h"
 #include "sm/changes.h"
 #include "sm/damage.h"
-#include "sm/discovery/switches.h"
 #include "sm/discovery/traps.h"
 #include "sm/draining.h"
 #include "sm/election/sm_info.h"
@@ -12,6 +11,8 @@
 #include "sm/lifecycle.h"
 #include "sm/observers.h"
 #include "sm/port_alarms.h"
+#include "sm/program/attributes.h"
+#include "sm/program/guid_info.h"
 #include "sm/program/held_keys.h"
 #include "sm/program/ports.h"
 #include "sm/reload.h"
@@ -257,19 +258,12 @@ void sm_reregister(struct sm *sm, uint32_t port)
 	ports_reregister(sm->parts->program->ports, port);
 }
 
-void sm_set_multicast_top(struct sm *sm, uint16_t mlid)
+void sm_set_aliases(struct sm *sm, uint32_t port, unsigned block, const uint8_t *guids)
 {
-	switches_set_multicast_top(sm->parts->discovery->switches, mlid);
-}
+	struct attributes *attributes = sm->parts->program->attributes;
 
-void sm_note_multicast_table(struct sm *sm, uint32_t node, bool refused)
-{
-	uint32_t port0 = port0_of(&sm->core, node);
-
-	if (refused)
-		refusal_note(sm->core.refusals, port0, REFUSES_MFT);
-	else
-		refusal_end(sm->core.refusals, port0, REFUSES_MFT);
+	guid_info_want(attributes_state(attributes, attributes_find(UMAD_SM_ATTR_GUID_INFO)), port,
+		       block, guids);
 }
 
 void sm_review_alarms(struct sm *sm)

@@ -14,6 +14,7 @@
 #include "cli/names.h"
 #include "mad/engine.h"
 #include "sm/election/peer.h"
+#include "sm/multicast/trees.h"
 #include "sm/state/drains.h"
 #include "sm/state/edit.h"
 #include "sm/subnet/core.h"
@@ -41,10 +42,14 @@ struct sm_observer {
 	void (*port_changed)(struct sm_observer *observer, uint32_t port);
 	/* A port's P_Key table has changed. */
 	void (*pkeys_changed)(struct sm_observer *observer, uint32_t port);
-	/* A switch is new to us, or has rebooted: what we wrote there is void. */
-	void (*switch_reset)(struct sm_observer *observer, uint32_t node, bool was_running);
-	/* The audit has come to a switch: compare what was written there with what it holds. */
-	void (*auditing)(struct sm_observer *observer, uint32_t node);
+	/* A block of alias GUIDs that was asked for is on the port, or has been refused. */
+	void (*aliases_written)(struct sm_observer *observer, uint32_t port, unsigned block,
+				bool accepted);
+	/* For whoever keeps the multicast groups: see struct tree_events. */
+	void (*trees_ready)(struct sm_observer *observer);
+	void (*trees_began)(struct sm_observer *observer);
+	void (*list_members)(struct sm_observer *observer, uint32_t offset, member_vec *members);
+	void (*trees_ended)(struct sm_observer *observer);
 	/* A trap from an end port, or from NONE if its LID is unknown: 64 bytes of Notice. */
 	void (*trap)(struct sm_observer *observer, uint32_t port, const uint8_t *notice);
 	/* sm->config has been replaced. */
@@ -75,6 +80,7 @@ struct sm {
 	struct subnet subnet;
 	struct assigned assigned;
 	struct view view;
+	struct trees *trees; /* replaced whenever indices become void */
 	sm_peer_vec peers;
 	struct sm_stats stats;
 	struct sm_alarm alarm;
@@ -140,8 +146,7 @@ const struct drains *sm_drains(const struct sm *sm);
 /* Whether the routes that were last written were planned with the drains in force. */
 bool sm_drains_are_routed(const struct sm *sm);
 
-/* Whether hosts' traffic crosses the link at a switch's port, or a drain, for lack of another way.
- */
+/* Whether hosts' traffic crosses a switch port's link, or a drain that it has no way round. */
 bool sm_link_in_use(const struct sm *sm, uint32_t port);
 bool sm_drain_in_use(const struct sm *sm, const struct drain *drain);
 
@@ -182,11 +187,8 @@ void sm_review_alarms(struct sm *sm);
 /* Tells an end port's host to join its groups again, if it can be told. */
 void sm_reregister(struct sm *sm, uint32_t port);
 
-/* Sets SwitchInfo.MulticastFDBTop, on the switches that have it. */
-void sm_set_multicast_top(struct sm *sm, uint16_t mlid);
-
-/* Says whether a switch refuses its multicast table, for the alarm and the routes. */
-void sm_note_multicast_table(struct sm *sm, uint32_t node, bool refused);
+/* Has a block of an end port's GUIDInfo written, now and whenever the port has lost it. */
+void sm_set_aliases(struct sm *sm, uint32_t port, unsigned block, const uint8_t *guids);
 
 PRINTF_LIKE(3, 4) void sm_log(struct sm *sm, int level, const char *format, ...);
 

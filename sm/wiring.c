@@ -2,6 +2,7 @@
 
 #include "sm/audit.h"
 #include "sm/damage.h"
+#include "sm/discovery/switches.h"
 #include "sm/draining.h"
 #include "sm/election/election.h"
 #include "sm/observers.h"
@@ -152,6 +153,13 @@ static void pkeys_changed(void *context, uint32_t port)
 	NOTIFY(sm, pkeys_changed, port);
 }
 
+static void aliases_written(void *context, uint32_t port, unsigned block, bool accepted)
+{
+	struct sm *sm = context;
+
+	NOTIFY(sm, aliases_written, port, block, accepted);
+}
+
 static void unnamed_keys_found(void *context)
 {
 	struct sm *sm = context;
@@ -164,12 +172,13 @@ static void table_reset(void *context, uint32_t node, bool was_running)
 	struct sm *sm = context;
 
 	round_note_table_reset(sm->parts->round, was_running);
-	NOTIFY(sm, switch_reset, node, was_running);
+	trees_switch_reset(sm->trees, node, was_running);
 }
 
 static const struct program_events program_events = {
 	.service_changed = service_changed,
 	.pkeys_changed = pkeys_changed,
+	.aliases_written = aliases_written,
 	.unnamed_keys_found = unnamed_keys_found,
 	.table_reset = table_reset,
 };
@@ -188,6 +197,7 @@ static void published(void *context, bool has_new_plan, const struct plan *repla
 	if (has_new_plan)
 		summary_note_plan(sm->parts->summary, sm->view.plan, replaced);
 	draining_note_published(sm->parts->draining);
+	trees_published(sm->trees);
 	NOTIFY(sm, published);
 }
 
@@ -196,6 +206,7 @@ static void routed(void *context)
 	struct sm *sm = context;
 
 	draining_note_routed(sm->parts->draining);
+	trees_routed(sm->trees);
 	NOTIFY(sm, routed);
 }
 
@@ -205,11 +216,54 @@ static const struct round_events round_events = {
 	.routed = routed,
 };
 
+static void trees_ready(void *context)
+{
+	struct sm *sm = context;
+
+	NOTIFY(sm, trees_ready);
+}
+
+static void trees_began(void *context)
+{
+	struct sm *sm = context;
+
+	NOTIFY(sm, trees_began);
+}
+
+static void list_members(void *context, uint32_t offset, member_vec *members)
+{
+	struct sm *sm = context;
+
+	NOTIFY(sm, list_members, offset, members);
+}
+
+static void set_multicast_top(void *context, uint16_t mlid)
+{
+	struct sm *sm = context;
+
+	switches_set_multicast_top(sm->parts->discovery->switches, mlid);
+}
+
+static void trees_ended(void *context)
+{
+	struct sm *sm = context;
+
+	NOTIFY(sm, trees_ended);
+}
+
+static const struct tree_events tree_events = {
+	.ready = trees_ready,
+	.round_began = trees_began,
+	.list_members = list_members,
+	.set_top = set_multicast_top,
+	.round_ended = trees_ended,
+};
+
 static void auditing_switch(void *context, uint32_t node)
 {
 	struct sm *sm = context;
 
-	NOTIFY(sm, auditing, node);
+	trees_audit(sm->trees, node);
 }
 
 void wiring_connect(struct sm *sm)
@@ -219,6 +273,7 @@ void wiring_connect(struct sm *sm)
 	parts->discovery = discovery_create(&sm->core, &sm->subnet, &discovery_events, sm);
 	parts->peers = peers_create(parts->discovery, &sm->peers);
 	parts->program = program_create(parts->discovery, &sm->assigned, &program_events, sm);
+	sm->trees = trees_create(&sm->core, &tree_events, sm);
 	parts->flaps = flaps_create(&sm->core);
 	parts->audit = audit_create(parts->program, auditing_switch, sm);
 	parts->round = round_create((struct round_setup){ .program = parts->program,
@@ -237,6 +292,7 @@ void wiring_disconnect(struct sm *sm)
 	round_destroy(parts->round);
 	audit_destroy(parts->audit);
 	flaps_destroy(parts->flaps);
+	trees_destroy(sm->trees);
 	program_destroy(parts->program);
 	peers_destroy(parts->peers);
 	discovery_destroy(parts->discovery);

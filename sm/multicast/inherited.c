@@ -1,7 +1,5 @@
 #include "sm/multicast/inherited.h"
 
-#include "sm/sa/access.h"
-#include "sm/sa/state.h"
 #include "util/sets.h"
 
 static bool contains(const index_vec *ports, uint32_t port)
@@ -107,15 +105,14 @@ void inherited_add_members(const struct fabric *fabric, const index_vec *found, 
 	}
 }
 
-bool inherited_within_partition(const struct sa *sa, const index_vec *found, uint16_t pkey)
+bool inherited_within_partition(const struct core *core, const index_vec *found, uint16_t pkey)
 {
-	const struct subnet *subnet = &sa->sm->subnet;
-
 	vec_foreach(port, found) {
-		uint32_t receiver = receiver_of(&subnet->fabric, *port);
+		uint32_t receiver = receiver_of(live_fabric(core), *port);
 
-		if (receiver != NONE && sa->sm->assigned.ports.at[receiver].pkeys &&
-		    !access_held_key(sa, receiver, pkey))
+		if (receiver == NONE || !assignment_of(core, receiver)->pkeys)
+			continue;
+		if (!assigned_key(assignment_of(core, receiver), pkey))
 			return false;
 	}
 	return true;

@@ -4,10 +4,7 @@
  */
 #pragma once
 
-#include "routing/multicast.h"
-#include "sm/sa/sa.h"
-
-typedef VEC(struct multicast_member) member_vec;
+#include "sm/multicast/trees.h"
 
 /*
  * If what was found is one tree on working links, and reaches these members, lists its ports in
@@ -20,4 +17,4 @@ bool inherited_keep(const struct fabric *fabric, index_vec *found, const member_
 void inherited_add_members(const struct fabric *fabric, const index_vec *found,
 			   member_vec *members);
 
-bool inherited_within_partition(const struct sa *sa, const index_vec *found, uint16_t pkey);
+bool inherited_within_partition(const struct core *core, const index_vec *found, uint16_t pkey);

@@ -1,38 +1,38 @@
 #include "sm/multicast/mft.h"
 
-#include "sm/sa/state.h"
+#include "sm/subnet/refusals.h"
 
-static struct mft *find(const struct sa *sa, uint32_t switch_index)
+static struct mft *find(const struct mfts *mfts, uint32_t switch_index)
 {
-	return switch_index < sa->mfts.by_switch.count ? sa->mfts.by_switch.at[switch_index] : NULL;
+	return switch_index < mfts->by_switch.count ? mfts->by_switch.at[switch_index] : NULL;
 }
 
-struct mft *mft_of(struct sa *sa, uint32_t node_index)
+struct mft *mft_of(struct mfts *mfts, uint32_t node_index)
 {
-	const struct node *node = &sa->sm->subnet.fabric.nodes.at[node_index];
-	struct mft *mft = find(sa, node->switch_index);
+	const struct node *node = node_at(mfts->core, node_index);
+	struct mft *mft = find(mfts, node->switch_index);
 
 	if (mft)
 		return mft;
-	while (sa->mfts.by_switch.count <= node->switch_index)
-		vec_push(&sa->mfts.by_switch, NULL);
+	while (mfts->by_switch.count <= node->switch_index)
+		vec_push(&mfts->by_switch, NULL);
 	mft = xcalloc(1, sizeof(*mft));
 	mft->node = node_index;
-	mft->positions = mft_positions(node);
-	sa->mfts.by_switch.at[node->switch_index] = mft;
+	mft->position_count = mft_positions(node);
+	mfts->by_switch.at[node->switch_index] = mft;
 	return mft;
 }
 
-struct tile *mft_find_block(const struct mft *mft, uint32_t block)
+struct mft_position *mft_find_block(const struct mft *mft, uint32_t block)
 {
 	return mft && block < mft->blocks.count ? mft->blocks.at[block] : NULL;
 }
 
-static void forget_block(const struct mft *mft, struct tile *tiles)
+static void forget_block(const struct mft *mft, struct mft_position *positions)
 {
-	for (uint32_t position = 0; position < mft->positions; position++) {
-		memset(tiles[position].sure, 0, sizeof(tiles->sure));
-		memset(tiles[position].maybe, 0xff, sizeof(tiles->maybe));
+	for (uint32_t position = 0; position < mft->position_count; position++) {
+		memset(positions[position].sure, 0, sizeof(positions->sure));
+		memset(positions[position].maybe, 0xff, sizeof(positions->maybe));
 	}
 }
 
@@ -45,77 +45,78 @@ void mft_forget(struct mft *mft, uint32_t first_block)
 			forget_block(mft, mft->blocks.at[block]);
 }
 
-struct tile *mft_block(struct mft *mft, uint32_t block)
+struct mft_position *mft_block(struct mft *mft, uint32_t block)
 {
 	while (mft->blocks.count <= block)
 		vec_push(&mft->blocks, NULL);
 	if (!mft->blocks.at[block]) {
-		mft->blocks.at[block] = xcalloc(mft->positions, sizeof(struct tile));
+		mft->blocks.at[block] = xcalloc(mft->position_count, sizeof(struct mft_position));
 		if (block >= mft->blocks_known)
 			forget_block(mft, mft->blocks.at[block]);
 	}
 	return mft->blocks.at[block];
 }
 
-static uint32_t capacity_of(const struct sa *sa, uint32_t node)
+static uint32_t capacity_of(const struct mfts *mfts, uint32_t node)
 {
-	return MIN(subnet_switch_field(&sa->sm->subnet, node, IB_SW_MCAST_FDB_CAP_F), MLID_COUNT);
+	return MIN(subnet_switch_field(mfts->core->subnet, node, IB_SW_MCAST_FDB_CAP_F),
+		   MLID_COUNT);
 }
 
-void mft_survey(struct sa *sa)
+void mft_survey(struct mfts *mfts)
 {
-	const struct fabric *fabric = &sa->sm->subnet.fabric;
+	const struct fabric *fabric = live_fabric(mfts->core);
 
-	sa->mfts.capacity = MLID_COUNT;
+	mfts->capacity = MLID_COUNT;
 	vec_foreach(node, &fabric->switches) {
-		uint32_t capacity = capacity_of(sa, *node);
+		uint32_t capacity = capacity_of(mfts, *node);
 
 		/* A switch with no table at all cannot be served, and need not limit the others. */
 		if (fabric->nodes.at[*node].present && capacity)
-			sa->mfts.capacity = MIN(sa->mfts.capacity, capacity);
+			mfts->capacity = MIN(mfts->capacity, capacity);
 	}
 }
 
-uint32_t mft_forwarded(const struct sa *sa, uint32_t node)
+uint32_t mft_forwarded(const struct mfts *mfts, uint32_t node)
 {
-	const struct subnet *subnet = &sa->sm->subnet;
+	const struct subnet *subnet = mfts->core->subnet;
 	uint32_t capabilities = subnet_capabilities(subnet, fabric_port(&subnet->fabric, node, 0));
 	uint32_t top = subnet_switch_field(subnet, node, IB_SW_MCAST_FDB_TOP_F);
 
 	/* A top of 0 is one that no manager has set, and limits nothing. */
 	if (!top || !(capabilities & CAP_MULTICAST_FDB_TOP))
-		return capacity_of(sa, node);
-	return MIN(capacity_of(sa, node), MAX(top, MAX_UNICAST_LID) - MAX_UNICAST_LID);
+		return capacity_of(mfts, node);
+	return MIN(capacity_of(mfts, node), MAX(top, MAX_UNICAST_LID) - MAX_UNICAST_LID);
 }
 
-bool mft_all_forward(const struct sa *sa, uint32_t count)
+bool mft_all_forward(const struct mfts *mfts, uint32_t count)
 {
-	const struct fabric *fabric = &sa->sm->subnet.fabric;
+	const struct fabric *fabric = live_fabric(mfts->core);
 
 	vec_foreach(node, &fabric->switches)
 		if (fabric->nodes.at[*node].present &&
-		    mft_forwarded(sa, *node) < MIN(count, capacity_of(sa, *node)))
+		    mft_forwarded(mfts, *node) < MIN(count, capacity_of(mfts, *node)))
 			return false;
 	return true;
 }
 
-void mft_use(struct sa *sa, uint32_t offset)
+void mft_use(struct mfts *mfts, uint32_t offset)
 {
-	sa->mfts.blocks_in_use = MAX(sa->mfts.blocks_in_use, offset / MLIDS_PER_BLOCK + 1);
+	mfts->blocks_in_use = MAX(mfts->blocks_in_use, offset / MLIDS_PER_BLOCK + 1);
 }
 
-static uint32_t blocks_to_keep(const struct sa *sa, uint32_t node)
+static uint32_t blocks_to_keep(const struct mfts *mfts, uint32_t node)
 {
-	return MIN(sa->mfts.blocks_in_use, DIV_ROUND_UP(capacity_of(sa, node), MLIDS_PER_BLOCK));
+	return MIN(mfts->blocks_in_use, DIV_ROUND_UP(capacity_of(mfts, node), MLIDS_PER_BLOCK));
 }
 
-void mft_add_unknown_blocks(struct sa *sa)
+void mft_add_unknown_blocks(struct mfts *mfts)
 {
-	vec_foreach(node, &sa->sm->subnet.fabric.switches) {
-		struct mft *mft = mft_of(sa, *node);
+	vec_foreach(node, &live_fabric(mfts->core)->switches) {
+		struct mft *mft = mft_of(mfts, *node);
 
-		while (mft->blocks_known < sa->mfts.blocks_in_use &&
-		       mft->blocks_known < blocks_to_keep(sa, *node)) {
+		while (mft->blocks_known < mfts->blocks_in_use &&
+		       mft->blocks_known < blocks_to_keep(mfts, *node)) {
 			mft_block(mft, mft->blocks_known);
 			mft->blocks_known++;
 			mft->dirty = true;
@@ -123,21 +124,21 @@ void mft_add_unknown_blocks(struct sa *sa)
 	}
 }
 
-void mft_want(struct sa *sa, uint32_t port, uint32_t offset, bool wanted)
+void mft_want(struct mfts *mfts, uint32_t port, uint32_t offset, bool wanted)
 {
-	const struct port *p = &sa->sm->subnet.fabric.ports.at[port];
+	const struct port *p = port_at(mfts->core, port);
 
-	if (offset >= capacity_of(sa, p->node) && wanted)
+	if (offset >= capacity_of(mfts, p->node) && wanted)
 		return;
 
-	struct mft *mft = mft_of(sa, p->node);
+	struct mft *mft = mft_of(mfts, p->node);
 
 	if (!wanted && !mft_find_block(mft, offset / MLIDS_PER_BLOCK))
 		return;
 
-	struct tile *tile =
+	struct mft_position *masks =
 		&mft_block(mft, offset / MLIDS_PER_BLOCK)[p->number / PORTS_PER_POSITION];
-	uint16_t *entry = &tile->wanted[offset % MLIDS_PER_BLOCK];
+	uint16_t *entry = &masks->wanted[offset % MLIDS_PER_BLOCK];
 	uint16_t bit = 1 << p->number % PORTS_PER_POSITION;
 
 	*entry = wanted ? *entry | bit : *entry & ~bit;
@@ -148,35 +149,38 @@ void mft_want(struct sa *sa, uint32_t port, uint32_t offset, bool wanted)
  * A switch that trees avoid wants an empty table, which it may hold without taking any write. So
  * one that refuses is asked for a harmless entry too: holding that proves that it has recovered.
  */
-void mft_set_refusing(struct sa *sa, struct mft *mft, bool refuses)
+void mft_set_refusing(struct mfts *mfts, struct mft *mft, bool refuses)
 {
-	uint32_t port0 = sa->sm->subnet.fabric.nodes.at[mft->node].first_port;
+	uint32_t port0 = port0_of(mfts->core, mft->node);
 
-	sm_note_multicast_table(sa->sm, mft->node, refuses);
+	if (refuses)
+		refusal_note(mfts->core->refusals, port0, REFUSES_MFT);
+	else
+		refusal_end(mfts->core->refusals, port0, REFUSES_MFT);
 	if (refuses == mft->refuses)
 		return;
 	mft->refuses = refuses;
 	if (refuses)
-		sa->mfts.refusing++;
+		mfts->refusing++;
 	else
-		sa->mfts.refusing--;
-	mft_want(sa, port0, MLIDS_PER_BLOCK - 1, refuses);
+		mfts->refusing--;
+	mft_want(mfts, port0, MLIDS_PER_BLOCK - 1, refuses);
 }
 
 /* The table of the switch at the other end of a trunk, or NULL. */
-static const struct mft *beyond(const struct sa *sa, uint32_t trunk)
+static const struct mft *far_end(const struct mfts *mfts, uint32_t trunk)
 {
-	const struct fabric *fabric = &sa->sm->subnet.fabric;
+	const struct fabric *fabric = live_fabric(mfts->core);
 
-	return find(sa, fabric_node_of(fabric, fabric->ports.at[trunk].peer)->switch_index);
+	return find(mfts, fabric_node_of(fabric, fabric->ports.at[trunk].peer)->switch_index);
 }
 
-uint16_t mft_dead_ends(const struct sa *sa, const struct mft *mft, uint32_t position)
+uint16_t mft_dead_ends(const struct mfts *mfts, const struct mft *mft, uint32_t position)
 {
-	const struct fabric *fabric = &sa->sm->subnet.fabric;
+	const struct fabric *fabric = live_fabric(mfts->core);
 	uint16_t ports = 0;
 
-	if (!sa->mfts.refusing)
+	if (!mfts->refusing)
 		return 0;
 	node_foreach_port(port, &fabric->nodes.at[mft->node]) {
 		unsigned number = fabric->ports.at[port].number;
@@ -184,7 +188,7 @@ uint16_t mft_dead_ends(const struct sa *sa, const struct mft *mft, uint32_t posi
 		if (number / PORTS_PER_POSITION != position || !fabric_is_trunk(fabric, port))
 			continue;
 
-		const struct mft *far = beyond(sa, port);
+		const struct mft *far = far_end(mfts, port);
 
 		if (far && far->refuses)
 			ports |= 1 << number % PORTS_PER_POSITION;
@@ -192,110 +196,119 @@ uint16_t mft_dead_ends(const struct sa *sa, const struct mft *mft, uint32_t posi
 	return ports;
 }
 
-bool mft_may_receive(const struct sa *sa, const struct mft *mft, uint32_t offset)
+bool mft_may_receive(const struct mfts *mfts, const struct mft *mft, uint32_t offset)
 {
-	const struct fabric *fabric = &sa->sm->subnet.fabric;
+	const struct fabric *fabric = live_fabric(mfts->core);
 	uint32_t block = offset / MLIDS_PER_BLOCK;
 
 	node_foreach_port(port, &fabric->nodes.at[mft->node]) {
 		if (!fabric_is_trunk(fabric, port))
 			continue;
 
-		const struct mft *far = beyond(sa, port);
-		const struct tile *tiles = mft_find_block(far, block);
+		const struct mft *far = far_end(mfts, port);
+		const struct mft_position *positions = mft_find_block(far, block);
 		unsigned number = fabric->ports.at[fabric->ports.at[port].peer].number;
 
-		if (!far || (!tiles && block >= far->blocks_known))
+		if (!far || (!positions && block >= far->blocks_known))
 			return true;
-		if (tiles && tiles[number / PORTS_PER_POSITION].maybe[offset % MLIDS_PER_BLOCK] &
-				     1 << number % PORTS_PER_POSITION)
+		if (positions &&
+		    positions[number / PORTS_PER_POSITION].maybe[offset % MLIDS_PER_BLOCK] &
+			    1 << number % PORTS_PER_POSITION)
 			return true;
 	}
 	return false;
 }
 
-bool mft_tile_is_exact(const struct tile *tile)
+bool mft_position_is_exact(const struct mft_position *masks)
 {
-	return !memcmp(tile->sure, tile->wanted, sizeof(tile->sure)) &&
-	       !memcmp(tile->maybe, tile->wanted, sizeof(tile->maybe));
+	return !memcmp(masks->sure, masks->wanted, sizeof(masks->sure)) &&
+	       !memcmp(masks->maybe, masks->wanted, sizeof(masks->maybe));
 }
 
 /* Whether the switch holds what it should. Frees the blocks that are rightly empty. */
 static bool holds_wanted(struct mft *mft)
 {
-	static const struct tile empty;
+	static const struct mft_position empty;
 	bool all_exact = true;
 
 	for (uint32_t block = 0; block < mft->blocks.count; block++) {
-		struct tile *tiles = mft->blocks.at[block];
+		struct mft_position *positions = mft->blocks.at[block];
 		bool needed = block >= mft->blocks_known;
 
-		for (uint32_t position = 0; tiles && position < mft->positions; position++) {
-			all_exact &= mft_tile_is_exact(&tiles[position]);
-			needed |= memcmp(&tiles[position], &empty, sizeof(empty)) != 0;
+		for (uint32_t position = 0; positions && position < mft->position_count;
+		     position++) {
+			all_exact &= mft_position_is_exact(&positions[position]);
+			needed |= memcmp(&positions[position], &empty, sizeof(empty)) != 0;
 		}
 		if (!needed) {
-			free(tiles);
+			free(positions);
 			mft->blocks.at[block] = NULL;
 		}
 	}
 	return all_exact;
 }
 
-bool mft_settle(struct sa *sa)
+bool mft_settle(struct mfts *mfts)
 {
 	bool settled = true;
 
-	vec_foreach(entry, &sa->mfts.by_switch) {
+	vec_foreach(entry, &mfts->by_switch) {
 		struct mft *mft = *entry;
 
-		if (mft && mft->dirty && sa->sm->subnet.fabric.nodes.at[mft->node].present) {
+		if (mft && mft->dirty && node_at(mfts->core, mft->node)->present) {
 			mft->dirty = mft->silent || !holds_wanted(mft);
 			settled &= !mft->dirty;
-		}
-		if (mft && mft->refuses &&
-		    (!mft->dirty || !sa->sm->subnet.fabric.nodes.at[mft->node].present)) {
-			mft_set_refusing(sa, mft, false);
-			trees_request_round(sa);
 		}
 	}
 	return settled;
 }
 
-bool mft_is_written(const struct sa *sa, uint32_t switch_index, uint32_t offset)
+bool mft_end_refusals(struct mfts *mfts)
 {
-	const struct mft *mft = find(sa, switch_index);
-	const struct tile *tiles = mft_find_block(mft, offset / MLIDS_PER_BLOCK);
+	uint32_t before = mfts->refusing;
+
+	vec_foreach(entry, &mfts->by_switch) {
+		struct mft *mft = *entry;
+
+		if (!mft || !mft->refuses)
+			continue;
+		if (!mft->dirty || !node_at(mfts->core, mft->node)->present)
+			mft_set_refusing(mfts, mft, false);
+	}
+	return mfts->refusing != before;
+}
+
+bool mft_is_written(const struct mfts *mfts, uint32_t switch_index, uint32_t offset)
+{
+	const struct mft *mft = find(mfts, switch_index);
+	const struct mft_position *positions = mft_find_block(mft, offset / MLIDS_PER_BLOCK);
 	uint32_t i = offset % MLIDS_PER_BLOCK;
 
-	for (uint32_t position = 0; tiles && position < mft->positions; position++)
-		if (tiles[position].wanted[i] & ~tiles[position].sure[i] &
-		    ~mft_dead_ends(sa, mft, position))
+	for (uint32_t position = 0; positions && position < mft->position_count; position++)
+		if (positions[position].wanted[i] & ~positions[position].sure[i] &
+		    ~mft_dead_ends(mfts, mft, position))
 			return false;
 	return true;
 }
 
-void mft_get_block(const struct sa *sa, uint32_t switch_index, unsigned block, unsigned position,
-		   uint8_t *data)
+void mft_get_block(const struct mfts *mfts, uint32_t switch_index, unsigned block,
+		   unsigned position, uint8_t *data)
 {
-	const struct tile *tiles = mft_find_block(find(sa, switch_index), block);
+	const struct mft_position *positions = mft_find_block(find(mfts, switch_index), block);
 
 	for (uint32_t i = 0; i < MLIDS_PER_BLOCK; i++)
-		put_be16(data + 2 * i, tiles ? tiles[position].sure[i] : 0);
+		put_be16(data + 2 * i, positions ? positions[position].sure[i] : 0);
 }
 
-void mft_clear(struct sa *sa)
+void mft_free_all(struct mfts *mfts)
 {
-	struct mfts *mfts = &sa->mfts;
-
 	vec_foreach(entry, &mfts->by_switch) {
 		if (!*entry)
 			continue;
-		vec_foreach(tiles, &(*entry)->blocks)
-			free(*tiles);
+		vec_foreach(positions, &(*entry)->blocks)
+			free(*positions);
 		vec_free(&(*entry)->blocks);
 		free(*entry);
 	}
 	vec_free(&mfts->by_switch);
-	*mfts = (struct mfts){ 0 };
 }

@@ -14,31 +14,29 @@ enum mft_pass {
 	MFT_GRAFT
 };
 
-struct mft_io {
-	/* Switches take turns, each with no more in flight than it can answer at once. */
-	TAILQ_HEAD(mft_queue, mft) to_read, to_write;
-	struct mad_client reads, writes, probes, audits;
-	enum mft_pass pass;
-	uint64_t blocked[BIT_WORDS(MLID_COUNT + 1)]; /* MLIDs to which no trunk may be added yet */
-	struct log_limit failures;
+struct mft_io_hooks {
+	void (*found)(void *context, uint32_t offset, uint32_t port); /* in a table that was read */
+	void (*finished)(void *context);			      /* the reads, or a pass */
+	void (*needs_round)(void *context); /* a table has drifted, or a silent switch is back */
+	void *context;
 };
 
-void mft_io_init(struct sa *sa);
-void mft_io_clear(struct sa *sa);
+struct mft_io *mft_io_create(struct mfts *mfts, struct mft_io_hooks hooks);
+void mft_io_destroy(struct mft_io *io);
 
-/* Forgets what a switch holds. That of one that was running is read, and given to the trees. */
-void mft_io_reset(struct sa *sa, uint32_t node, bool was_running);
+/* Forgets what a switch holds. That of one that was running is read. */
+void mft_io_reset(struct mft_io *io, uint32_t node, bool was_running);
 
-/* Goes on with those reads. True if none is left; otherwise it calls trees_wake() when so. */
-bool mft_io_read(struct sa *sa);
+/* Goes on with those reads. True if none is left; otherwise the hook says when. */
+bool mft_io_read(struct mft_io *io);
 
-/* The trees are woken when the pass ends. Switches that have stopped answering are left out. */
-void mft_io_start_pass(struct sa *sa, enum mft_pass pass);
-void mft_io_cancel_pass(struct sa *sa);
-bool mft_io_is_writing(const struct sa *sa);
+/* The hook says when it ends. Switches that have stopped answering are left out. */
+void mft_io_start_pass(struct mft_io *io, enum mft_pass pass);
+void mft_io_cancel_pass(struct mft_io *io);
+bool mft_io_is_writing(const struct mft_io *io);
 
 /* Reads a switch's blocks that are in use, in the background, and mends any that differs. */
-void mft_io_audit(struct sa *sa, uint32_t node);
+void mft_io_audit(struct mft_io *io, uint32_t node);
 
-/* Asks the silent switches whether they are back. One that is has the trees start a round. */
-void mft_io_probe(struct sa *sa);
+/* Asks the silent switches whether they are back. */
+void mft_io_probe(struct mft_io *io);

@@ -1,7 +1,7 @@
 #include "sm/multicast/trees.h"
 
 #include "sm/multicast/inherited.h"
-#include "sm/sa/state.h"
+#include "sm/multicast/mft_io.h"
 
 enum {
 	SLICE_WORK = 4096, /* in members and ports */
@@ -13,95 +13,103 @@ enum {
 #define TOP_POLL_INTERVAL MSEC
 #define TOP_TIMEOUT (500 * MSEC)
 
-void trees_wake(struct sa *sa)
+struct tree {
+	index_vec ports;     /* switch ports, ascending */
+	index_vec inherited; /* the same, as found */
+	bool dirty;
+};
+
+enum tree_phase {
+	TREES_IDLE,
+	TREES_COMPUTING,
+	TREES_PRUNING,
+	TREES_GRAFTING,
+	TREES_RAISING_TOP,
+};
+
+struct trees {
+	const struct core *core;
+	const struct tree_events *events;
+	void *context;
+	struct mfts mfts;
+	struct mft_io *io;
+
+	VEC(struct tree) by_mlid;
+	uint16_t top; /* as last asked for; 0 if never */
+	bool routed;  /* the view's routes are installed, and its trunks Active */
+	bool has_been_ready;
+	bool round_wanted;
+	enum tree_phase phase;
+	uint32_t next;	     /* the next tree to compute */
+	usec_t top_deadline; /* when to stop waiting for a MulticastFDBTop that was raised */
+	usec_t backoff;	     /* before the next try at writes that failed */
+	struct timer step, retry, grace;
+};
+
+static void wake(struct trees *trees)
 {
-	if (!timer_is_set(&sa->trees.step))
-		env_timer_start(sa->sm->env, &sa->trees.step, 0);
+	if (!timer_is_set(&trees->step))
+		env_timer_start(trees->core->env, &trees->step, 0);
 }
 
-void trees_request_round(struct sa *sa)
+void trees_request_round(struct trees *trees)
 {
-	sa->trees.round_wanted = true;
-	trees_wake(sa);
+	trees->round_wanted = true;
+	wake(trees);
 }
 
-void trees_touch(struct sa *sa, uint32_t offset)
+void trees_touch(struct trees *trees, uint32_t offset)
 {
-	struct trees *trees = &sa->trees;
-
 	while (trees->by_mlid.count <= offset)
 		vec_push(&trees->by_mlid, (struct tree){ 0 });
 	trees->by_mlid.at[offset].dirty = true;
-	trees_request_round(sa);
+	trees_request_round(trees);
 }
 
-enum progress trees_await(struct query *query, uint32_t offset, uint32_t port)
+static void inherit(void *context, uint32_t offset, uint32_t port)
 {
-	query->cursor.outer = offset;
-	query->cursor.inner = port;
-	trees_request_round(query->sa);
-	return backlog_park(query, &query->sa->trees.waiting);
+	struct trees *trees = context;
+
+	trees_touch(trees, offset);
+	mft_use(&trees->mfts, offset);
+	vec_push(&trees->by_mlid.at[offset].inherited, port);
+	env_timer_start(trees->core->env, &trees->grace, INHERITANCE_GRACE);
 }
 
-void trees_inherit(struct sa *sa, uint32_t offset, uint32_t port)
+bool trees_is_inherited(const struct trees *trees, uint32_t offset)
 {
-	trees_touch(sa, offset);
-	mft_use(sa, offset);
-	vec_push(&sa->trees.by_mlid.at[offset].inherited, port);
-	env_timer_start(sa->sm->env, &sa->trees.grace, INHERITANCE_GRACE);
+	return offset < trees->by_mlid.count && trees->by_mlid.at[offset].inherited.count;
 }
 
-bool trees_is_inherited(const struct sa *sa, uint32_t offset)
+bool trees_may_belong_to(const struct trees *trees, uint32_t offset, uint16_t pkey)
 {
-	return offset < sa->trees.by_mlid.count && sa->trees.by_mlid.at[offset].inherited.count;
-}
-
-bool trees_may_belong_to(const struct sa *sa, uint32_t offset, uint16_t pkey)
-{
-	return !trees_is_inherited(sa, offset) ||
-	       inherited_within_partition(sa, &sa->trees.by_mlid.at[offset].inherited, pkey);
+	return !trees_is_inherited(trees, offset) ||
+	       inherited_within_partition(trees->core, &trees->by_mlid.at[offset].inherited, pkey);
 }
 
 static void end_grace(struct timer *timer)
 {
-	struct sa *sa = container_of(timer, struct sa, trees.grace);
+	struct trees *trees = container_of(timer, struct trees, grace);
 
-	for (uint32_t offset = 0; offset < sa->trees.by_mlid.count; offset++) {
-		if (trees_is_inherited(sa, offset)) {
-			vec_free(&sa->trees.by_mlid.at[offset].inherited);
-			trees_touch(sa, offset);
-		}
-	}
-}
-
-static void gather_members(const struct sa *sa, uint32_t offset, member_vec *members)
-{
-	const struct fabric *fabric = sa->sm->view.fabric;
-	const struct group *group;
-
-	LIST_FOREACH(group, &sa->groups.by_mlid[offset], sharing) {
-		vec_foreach(member, &group->public.members) {
-			uint32_t port = map_get(&fabric->port_by_guid, member->port_guid);
-
-			if (port != NONE)
-				*vec_add(members) =
-					(struct multicast_member){ port, member->join_state &
-										 JOIN_RECEIVES };
+	for (uint32_t offset = 0; offset < trees->by_mlid.count; offset++) {
+		if (trees_is_inherited(trees, offset)) {
+			vec_free(&trees->by_mlid.at[offset].inherited);
+			trees_touch(trees, offset);
 		}
 	}
 }
 
 /* Takes the new ports over. Both lists ascend. */
-static void replace_ports(struct sa *sa, uint32_t offset, const index_vec *new)
+static void replace_ports(struct trees *trees, uint32_t offset, const index_vec *new)
 {
-	index_vec *old = &sa->trees.by_mlid.at[offset].ports;
+	index_vec *old = &trees->by_mlid.at[offset].ports;
 
 	for (uint32_t i = 0, j = 0; i < old->count || j < new->count;) {
 		uint32_t was = i < old->count ? old->at[i] : NONE;
 		uint32_t is = j < new->count ? new->at[j] : NONE;
 
 		if (was != is)
-			mft_want(sa, MIN(was, is), offset, is < was);
+			mft_want(&trees->mfts, MIN(was, is), offset, is < was);
 		i += was <= is;
 		j += is <= was;
 	}
@@ -110,24 +118,24 @@ static void replace_ports(struct sa *sa, uint32_t offset, const index_vec *new)
 }
 
 /* Returns the work done. */
-static uint32_t compute(struct sa *sa, uint32_t offset)
+static uint32_t compute(struct trees *trees, uint32_t offset)
 {
-	const struct view *view = &sa->sm->view;
-	struct tree *tree = &sa->trees.by_mlid.at[offset];
+	const struct view *view = trees->core->view;
+	struct tree *tree = &trees->by_mlid.at[offset];
 	member_vec members = { 0 };
 	index_vec ports = { 0 };
 
 	tree->dirty = false;
-	gather_members(sa, offset, &members);
+	trees->events->list_members(trees->context, offset, &members);
 	if (members.count)
-		mft_use(sa, offset);
+		mft_use(&trees->mfts, offset);
 	if (!inherited_keep(view->fabric, &tree->inherited, &members, &ports)) {
 		inherited_add_members(view->fabric, &tree->inherited, &members);
 		if (members.count)
 			multicast_tree(view->plan, view->fabric, FIRST_MULTICAST_LID + offset,
 				       members.at, members.count, &ports);
 	}
-	replace_ports(sa, offset, &ports);
+	replace_ports(trees, offset, &ports);
 
 	uint32_t work = TREE_WORK + members.count + ports.count;
 
@@ -136,202 +144,237 @@ static uint32_t compute(struct sa *sa, uint32_t offset)
 }
 
 /* False if there is more to do. */
-static bool compute_some(struct sa *sa)
+static bool compute_some(struct trees *trees)
 {
-	struct trees *trees = &sa->trees;
-
 	for (uint32_t work = 0; work < SLICE_WORK && trees->next < trees->by_mlid.count;
 	     trees->next++)
 		if (trees->by_mlid.at[trees->next].dirty)
-			work += compute(sa, trees->next);
+			work += compute(trees, trees->next);
 	return trees->next == trees->by_mlid.count;
 }
 
 /* The top goes to the end of a block, so that few joins have to wait for it. */
-static void update_top(struct sa *sa)
+static void update_top(struct trees *trees)
 {
-	struct trees *trees = &sa->trees;
 	uint16_t top = FIRST_MULTICAST_LID - 1 +
-		       MIN(sa->mfts.blocks_in_use * MLIDS_PER_BLOCK, sa->mfts.capacity);
+		       MIN(trees->mfts.blocks_in_use * MLIDS_PER_BLOCK, trees->mfts.capacity);
 
 	if (top > trees->top)
-		trees->top_deadline = env_now(sa->sm->env) + TOP_TIMEOUT;
+		trees->top_deadline = core_now(trees->core) + TOP_TIMEOUT;
 	if (top != trees->top)
-		sm_set_multicast_top(sa->sm, top);
+		trees->events->set_top(trees->context, top);
 	trees->top = top;
 }
 
-/* Trouble elsewhere in the tree does not hold a join back, so long as its own switch is ready. */
-static bool reaches(const struct sa *sa, uint32_t offset, uint32_t port)
+bool trees_reach(const struct trees *trees, uint32_t offset, uint32_t port)
 {
-	const struct fabric *fabric = sa->sm->view.fabric;
+	const struct fabric *fabric = trees->core->view->fabric;
 
 	if (port >= fabric->ports.count || !fabric_is_attached(fabric, port))
 		return false;
 	if (!fabric_on_switch(fabric, port))
 		port = fabric->ports.at[port].peer;
-	return mft_is_written(sa, fabric_node_of(fabric, port)->switch_index, offset);
+	return mft_is_written(&trees->mfts, fabric_node_of(fabric, port)->switch_index, offset);
 }
 
-static void finish_round(struct sa *sa)
+static void finish_round(struct trees *trees)
 {
-	struct trees *trees = &sa->trees;
-
-	for (struct query *query = TAILQ_FIRST(&trees->answering), *next; query; query = next) {
-		next = TAILQ_NEXT(query, link);
-		if (reaches(sa, query->cursor.outer, query->cursor.inner))
-			backlog_answer(query);
-	}
-	if (mft_settle(sa)) {
+	trees->events->round_ended(trees->context);
+	if (mft_settle(&trees->mfts)) {
 		trees->backoff = FIRST_BACKOFF;
-		env_timer_stop(sa->sm->env, &trees->retry);
+		env_timer_stop(trees->core->env, &trees->retry);
 	} else if (!timer_is_set(&trees->retry)) {
-		env_timer_start(sa->sm->env, &trees->retry, trees->backoff);
+		env_timer_start(trees->core->env, &trees->retry, trees->backoff);
 		trees->backoff = MIN(2 * trees->backoff, MAX_BACKOFF);
 	}
+	if (mft_end_refusals(&trees->mfts))
+		trees_request_round(trees);
 }
 
 static void retry(struct timer *timer)
 {
-	struct sa *sa = container_of(timer, struct sa, trees.retry);
+	struct trees *trees = container_of(timer, struct trees, retry);
 
-	mft_io_probe(sa);
-	trees_request_round(sa);
+	mft_io_probe(trees->io);
+	trees_request_round(trees);
 }
 
 /* No group is made, and no table written, until we know what the switches hold. */
-static bool prepare(struct sa *sa)
+static bool prepare(struct trees *trees)
 {
-	if (!sa->sm->view.fabric || !mft_io_read(sa))
+	if (!trees->core->view->fabric || !mft_io_read(trees->io))
 		return false;
-	if (!sa->groups.started || groups_can_catch_up(sa))
-		groups_configure(sa);
+	trees->has_been_ready = true;
+	trees->events->ready(trees->context);
 	return true;
 }
 
-static bool begin_round(struct sa *sa)
+static bool top_is_raised(struct trees *trees)
 {
-	struct trees *trees = &sa->trees;
-
-	if (!trees->round_wanted || !prepare(sa) || !trees->routed)
-		return false;
-	for (struct query *query; (query = TAILQ_FIRST(&trees->waiting));)
-		backlog_park(query, &trees->answering);
-	trees->round_wanted = false;
-	trees->next = 0;
-	return true;
-}
-
-static bool top_is_raised(struct sa *sa)
-{
-	struct trees *trees = &sa->trees;
-
-	if (env_now(sa->sm->env) < trees->top_deadline &&
-	    !mft_all_forward(sa, trees->top - MAX_UNICAST_LID)) {
-		env_timer_start(sa->sm->env, &trees->step, TOP_POLL_INTERVAL);
+	if (core_now(trees->core) < trees->top_deadline &&
+	    !mft_all_forward(&trees->mfts, trees->top - MAX_UNICAST_LID)) {
+		env_timer_start(trees->core->env, &trees->step, TOP_POLL_INTERVAL);
 		return false;
 	}
 	trees->top_deadline = 0;
 	return true;
 }
 
+/* Enters a phase, and starts its work. */
+static void change_phase(struct trees *trees, enum tree_phase phase)
+{
+	trees->phase = phase;
+	switch (phase) {
+	case TREES_IDLE:
+		break;
+	case TREES_COMPUTING:
+		trees->events->round_began(trees->context);
+		trees->round_wanted = false;
+		trees->next = 0;
+		break;
+	case TREES_PRUNING:
+		mft_io_start_pass(trees->io, MFT_PRUNE);
+		break;
+	case TREES_GRAFTING:
+		mft_io_start_pass(trees->io, MFT_GRAFT);
+		break;
+	case TREES_RAISING_TOP:
+		update_top(trees);
+		break;
+	}
+}
+
 static void step(struct timer *timer)
 {
-	struct sa *sa = container_of(timer, struct sa, trees.step);
-	struct trees *trees = &sa->trees;
+	struct trees *trees = container_of(timer, struct trees, step);
 
-	if (trees->phase == ROUND_NONE && begin_round(sa))
-		trees->phase = ROUND_COMPUTING;
-	if (trees->phase == ROUND_COMPUTING) {
-		if (!compute_some(sa)) {
-			trees_wake(sa);
+	if (trees->phase == TREES_IDLE && trees->round_wanted && prepare(trees) && trees->routed)
+		change_phase(trees, TREES_COMPUTING);
+	if (trees->phase == TREES_COMPUTING) {
+		if (!compute_some(trees)) {
+			wake(trees);
 			return;
 		}
-		trees->phase = ROUND_PRUNING;
-		mft_io_start_pass(sa, MFT_PRUNE);
+		change_phase(trees, TREES_PRUNING);
 	}
-	if (trees->phase == ROUND_PRUNING && !mft_io_is_writing(sa)) {
-		trees->phase = ROUND_GRAFTING;
-		mft_io_start_pass(sa, MFT_GRAFT);
-	}
-	if (trees->phase == ROUND_GRAFTING && !mft_io_is_writing(sa)) {
-		trees->phase = ROUND_RAISING_TOP;
-		update_top(sa);
-	}
-	if (trees->phase == ROUND_RAISING_TOP && top_is_raised(sa)) {
-		trees->phase = ROUND_NONE;
-		finish_round(sa);
+	if (trees->phase == TREES_PRUNING && !mft_io_is_writing(trees->io))
+		change_phase(trees, TREES_GRAFTING);
+	if (trees->phase == TREES_GRAFTING && !mft_io_is_writing(trees->io))
+		change_phase(trees, TREES_RAISING_TOP);
+	if (trees->phase == TREES_RAISING_TOP && top_is_raised(trees)) {
+		change_phase(trees, TREES_IDLE);
+		finish_round(trees);
 		if (trees->round_wanted)
-			trees_wake(sa);
+			wake(trees);
 	}
 }
 
-/* The joins that it would have answered go to the next. */
-static void abandon_round(struct sa *sa)
+static void abandon_round(struct trees *trees)
 {
-	mft_io_cancel_pass(sa);
-	sa->trees.phase = ROUND_NONE;
-	trees_request_round(sa);
+	mft_io_cancel_pass(trees->io);
+	change_phase(trees, TREES_IDLE);
+	trees_request_round(trees);
 }
 
-void trees_published(struct sa *sa)
+void trees_published(struct trees *trees)
 {
-	sa->trees.routed = false;
-	mft_survey(sa);
+	trees->routed = false;
+	mft_survey(&trees->mfts);
 	/* Trees that are being written are whole, and match the routes that are still installed. */
-	if (sa->trees.phase == ROUND_COMPUTING)
-		abandon_round(sa);
+	if (trees->phase == TREES_COMPUTING)
+		abandon_round(trees);
 	/* On a cold start, the top can then go out with each switch's other settings. */
-	if (!sa->groups.started && prepare(sa))
-		update_top(sa);
-	trees_request_round(sa);
+	if (!trees->has_been_ready && prepare(trees))
+		update_top(trees);
+	trees_request_round(trees);
 }
 
-void trees_routed(struct sa *sa)
+void trees_routed(struct trees *trees)
 {
-	sa->trees.routed = true;
-	vec_foreach(tree, &sa->trees.by_mlid)
+	trees->routed = true;
+	vec_foreach(tree, &trees->by_mlid)
 		tree->dirty = true;
-	trees_request_round(sa);
+	trees_request_round(trees);
 }
 
-void trees_switch_reset(struct sa *sa, uint32_t node, bool was_running)
+void trees_switch_reset(struct trees *trees, uint32_t node, bool was_running)
 {
-	abandon_round(sa);
-	mft_io_reset(sa, node, was_running);
+	abandon_round(trees);
+	mft_io_reset(trees->io, node, was_running);
 }
 
-bool trees_are_idle(const struct sa *sa)
+bool trees_are_routed(const struct trees *trees)
 {
-	const struct trees *trees = &sa->trees;
+	return trees->routed;
+}
 
-	if (trees->phase != ROUND_NONE || trees->round_wanted)
+bool trees_are_idle(const struct trees *trees)
+{
+	if (trees->phase != TREES_IDLE || trees->round_wanted)
 		return false;
-	return !timer_is_set(&trees->retry) || sa->mfts.refusing; /* those are retried for ever */
+	return !timer_is_set(&trees->retry) ||
+	       trees->mfts.refusing; /* those are retried for ever */
 }
 
-void trees_init(struct sa *sa)
+void trees_audit(struct trees *trees, uint32_t node)
 {
-	sa->trees = (struct trees){ .backoff = FIRST_BACKOFF,
-				    .step.fire = step,
-				    .retry.fire = retry,
-				    .grace.fire = end_grace };
-	TAILQ_INIT(&sa->trees.waiting);
-	TAILQ_INIT(&sa->trees.answering);
+	mft_io_audit(trees->io, node);
 }
 
-void trees_clear(struct sa *sa)
+uint32_t trees_capacity(const struct trees *trees)
 {
-	struct trees *trees = &sa->trees;
+	return trees->mfts.capacity;
+}
 
-	assert(TAILQ_EMPTY(&trees->waiting) && TAILQ_EMPTY(&trees->answering));
-	env_timer_stop(sa->sm->env, &trees->step);
-	env_timer_stop(sa->sm->env, &trees->retry);
-	env_timer_stop(sa->sm->env, &trees->grace);
+uint32_t trees_count(const struct trees *trees)
+{
+	return trees->by_mlid.count;
+}
+
+void trees_get_block(const struct trees *trees, uint32_t switch_index, unsigned block,
+		     unsigned position, uint8_t *data)
+{
+	mft_get_block(&trees->mfts, switch_index, block, position, data);
+}
+
+static void io_finished(void *context)
+{
+	wake(context);
+}
+
+static void io_needs_round(void *context)
+{
+	trees_request_round(context);
+}
+
+struct trees *trees_create(const struct core *core, const struct tree_events *events, void *context)
+{
+	struct trees *trees = xmalloc(sizeof(*trees));
+	struct mft_io_hooks hooks = { inherit, io_finished, io_needs_round, trees };
+
+	*trees = (struct trees){ .core = core,
+				 .events = events,
+				 .context = context,
+				 .mfts.core = core,
+				 .backoff = FIRST_BACKOFF,
+				 .step.fire = step,
+				 .retry.fire = retry,
+				 .grace.fire = end_grace };
+	trees->io = mft_io_create(&trees->mfts, hooks);
+	return trees;
+}
+
+void trees_destroy(struct trees *trees)
+{
+	env_timer_stop(trees->core->env, &trees->step);
+	env_timer_stop(trees->core->env, &trees->retry);
+	env_timer_stop(trees->core->env, &trees->grace);
 	vec_foreach(tree, &trees->by_mlid) {
 		vec_free(&tree->ports);
 		vec_free(&tree->inherited);
 	}
 	vec_free(&trees->by_mlid);
-	trees_init(sa);
+	mft_io_destroy(trees->io);
+	mft_free_all(&trees->mfts);
+	free(trees);
 }

@@ -1,6 +1,7 @@
 libibsm_a_SOURCES += \
 	sm/program/attribute.h \
 	sm/program/attributes.c sm/program/attributes.h \
+	sm/program/guid_info.c sm/program/guid_info.h \
 	sm/program/held_keys.c sm/program/held_keys.h \
 	sm/program/isolation.c sm/program/isolation.h \
 	sm/program/lft.c sm/program/lft.h \

@@ -32,24 +32,23 @@ struct port_attribute {
 	void *(*create)(struct attribute_setup setup);
 	void (*destroy)(void *state);
 
-	/* For NEEDS_SET it fills in the attribute, modifier and data. 'failures' are of earlier
-	 * Sets. */
+	/* For NEEDS_SET it fills in attribute, modifier and data. 'failures' are of past Sets. */
 	enum attribute_need (*next)(void *state, uint32_t port, const struct retry *failures,
 				    struct mad_request *request);
 
 	/* Optional: the port's PortInfo has been read, and no Set is due yet. */
 	void (*port_read)(void *state, uint32_t port);
 
-	/* Whether the reply to a Set shows what was sent. */
+	/* Optional: whether the reply to a Set shows what was sent. */
 	bool (*was_kept)(void *state, const struct mad_request *request, const uint8_t *data);
 
 	/* A Set is over. One that failed may have been applied, in whole or in part. */
-	void (*written)(void *state, const struct mad_request *request, bool succeeded);
+	void (*written)(void *state, const struct mad_request *request, enum mad_outcome outcome);
 
-	/* Whether another configuration would write it. */
+	/* Optional: whether another configuration would write it. */
 	bool (*differs)(void *state, const struct config *config, uint32_t port);
 
-	/* Reads it back, if only a sample. The port has nothing left to be written. */
+	/* Optional: reads it back, if only a sample. The port has nothing left to be written. */
 	void (*audit)(void *state, uint32_t port);
 	uint32_t (*reads_under_way)(const void *state);
 

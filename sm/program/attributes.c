@@ -1,12 +1,14 @@
 #include "sm/program/attributes.h"
 
-extern const struct port_attribute pkey_attribute, arbitration_attribute, sl2vl_attribute;
+extern const struct port_attribute pkey_attribute, arbitration_attribute, sl2vl_attribute,
+	guid_info_attribute;
 
 /* Arbitration goes before SL2VL, so that no traffic is mapped to a VL that is not yet served. */
 static const struct port_attribute *const rows[] = {
 	&pkey_attribute,
 	&arbitration_attribute,
 	&sl2vl_attribute,
+	&guid_info_attribute,
 };
 
 _Static_assert(ARRAY_SIZE(rows) <= MAX_ATTRIBUTES_PER_PORT, "each needs a bit for its refusal");
@@ -71,7 +73,8 @@ void attributes_note_port(struct attributes *attributes, uint32_t port)
 void attributes_audit(struct attributes *attributes, uint32_t port)
 {
 	for (unsigned row = 0; row < ARRAY_SIZE(rows); row++)
-		rows[row]->audit(attributes->states[row], port);
+		if (rows[row]->audit)
+			rows[row]->audit(attributes->states[row], port);
 }
 
 uint32_t attributes_reads_under_way(const struct attributes *attributes)
@@ -79,6 +82,7 @@ uint32_t attributes_reads_under_way(const struct attributes *attributes)
 	uint32_t reads = 0;
 
 	for (unsigned row = 0; row < ARRAY_SIZE(rows); row++)
-		reads += rows[row]->reads_under_way(attributes->states[row]);
+		if (rows[row]->reads_under_way)
+			reads += rows[row]->reads_under_way(attributes->states[row]);
 	return reads;
 }

@@ -329,12 +329,12 @@ static bool was_kept(void *state, const struct mad_request *request, const uint8
 	return true;
 }
 
-static void written(void *state, const struct mad_request *request, bool succeeded)
+static void written(void *state, const struct mad_request *request, enum mad_outcome outcome)
 {
 	struct pkeys *pkeys = state;
 	struct port_assignment *held = &pkeys->assigned->ports.at[request->port];
 
-	if (!succeeded || !held->pkeys) {
+	if (outcome != MAD_OK || !held->pkeys) {
 		read_table(pkeys, request->port);
 		return;
 	}

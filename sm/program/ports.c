@@ -624,7 +624,8 @@ static enum retry_verdict take_attribute(struct ports *ports, const struct mad_r
 	enum mad_outcome outcome = reply->outcome;
 	struct retry *retry = NULL;
 
-	if (outcome == MAD_OK && !attribute->was_kept(state, request, reply->data))
+	if (outcome == MAD_OK && attribute->was_kept &&
+	    !attribute->was_kept(state, request, reply->data))
 		outcome = MAD_REFUSED;
 
 	enum retry_verdict verdict = weigh(ports, request, outcome, row, &retry);
@@ -634,7 +635,7 @@ static enum retry_verdict take_attribute(struct ports *ports, const struct mad_r
 		return verdict;
 	}
 	if (outcome != MAD_WAITED)
-		attribute->written(state, request, verdict == RETRY_SUCCEEDED);
+		attribute->written(state, request, outcome);
 	if (outcome == MAD_LOST)
 		reader_read(reader_of(ports), end_port_of(core, port), PROMPTLY);
 	if (verdict == RETRY_GIVE_UP &&

@@ -1,15 +1,15 @@
 /*
  * Each port's way into service: P_Keys, settings, the other attributes, Armed, Active. A port has
  * one Set in flight at most, and after each reply looks afresh at what is still missing. Ports move
- * on their own, as far as the target that the round has given them, so a slow one holds up no
- *other.
+ * on their own, as far as the target that the round has given them, so a slow one holds up none of
+ * the others.
  *
  *	state		on				goes to
  *	UNSETTLED	a look finds a Set to send	WRITING
  *	UNSETTLED	a look finds it Active and done	SETTLED
- *	UNSETTLED	any other look			stays: it waits for a read, its peer or a
- *target WRITING		a refusal			stays, for a pause WRITING
- *any other end of the Set	UNSETTLED, and it is looked at
+ *	UNSETTLED	any other look			stays, for a read, its peer or a target
+ *	WRITING		a refusal			stays, for a pause
+ *	WRITING		any other end of the Set	UNSETTLED, and it is looked at
  *	SETTLED		news of it, or a reload		UNSETTLED
  */
 #pragma once

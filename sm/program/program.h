@@ -6,7 +6,7 @@
  *	lft		the forwarding tables
  *	ports		each port's way to Active
  *	port_info	the PortInfo that a port should have
- *	attributes	a port's other attributes, one row each: pkeys, vl_tables
+ *	attributes	a port's other attributes, one row each: pkeys, vl_tables, guid_info
  */
 #pragma once
 
@@ -17,6 +17,7 @@ struct program_events {
 	/* An end port's 'in_service' has changed. */
 	void (*service_changed)(void *context, uint32_t port);
 	void (*pkeys_changed)(void *context, uint32_t port);
+	void (*aliases_written)(void *context, uint32_t port, unsigned block, bool accepted);
 	/* Ports hold P_Keys that no partition has: see held_keys.h. */
 	void (*unnamed_keys_found)(void *context);
 	/* A switch's forwarding table is about to be read, or written anew. */

@@ -273,12 +273,12 @@ static bool was_kept(void *state, const struct mad_request *request, const uint8
 	return true;
 }
 
-static void written(void *state, const struct mad_request *request, bool succeeded)
+static void written(void *state, const struct mad_request *request, enum mad_outcome outcome)
 {
 	struct vl_table *table = state;
 	struct vl_progress *progress = progress_of(table, request->port);
 
-	if (!succeeded)
+	if (outcome != MAD_OK)
 		return;
 	if (table->is_sl2vl && request->modifier & SL2VL_ALL_INPUTS)
 		progress->written[SECTION_MAIN] = UINT16_MAX;

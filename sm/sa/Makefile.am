@@ -7,6 +7,7 @@ libibsm_a_SOURCES += \
 	sm/sa/groups.c sm/sa/groups.h \
 	sm/sa/inform_record.c sm/sa/inform_record.h \
 	sm/sa/inventory.c sm/sa/inventory.h \
+	sm/sa/joins.c sm/sa/joins.h \
 	sm/sa/layout.c sm/sa/layout.h \
 	sm/sa/member_record.c sm/sa/member_record.h \
 	sm/sa/path.c sm/sa/path.h \

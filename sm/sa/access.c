@@ -2,24 +2,12 @@
 
 #include "sm/sa/state.h"
 
-static uint16_t find_key(const struct port_assignment *state, uint16_t pkey)
-{
-	uint16_t found = 0;
-
-	if (!state->pkeys || !(pkey & PKEY_BASE_MASK))
-		return 0;
-	for (unsigned i = 0; i < state->pkey_count && !(found & PKEY_FULL); i++)
-		if (!((state->pkeys[i] ^ pkey) & PKEY_BASE_MASK))
-			found = state->pkeys[i];
-	return found;
-}
-
 static bool switch_drops(const struct core *core, uint32_t end_port, uint16_t pkey)
 {
 	uint32_t peer = peer_of(core, end_port);
 
 	if (peer == NONE || !assignment_of(core, peer)->pkeys || !on_switch(core, peer) ||
-	    find_key(assignment_of(core, peer), pkey))
+	    assigned_key(assignment_of(core, peer), pkey))
 		return false;
 	return port_field(core, peer, IB_PORT_PART_EN_INB_F) ||
 	       port_field(core, peer, IB_PORT_PART_EN_OUTB_F);
@@ -67,13 +55,20 @@ bool access_is_addressable(const struct sm *sm, uint32_t port)
 	return port != NONE && sm->assigned.ports.at[port].lid && is_attached(&sm->core, port);
 }
 
+static uint32_t port_of_alias(const struct sa *sa, uint64_t guid)
+{
+	const struct sa_client *owner = registry_of_alias(sa, guid);
+
+	return owner ? map_get(&sa->sm->subnet.fabric.port_by_guid, owner->guid) : NONE;
+}
+
 uint32_t access_port_of_guid(const struct sa *sa, uint64_t guid)
 {
 	const struct subnet *subnet = &sa->sm->subnet;
 	uint32_t port = map_get(&subnet->fabric.port_by_guid, guid);
 
 	if (port == NONE)
-		port = aliases_port(sa, guid);
+		port = port_of_alias(sa, guid);
 	else /* The caller will want its LID. */
 		__builtin_prefetch(&subnet->fabric.ports.at[port]);
 	return first_key(sa, port) || access_is_addressable(sa->sm, port) ? port : NONE;
@@ -97,7 +92,7 @@ void access_put_gid(const struct sm *sm, uint64_t guid, uint8_t *gid)
 
 uint16_t access_held_key(const struct sa *sa, uint32_t port, uint16_t pkey)
 {
-	return find_key(&sa->sm->assigned.ports.at[port], pkey);
+	return assigned_key(&sa->sm->assigned.ports.at[port], pkey);
 }
 
 uint16_t access_key(const struct sa *sa, uint32_t port, uint16_t pkey)

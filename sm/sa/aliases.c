@@ -1,6 +1,9 @@
 #include "sm/sa/aliases.h"
 
 #include "sm/sa/access.h"
+#include "sm/sa/backlog.h"
+#include "sm/sa/groups.h"
+#include "sm/sa/reports.h"
 #include "sm/sa/state.h"
 #include "util/hash.h"
 
@@ -13,83 +16,59 @@ enum {
 
 /* The first byte of an EUI-64 that is locally administered, and so no vendor's. */
 #define ASSIGNED_PREFIX UINT64_C(0x02)
-#define RETRY_INTERVAL SECOND
 
 struct alias_table {
 	uint64_t guids[MAX_GUIDS]; /* 0 where there is none, and at index 0, the port's own */
-	uint32_t unwritten;	   /* a bit for each block */
-	bool writing;		   /* one block at a time, so that none overtakes another */
+	uint32_t used, untold; /* a bit for each block: ever, and since the manager last heard */
 	struct query_list waiting; /* each with its block in cursor.outer */
 };
 
-static struct registrant *owner_of(const struct sa *sa, uint64_t guid)
-{
-	uint32_t index = map_get(&sa->aliases.owners, guid);
-
-	return index == NONE ? NULL : sa->registry.all.at[index];
-}
-
-uint32_t aliases_port(const struct sa *sa, uint64_t guid)
-{
-	const struct registrant *owner = owner_of(sa, guid);
-
-	return owner ? map_get(&sa->sm->subnet.fabric.port_by_guid, owner->guid) : NONE;
-}
-
 /* Gives an index a GUID, or none if that is 0. */
-static void assign(struct sa *sa, struct registrant *registrant, unsigned index, uint64_t guid)
+static void assign(struct sa *sa, struct sa_client *client, unsigned index, uint64_t guid)
 {
-	struct alias_table *table = registrant->aliases;
-	uint32_t port = registry_port(sa, registrant);
+	struct alias_table *table = client->aliases;
+	uint32_t port = registry_port(sa, client);
 	uint64_t old = table->guids[index];
 
 	if (old == guid)
 		return;
 	table->guids[index] = guid;
-	table->unwritten |= 1U << index / GUIDS_PER_BLOCK;
+	table->untold |= 1U << index / GUIDS_PER_BLOCK;
 	if (old) {
-		map_remove(&sa->aliases.owners, old);
-		groups_drop_alias(sa, registrant, old);
+		registry_remove_alias(sa, old);
+		groups_drop_alias(sa, client, old);
 	}
 	if (guid)
-		map_put(&sa->aliases.owners, guid,
-			map_get(&sa->registry.by_guid, registrant->guid));
-	sa->stats.aliases = sa->aliases.owners.count;
+		registry_add_alias(sa, client, guid);
 	if (old && port != NONE)
 		reports_announce_port(sa, UMAD_SM_GID_OUT_OF_SERVICE_TRAP, port, old);
 	if (guid && port != NONE)
 		reports_announce_port(sa, UMAD_SM_GID_IN_SERVICE_TRAP, port, guid);
 }
 
-static void put_block(const struct registrant *registrant, unsigned block, uint8_t *data)
+static void put_block(const struct sa_client *client, unsigned block, uint8_t *data)
 {
 	for (unsigned i = 0; i < GUIDS_PER_BLOCK; i++) {
 		unsigned index = block * GUIDS_PER_BLOCK + i;
 
-		put_be64(data + 8 * i,
-			 index ? registrant->aliases->guids[index] : registrant->guid);
+		put_be64(data + 8 * i, index ? client->aliases->guids[index] : client->guid);
 	}
 }
 
-static void write_next(struct sa *sa, struct registrant *registrant)
+static void tell_manager(struct sa *sa, struct sa_client *client)
 {
-	struct alias_table *table = registrant->aliases;
-	uint32_t port = table ? registry_port(sa, registrant) : NONE;
+	struct alias_table *table = client->aliases;
+	uint32_t port = map_get(&sa->sm->subnet.fabric.port_by_guid, client->guid);
 
-	if (port == NONE || table->writing || !table->unwritten)
-		return;
+	while (port != NONE && table->untold) {
+		unsigned block = __builtin_ctz(table->untold);
+		uint8_t guids[SMP_DATA_SIZE];
 
-	struct mad_request request = { .port = port,
-				       .modifier = __builtin_ctz(table->unwritten),
-				       .tag = map_get(&sa->registry.by_guid, registrant->guid),
-				       .attribute = UMAD_SM_ATTR_GUID_INFO,
-				       .method = UMAD_METHOD_SET,
-				       .priority = PRIORITY_BULK };
-
-	put_block(registrant, request.modifier, request.data);
-	table->unwritten &= table->unwritten - 1;
-	table->writing = true;
-	sm_submit(sa->sm, &sa->aliases.writes, &request);
+		table->untold &= ~(1U << block);
+		table->used |= 1U << block;
+		put_block(client, block, guids);
+		sm_set_aliases(sa->sm, port, block, guids);
+	}
 }
 
 static void answer_block(struct alias_table *table, unsigned block, bool refused)
@@ -104,41 +83,21 @@ static void answer_block(struct alias_table *table, unsigned block, bool refused
 	}
 }
 
-static void write_done(struct mad_client *client, const struct mad_request *request,
-		       const struct mad_reply *reply)
+void aliases_written(struct sa *sa, uint32_t port, unsigned block, bool accepted)
 {
-	struct sa *sa = container_of(client, struct sa, aliases.writes);
-	struct registrant *registrant = sa->registry.all.at[request->tag];
-	struct alias_table *table = registrant->aliases;
-	unsigned block = request->modifier;
+	struct sa_client *client = registry_of_port(sa, port);
+	struct alias_table *table = client->aliases;
 
-	table->writing = false;
-	if (reply->outcome == MAD_LOST) {
-		table->unwritten |= 1U << block;
-		if (!timer_is_set(&sa->aliases.retry))
-			env_timer_start(sa->sm->env, &sa->aliases.retry, RETRY_INTERVAL);
-		return;
-	}
-	if (reply->outcome == MAD_REFUSED) {
-		sm_log_limited(sa->sm, &sa->aliases.failures, LOG_WARNING,
-			       "%s refuses block %u of its alias GUIDs, with status 0x%x",
-			       fabric_port_name(&sa->sm->subnet.fabric, request->port).text, block,
-			       reply->status);
+	if (!accepted) {
+		sm_log_limited(sa->sm, &sa->refused_aliases, LOG_WARNING,
+			       "%s refuses block %u of its alias GUIDs",
+			       fabric_port_name(&sa->sm->subnet.fabric, port).text, block);
 		for (unsigned i = 0; i < GUIDS_PER_BLOCK; i++)
-			assign(sa, registrant, block * GUIDS_PER_BLOCK + i, 0);
-		table->unwritten &= ~(1U << block);
+			assign(sa, client, block * GUIDS_PER_BLOCK + i, 0);
+		table->untold &= ~(1U << block);
+		table->used &= ~(1U << block);
 	}
-	if (!(table->unwritten >> block & 1))
-		answer_block(table, block, reply->outcome == MAD_REFUSED);
-	write_next(sa, registrant);
-}
-
-static void retry(struct timer *timer)
-{
-	struct sa *sa = container_of(timer, struct sa, aliases.retry);
-
-	vec_foreach(registrant, &sa->registry.all)
-		write_next(sa, *registrant);
+	answer_block(table, block, !accepted);
 }
 
 static bool is_physical(const struct sa *sa, uint64_t guid)
@@ -150,44 +109,47 @@ static bool is_physical(const struct sa *sa, uint64_t guid)
 }
 
 /* The same for a port and index under every master, so that a failover changes no address. */
-static uint64_t invent(const struct sa *sa, const struct registrant *registrant, unsigned index)
+static uint64_t invent(const struct sa *sa, const struct sa_client *client, unsigned index)
 {
-	struct rng rng = { hash_mix(registrant->guid) ^ index };
+	struct rng rng = { hash_mix(client->guid) ^ index };
 	uint64_t guid;
 
 	do
 		guid = ASSIGNED_PREFIX << 56 | rng_next(&rng) >> 8;
-	while (is_physical(sa, guid) || owner_of(sa, guid));
+	while (is_physical(sa, guid) || registry_of_alias(sa, guid));
 	return guid;
 }
 
 /* A virtual machine may take its GUID along from a host that has died, but not from one in use. */
 static bool release_for_reuse(struct sa *sa, uint64_t guid)
 {
-	struct registrant *owner = owner_of(sa, guid);
+	struct sa_client *owner = registry_of_alias(sa, guid);
 
 	if (is_physical(sa, guid) || (owner && registry_port(sa, owner) != NONE))
 		return false;
-	for (unsigned index = 1; owner && index < MAX_GUIDS; index++)
+	if (!owner)
+		return true;
+	for (unsigned index = 1; index < MAX_GUIDS; index++)
 		if (owner->aliases->guids[index] == guid)
 			assign(sa, owner, index, 0);
+	tell_manager(sa, owner);
 	return true;
 }
 
 /* Zero asks us to choose. False if the GUID is someone else's. */
-static bool grant(struct query *query, struct registrant *registrant, unsigned index, uint64_t guid)
+static bool grant(struct query *query, struct sa_client *client, unsigned index, uint64_t guid)
 {
-	uint64_t held = registrant->aliases->guids[index];
+	uint64_t held = client->aliases->guids[index];
 
 	if (!guid)
-		guid = held ? held : invent(query->sa, registrant, index);
+		guid = held ? held : invent(query->sa, client, index);
 	if (guid != held && !release_for_reuse(query->sa, guid)) {
 		sm_log_limited(query->sm, query->refusals, LOG_WARNING,
 			       "declined alias GUID 0x%016" PRIx64 " for %s: it is in use", guid,
 			       query_sender_name(query->sm, get_be16(query->record)).text);
 		return false;
 	}
-	assign(query->sa, registrant, index, guid);
+	assign(query->sa, client, index, guid);
 	return true;
 }
 
@@ -236,14 +198,14 @@ static enum progress change_block(struct query *query, bool granting)
 	if (port == NONE)
 		return QUERY_DONE;
 
-	struct registrant *registrant = registry_enrol(query->sa, port);
+	struct sa_client *client = registry_enrol(query->sa, port);
 	unsigned block = query->record[2], declined = 0;
 	uint8_t record[TABLE_OFFSET + SMP_DATA_SIZE] = { query->record[0], query->record[1],
 							 block };
 
-	if (!registrant->aliases) {
-		registrant->aliases = xcalloc(1, sizeof(*registrant->aliases));
-		TAILQ_INIT(&registrant->aliases->waiting);
+	if (!client->aliases) {
+		client->aliases = xcalloc(1, sizeof(*client->aliases));
+		TAILQ_INIT(&client->aliases->waiting);
 	}
 	for (unsigned i = 0; i < GUIDS_PER_BLOCK; i++) {
 		uint64_t asked = get_be64(query->record + TABLE_OFFSET + 8 * i);
@@ -251,20 +213,20 @@ static enum progress change_block(struct query *query, bool granting)
 		if (!(chosen_guids(query) >> i & 1))
 			continue;
 		if (!granting)
-			assign(query->sa, registrant, block * GUIDS_PER_BLOCK + i, 0);
-		else if (!grant(query, registrant, block * GUIDS_PER_BLOCK + i, asked))
+			assign(query->sa, client, block * GUIDS_PER_BLOCK + i, 0);
+		else if (!grant(query, client, block * GUIDS_PER_BLOCK + i, asked))
 			declined |= 1 << i;
 	}
-	put_block(registrant, block, record + TABLE_OFFSET);
+	put_block(client, block, record + TABLE_OFFSET);
 	for (; declined; declined &= declined - 1)
 		put_be64(record + TABLE_OFFSET + 8 * __builtin_ctz(declined), 0);
 	query_add(query, record);
 
 	/* Written even if unchanged: a host asks again when its driver has been restarted. */
-	registrant->aliases->unwritten |= 1U << block;
-	write_next(query->sa, registrant);
+	client->aliases->untold |= 1U << block;
+	tell_manager(query->sa, client);
 	query->cursor.outer = block;
-	return backlog_park(query, &registrant->aliases->waiting);
+	return backlog_park(query, &client->aliases->waiting);
 }
 
 enum progress aliases_set(struct query *query)
@@ -277,48 +239,36 @@ enum progress aliases_delete(struct query *query)
 	return change_block(query, false);
 }
 
-void aliases_port_changed(struct sa *sa, struct registrant *registrant, uint32_t port)
+void aliases_port_changed(struct sa *sa, struct sa_client *client, uint32_t port)
 {
-	struct alias_table *table = registrant->aliases;
+	struct alias_table *table = client->aliases;
 	uint16_t trap = sa->sm->assigned.ports.at[port].in_service
 				? UMAD_SM_GID_IN_SERVICE_TRAP
 				: UMAD_SM_GID_OUT_OF_SERVICE_TRAP;
 
-	for (unsigned index = 1; table && index < MAX_GUIDS; index++) {
-		if (!table->guids[index])
-			continue;
-		table->unwritten |= 1U << index / GUIDS_PER_BLOCK;
-		reports_announce_port(sa, trap, port, table->guids[index]);
+	if (!table)
+		return;
+	for (unsigned index = 1; index < MAX_GUIDS; index++)
+		if (table->guids[index])
+			reports_announce_port(sa, trap, port, table->guids[index]);
+	if (trap == UMAD_SM_GID_IN_SERVICE_TRAP)
+		tell_manager(sa, client);
+}
+
+void aliases_forget(struct sa *sa)
+{
+	vec_foreach(client, &sa->registry.all) {
+		struct alias_table *table = (*client)->aliases;
+
+		if (table)
+			table->untold |= table->used;
 	}
-	write_next(sa, registrant);
-}
-
-bool aliases_are_written(const struct sa *sa)
-{
-	return !sa->aliases.writes.pending && !timer_is_set(&sa->aliases.retry);
-}
-
-void aliases_init(struct sa *sa)
-{
-	sa->aliases.writes.done = write_done;
-	sa->aliases.retry.fire = retry;
-}
-
-void aliases_cancel(struct sa *sa)
-{
-	mad_engine_cancel(sa->sm->engine, &sa->aliases.writes);
-	env_timer_stop(sa->sm->env, &sa->aliases.retry);
-	vec_foreach(registrant, &sa->registry.all)
-		if ((*registrant)->aliases)
-			(*registrant)->aliases->writing = false;
 }
 
 void aliases_clear(struct sa *sa)
 {
-	vec_foreach(registrant, &sa->registry.all) {
-		free((*registrant)->aliases);
-		(*registrant)->aliases = NULL;
+	vec_foreach(client, &sa->registry.all) {
+		free((*client)->aliases);
+		(*client)->aliases = NULL;
 	}
-	map_free(&sa->aliases.owners);
-	sa->stats.aliases = 0;
 }

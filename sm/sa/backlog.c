@@ -21,6 +21,25 @@ enum {
 #define RETRY_INTERVAL (10 * MSEC)
 #define LONG_QUERY_LIFETIME MINUTE
 
+struct long_slot {
+	struct query *query;	 /* NULL if there is none */
+	struct requester *owner; /* stays while the last reply is being sent */
+	usec_t until;		 /* the query's deadline, or when the owner leaves */
+	bool listed;		 /* only reads are outstanding */
+};
+
+struct backlog {
+	struct sa *sa;
+	struct requester *requesters; /* by LID, less its path bits */
+	TAILQ_HEAD(, requester) turns;
+	struct query_list by_age;  /* all but those in slots */
+	struct query_list later;   /* to be started afresh */
+	struct query_list waiting; /* for a slot */
+	struct long_slot slots[LONG_QUERY_SLOTS];
+	struct map transactions; /* to know a request that is sent again */
+	struct timer serve, retry, expire;
+};
+
 struct requester {
 	struct query_list queue;
 	TAILQ_ENTRY(requester) turn; /* while the queue is not empty */
@@ -45,13 +64,13 @@ static void start_timer(struct sa *sa, struct timer *timer, usec_t delay)
 
 void backlog_wake(struct sa *sa)
 {
-	env_timer_start_by(sa->sm->env, &sa->backlog.serve, 0);
+	env_timer_start_by(sa->sm->env, &sa->backlog->serve, 0);
 }
 
 /* Moves a query from the list that it is on, if any, to the end of another, if any. */
 static void move_to(struct query *query, struct query_list *list)
 {
-	struct backlog *backlog = &query->sa->backlog;
+	struct backlog *backlog = query->sa->backlog;
 	struct requester *requester = query->requester;
 
 	if (query->list)
@@ -68,7 +87,7 @@ static void move_to(struct query *query, struct query_list *list)
 static void stop_ageing(struct query *query)
 {
 	if (query->stale_at != NEVER)
-		TAILQ_REMOVE(&query->sa->backlog.by_age, query, by_age);
+		TAILQ_REMOVE(&query->sa->backlog->by_age, query, by_age);
 	query->stale_at = NEVER;
 }
 
@@ -76,7 +95,7 @@ static void release(struct query *query)
 {
 	move_to(query, NULL);
 	stop_ageing(query);
-	map_remove(&query->sa->backlog.transactions, transaction_key(query));
+	map_remove(&query->sa->backlog->transactions, transaction_key(query));
 	query->requester->count--;
 	query->requester->long_count -= query->is_long;
 	query->sa->stats.queued--;
@@ -105,7 +124,7 @@ enum progress backlog_park(struct query *query, struct query_list *list)
 static struct requester *requester_of(struct sa *sa, uint16_t lid)
 {
 	unsigned lmc = sa->sm->config->lmc;
-	struct requester *requester = &sa->backlog.requesters[lid >> lmc];
+	struct requester *requester = &sa->backlog->requesters[lid >> lmc];
 
 	assert(lid <= MAX_UNICAST_LID);
 	if (!requester->count)
@@ -130,7 +149,7 @@ static bool has_room(const struct query *query)
 void backlog_add(struct query *query)
 {
 	struct sa *sa = query->sa;
-	struct backlog *backlog = &sa->backlog;
+	struct backlog *backlog = sa->backlog;
 
 	query->requester = requester_of(sa, query->address.lid);
 
@@ -190,13 +209,13 @@ static void make_long(struct query *query)
 	query_restart(query);
 	query->is_long = true;
 	query->requester->long_count++;
-	move_to(query, &query->sa->backlog.waiting);
+	move_to(query, &query->sa->backlog->waiting);
 }
 
 /* Returns the work done. */
 static uint32_t take_turn(struct query *query)
 {
-	struct backlog *backlog = &query->sa->backlog;
+	struct backlog *backlog = query->sa->backlog;
 	enum progress progress = QUERY_LATER;
 
 	if (identify_requester(query))
@@ -285,8 +304,8 @@ static usec_t slot_due(const struct long_slot *slot, usec_t now)
 
 static void serve(struct timer *timer)
 {
-	struct sa *sa = container_of(timer, struct sa, backlog.serve);
-	struct backlog *backlog = &sa->backlog;
+	struct sa *sa = container_of(timer, struct backlog, serve)->sa;
+	struct backlog *backlog = sa->backlog;
 	struct long_slot *const end = backlog->slots + LONG_QUERY_SLOTS;
 	usec_t now = env_now(sa->sm->env);
 
@@ -309,9 +328,9 @@ static void serve(struct timer *timer)
 
 static void retry(struct timer *timer)
 {
-	struct sa *sa = container_of(timer, struct sa, backlog.retry);
+	struct sa *sa = container_of(timer, struct backlog, retry)->sa;
 
-	for (struct query *query; (query = TAILQ_FIRST(&sa->backlog.later));)
+	for (struct query *query; (query = TAILQ_FIRST(&sa->backlog->later));)
 		move_to(query, &query->requester->queue);
 	backlog_wake(sa);
 }
@@ -332,18 +351,19 @@ static struct query *shed(struct backlog *backlog, usec_t time)
 
 static void expire(struct timer *timer)
 {
-	struct sa *sa = container_of(timer, struct sa, backlog.expire);
+	struct sa *sa = container_of(timer, struct backlog, expire)->sa;
 	usec_t now = env_now(sa->sm->env);
-	const struct query *oldest = shed(&sa->backlog, now);
+	const struct query *oldest = shed(sa->backlog, now);
 
 	if (oldest)
 		env_timer_start(sa->sm->env, timer, oldest->stale_at - now);
 }
 
-void backlog_init(struct sa *sa)
+struct backlog *backlog_create(struct sa *sa)
 {
-	struct backlog *backlog = &sa->backlog;
+	struct backlog *backlog = xcalloc(1, sizeof(*backlog));
 
+	backlog->sa = sa;
 	backlog->requesters = xcalloc(MAX_UNICAST_LID + 1, sizeof(*backlog->requesters));
 	TAILQ_INIT(&backlog->turns);
 	TAILQ_INIT(&backlog->by_age);
@@ -352,11 +372,12 @@ void backlog_init(struct sa *sa)
 	backlog->serve.fire = serve;
 	backlog->retry.fire = retry;
 	backlog->expire.fire = expire;
+	return backlog;
 }
 
 void backlog_clear(struct sa *sa)
 {
-	struct backlog *backlog = &sa->backlog;
+	struct backlog *backlog = sa->backlog;
 
 	shed(backlog, NEVER);
 	for (unsigned i = 0; i < LONG_QUERY_SLOTS; i++)
@@ -367,7 +388,8 @@ void backlog_clear(struct sa *sa)
 	env_timer_stop(sa->sm->env, &backlog->expire);
 }
 
-void backlog_free(struct sa *sa)
+void backlog_destroy(struct backlog *backlog)
 {
-	free(sa->backlog.requesters);
+	free(backlog->requesters);
+	free(backlog);
 }

@@ -21,26 +21,8 @@ enum {
 /* By then the kernel has given up on a join, and long before on a path. */
 #define QUERY_LIFETIME (3 * SECOND)
 
-struct long_slot {
-	struct query *query;	 /* NULL if there is none */
-	struct requester *owner; /* stays while the last reply is being sent */
-	usec_t until;		 /* the query's deadline, or when the owner leaves */
-	bool listed;		 /* only reads are outstanding */
-};
-
-struct backlog {
-	struct requester *requesters; /* by LID, less its path bits */
-	TAILQ_HEAD(, requester) turns;
-	struct query_list by_age;  /* all but those in slots */
-	struct query_list later;   /* to be started afresh */
-	struct query_list waiting; /* for a slot */
-	struct long_slot slots[LONG_QUERY_SLOTS];
-	struct map transactions; /* to know a request that is sent again */
-	struct timer serve, retry, expire;
-};
-
-void backlog_init(struct sa *sa);
-void backlog_free(struct sa *sa);
+struct backlog *backlog_create(struct sa *sa);
+void backlog_destroy(struct backlog *backlog);
 
 /* Drops every request, those that are parked too. */
 void backlog_clear(struct sa *sa);

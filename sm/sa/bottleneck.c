@@ -32,23 +32,39 @@ static bool narrows(struct bottleneck other, struct bottleneck least)
 	       both.dropped_levels != least.dropped_levels;
 }
 
+enum {
+	MAX_LINK_WIDTH = 12
+};
+
+struct bottlenecks {
+	uint8_t rates[MAX_LINK_WIDTH + 1][SPEED_XDR + 1]; /* the code of each link rate */
+	uint16_t dropped_levels[ROLE_COUNT][MAX_DATA_LANES + 1];
+	VEC(struct lid_bottleneck) by_lid; /* empty when it has to be worked out again */
+	uint32_t followed;		   /* paths since it was emptied */
+};
+
+struct bottlenecks *bottlenecks_create(void)
+{
+	return xcalloc(1, sizeof(struct bottlenecks));
+}
+
 void bottleneck_forget(struct sa *sa)
 {
-	vec_free(&sa->bottlenecks.by_lid);
-	sa->bottlenecks.followed = 0;
+	vec_free(&sa->bottlenecks->by_lid);
+	sa->bottlenecks->followed = 0;
 }
 
 void bottleneck_configure(struct sa *sa)
 {
 	for (unsigned width = 1; width <= MAX_LINK_WIDTH; width++)
 		for (unsigned speed = 0; speed <= SPEED_XDR; speed++)
-			sa->bottlenecks.rates[width][speed] = rate_code_of_nominal(
+			sa->bottlenecks->rates[width][speed] = rate_code_of_nominal(
 				link_rate_nominal((struct link_rate){ width, speed }));
 	for (unsigned role = 0; role < ROLE_COUNT; role++) {
 		for (unsigned lanes = 0; lanes <= MAX_DATA_LANES; lanes++) {
 			struct port_shape shape = { role, lanes, MAX_ARBITRATION_ENTRIES,
 						    MAX_ARBITRATION_ENTRIES, MTU_4096 };
-			uint16_t *dropped = &sa->bottlenecks.dropped_levels[role][lanes];
+			uint16_t *dropped = &sa->bottlenecks->dropped_levels[role][lanes];
 			struct lane_tables tables;
 			struct error warning;
 
@@ -103,10 +119,10 @@ static struct bottleneck of_port(const struct sa *sa, uint32_t index)
 	own.mtu = bottleneck_port_mtu(subnet, index);
 	if (port->number) {
 		own.rate = port->rate.width
-				   ? sa->bottlenecks.rates[port->rate.width][port->rate.speed]
+				   ? sa->bottlenecks->rates[port->rate.width][port->rate.speed]
 				   : bottleneck_port_rate(subnet, index);
 		own.dropped_levels =
-			sa->bottlenecks.dropped_levels[role][MIN(port->lanes, MAX_DATA_LANES)];
+			sa->bottlenecks->dropped_levels[role][MIN(port->lanes, MAX_DATA_LANES)];
 	}
 	return own;
 }
@@ -138,10 +154,10 @@ static struct bottleneck note_hosts(struct sa *sa)
 			continue;
 
 		struct bottleneck link = narrower(of_port(sa, index), of_port(sa, port->peer));
-		uint32_t end = MIN(port->lid + (1U << port->lmc), sa->bottlenecks.by_lid.count);
+		uint32_t end = MIN(port->lid + (1U << port->lmc), sa->bottlenecks->by_lid.count);
 
 		for (uint32_t lid = port->lid; lid < end; lid++)
-			sa->bottlenecks.by_lid.at[lid] =
+			sa->bottlenecks->by_lid.at[lid] =
 				(struct lid_bottleneck){ index, link, unlimited };
 		widest.mtu = MAX(widest.mtu, link.mtu);
 		if (rate_code_min(widest.rate, link.rate) == widest.rate)
@@ -176,9 +192,9 @@ static void survey(struct sa *sa)
 	struct bottleneck anywhere = unlimited, by_number[NO_ROUTE + 1];
 
 	for (uint32_t lid = 0; lid < lid_count; lid++)
-		vec_add(&sa->bottlenecks.by_lid)->port = NONE;
+		vec_add(&sa->bottlenecks->by_lid)->port = NONE;
 
-	struct lid_bottleneck *by_lid = sa->bottlenecks.by_lid.at;
+	struct lid_bottleneck *by_lid = sa->bottlenecks->by_lid.at;
 	struct bottleneck widest = note_hosts(sa);
 
 	for (uint32_t row = 0; row < view->fabric->switches.count; row++) {
@@ -207,17 +223,17 @@ static bool hosts_are_narrowest(struct sa *sa, uint32_t source, uint16_t slid, u
 				uint16_t dlid, struct bottleneck *least)
 {
 	/* Until then, links are still being given their MTUs and lanes. */
-	if (!sa->trees.routed || source == destination)
+	if (!trees_are_routed(sa->sm->trees) || source == destination)
 		return false;
 	/* A survey pays only once following routes has cost as much. */
-	if (!sa->bottlenecks.by_lid.count &&
-	    ++sa->bottlenecks.followed > sa->sm->view.fabric->ports.count / PORTS_PER_PATH)
+	if (!sa->bottlenecks->by_lid.count &&
+	    ++sa->bottlenecks->followed > sa->sm->view.fabric->ports.count / PORTS_PER_PATH)
 		survey(sa);
-	if (MAX(slid, dlid) >= sa->bottlenecks.by_lid.count)
+	if (MAX(slid, dlid) >= sa->bottlenecks->by_lid.count)
 		return false;
 
-	const struct lid_bottleneck *from = &sa->bottlenecks.by_lid.at[slid];
-	const struct lid_bottleneck *to = &sa->bottlenecks.by_lid.at[dlid];
+	const struct lid_bottleneck *from = &sa->bottlenecks->by_lid.at[slid];
+	const struct lid_bottleneck *to = &sa->bottlenecks->by_lid.at[dlid];
 
 	*least = narrower(from->link, to->link);
 	return from->port == source && to->port == destination &&

@@ -17,16 +17,7 @@ struct bottleneck {
 	uint16_t dropped_levels; /* a bit for each SL that an SL2VL table maps to lane 15 */
 };
 
-enum {
-	MAX_LINK_WIDTH = 12
-};
-
-struct bottlenecks {
-	uint8_t rates[MAX_LINK_WIDTH + 1][SPEED_XDR + 1]; /* the code of each link rate */
-	uint16_t dropped_levels[ROLE_COUNT][MAX_DATA_LANES + 1];
-	VEC(struct lid_bottleneck) by_lid; /* empty when it has to be worked out again */
-	uint32_t followed;		   /* paths since it was emptied */
-};
+struct bottlenecks *bottlenecks_create(void);
 
 /* At the start, and when the lane policy may have changed. */
 void bottleneck_configure(struct sa *sa);

@@ -1,10 +1,14 @@
 #include "sm/sa/dispatch.h"
 
+#include "sm/sa/aliases.h"
+#include "sm/sa/backlog.h"
 #include "sm/sa/inform_record.h"
 #include "sm/sa/inventory.h"
 #include "sm/sa/member_record.h"
 #include "sm/sa/path_record.h"
 #include "sm/sa/readback.h"
+#include "sm/sa/reports.h"
+#include "sm/sa/services.h"
 #include "sm/sa/state.h"
 
 struct attribute {

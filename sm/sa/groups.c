@@ -4,11 +4,22 @@
 #include <search.h>
 
 #include "sm/sa/access.h"
+#include "sm/sa/reports.h"
 #include "sm/sa/state.h"
 
 enum {
 	RESERVE_DIVISOR = 8,
 	IPV6_SIGNATURE = 0x601b,
+};
+
+struct groups {
+	VEC(struct group *) all;
+	void *by_mgid;		    /* for tsearch() */
+	struct group_list *by_mlid; /* counted from FIRST_MULTICAST_LID, as the offsets here are */
+	struct map shared_offsets;  /* by P_Key */
+	uint32_t first_free;	    /* no lower offset is */
+	uint32_t lacking;	    /* standing groups that got no MLID */
+	bool started;
 };
 
 struct label sa_gid_text(const uint8_t *gid)
@@ -21,7 +32,7 @@ struct label sa_gid_text(const uint8_t *gid)
 
 const struct sa_group *sa_group_at(const struct sa *sa, uint32_t index)
 {
-	return index < sa->groups.all.count ? &sa->groups.all.at[index]->public : NULL;
+	return index < sa->groups->all.count ? &sa->groups->all.at[index]->public : NULL;
 }
 
 static int compare_mgids(const void *a, const void *b)
@@ -31,7 +42,7 @@ static int compare_mgids(const void *a, const void *b)
 
 struct group *groups_find(const struct sa *sa, const uint8_t *mgid)
 {
-	struct group **found = tfind(mgid, &sa->groups.by_mgid, compare_mgids);
+	struct group **found = tfind(mgid, &sa->groups->by_mgid, compare_mgids);
 
 	return found ? *found : NULL;
 }
@@ -52,23 +63,28 @@ static bool is_solicited_node(const uint8_t *mgid)
 	return get_be16(mgid + 2) == IPV6_SIGNATURE && !memcmp(mgid + 6, middle, sizeof(middle));
 }
 
+static uint32_t capacity(const struct sa *sa)
+{
+	return trees_capacity(sa->sm->trees);
+}
+
 static bool is_free(const struct sa *sa, uint32_t offset)
 {
-	return offset < sa->mfts.capacity && LIST_EMPTY(&sa->groups.by_mlid[offset]);
+	return offset < capacity(sa) && LIST_EMPTY(&sa->groups->by_mlid[offset]);
 }
 
 /* Hosts may still be using an inherited MLID, so one is taken only if there is no other. */
 static uint32_t find_free_offset(struct sa *sa)
 {
-	struct groups *groups = &sa->groups;
+	struct groups *groups = sa->groups;
 	uint32_t inherited = NONE;
 
-	while (groups->first_free < sa->mfts.capacity && !is_free(sa, groups->first_free))
+	while (groups->first_free < capacity(sa) && !is_free(sa, groups->first_free))
 		groups->first_free++;
-	for (uint32_t offset = groups->first_free; offset < sa->mfts.capacity; offset++) {
+	for (uint32_t offset = groups->first_free; offset < capacity(sa); offset++) {
 		if (!is_free(sa, offset))
 			continue;
-		if (!trees_is_inherited(sa, offset))
+		if (!trees_is_inherited(sa->sm->trees, offset))
 			return offset;
 		inherited = offset;
 	}
@@ -82,7 +98,7 @@ static uint32_t offset_of(const struct group *group)
 
 static struct group *create_at(struct sa *sa, const struct sa_group *terms, uint32_t offset)
 {
-	struct groups *groups = &sa->groups;
+	struct groups *groups = sa->groups;
 	struct group *group = xcalloc(1, sizeof(*group));
 
 	group->public = *terms;
@@ -94,53 +110,52 @@ static struct group *create_at(struct sa *sa, const struct sa_group *terms, uint
 	sa->stats.groups++;
 	sa->stats.mlids += LIST_EMPTY(&groups->by_mlid[offset]);
 	LIST_INSERT_HEAD(&groups->by_mlid[offset], group, sharing);
-	trees_touch(sa, offset);
+	trees_touch(sa->sm->trees, offset);
 	reports_announce_group(sa, UMAD_SM_MGID_CREATED_TRAP, &group->public);
 	return group;
 }
 
 static uint32_t reserve(const struct sa *sa)
 {
-	return sa->mfts.capacity / RESERVE_DIVISOR;
+	return capacity(sa) / RESERVE_DIVISOR;
 }
 
 /* How many MLIDs can be given out before the reserve is touched. */
 static uint32_t spare_mlids(const struct sa *sa)
 {
-	uint32_t limit = sa->mfts.capacity - reserve(sa);
+	uint32_t limit = capacity(sa) - reserve(sa);
 
 	return limit - MIN(sa->stats.mlids, limit);
 }
 
-struct group *groups_create(struct sa *sa, const struct sa_group *terms, bool may_use_reserve)
+struct group *groups_add(struct sa *sa, const struct sa_group *terms, bool may_use_reserve)
 {
 	bool shares = is_solicited_node(terms->mgid);
-	uint32_t offset = shares ? map_get(&sa->groups.shared_offsets, terms->pkey) : NONE;
+	uint32_t offset = shares ? map_get(&sa->groups->shared_offsets, terms->pkey) : NONE;
 
 	if (offset == NONE && (may_use_reserve || spare_mlids(sa)))
 		offset = find_free_offset(sa);
 	if (offset == NONE)
 		return NULL;
 	if (shares)
-		map_put(&sa->groups.shared_offsets, terms->pkey, offset);
+		map_put(&sa->groups->shared_offsets, terms->pkey, offset);
 	return create_at(sa, terms, offset);
 }
 
-static struct group_place *membership_of(const struct registrant *registrant,
-					 const struct group *group, uint64_t guid)
+static struct group_place *membership_of(const struct sa_client *client, const struct group *group,
+					 uint64_t guid)
 {
-	vec_foreach(membership, &registrant->memberships)
+	vec_foreach(membership, &client->memberships)
 		if (membership->group == group &&
 		    group->public.members.at[membership->index].guid == guid)
 			return membership;
 	return NULL;
 }
 
-struct sa_member *groups_member(const struct registrant *registrant, const struct group *group,
+struct sa_member *groups_member(const struct sa_client *client, const struct group *group,
 				uint64_t guid)
 {
-	const struct group_place *membership =
-		registrant ? membership_of(registrant, group, guid) : NULL;
+	const struct group_place *membership = client ? membership_of(client, group, guid) : NULL;
 
 	return membership ? &group->public.members.at[membership->index] : NULL;
 }
@@ -149,18 +164,17 @@ static void remove_member(struct sa *sa, struct group *group, uint32_t index)
 {
 	const struct sa_member *member = &group->public.members.at[index];
 	const struct sa_member *last = &group->public.members.at[group->public.members.count - 1];
-	struct registrant *registrant = registry_find(sa, member->port_guid);
-	uint32_t place =
-		membership_of(registrant, group, member->guid) - registrant->memberships.at;
+	struct sa_client *client = registry_find(sa, member->port_guid);
+	uint32_t place = membership_of(client, group, member->guid) - client->memberships.at;
 
 	membership_of(registry_find(sa, last->port_guid), group, last->guid)->index = index;
-	vec_remove(&registrant->memberships, place);
+	vec_remove(&client->memberships, place);
 	vec_remove(&group->public.members, index);
 }
 
 static void destroy(struct sa *sa, struct group *group)
 {
-	struct groups *groups = &sa->groups;
+	struct groups *groups = sa->groups;
 	uint32_t offset = offset_of(group);
 
 	while (group->public.members.count)
@@ -184,24 +198,24 @@ static void destroy_if_deserted(struct sa *sa, struct group *group)
 {
 	if (group->public.standing || group->sustainers)
 		return;
-	trees_touch(sa, offset_of(group));
+	trees_touch(sa->sm->trees, offset_of(group));
 	reports_announce_group(sa, UMAD_SM_MGID_DESTROYED_TRAP, &group->public);
 	destroy(sa, group);
 }
 
-void groups_set_state(struct sa *sa, struct group *group, struct registrant *registrant,
-		      uint64_t guid, uint8_t join_state)
+void groups_set_state(struct sa *sa, struct group *group, struct sa_client *client, uint64_t guid,
+		      uint8_t join_state)
 {
-	struct sa_member *member = groups_member(registrant, group, guid);
+	struct sa_member *member = groups_member(client, group, guid);
 
 	if (!member) {
-		*vec_add(&registrant->memberships) =
+		*vec_add(&client->memberships) =
 			(struct group_place){ group, group->public.members.count };
 		member = vec_add(&group->public.members);
-		*member = (struct sa_member){ .guid = guid, .port_guid = registrant->guid };
+		*member = (struct sa_member){ .guid = guid, .port_guid = client->guid };
 	}
 	if (member->join_state != join_state)
-		trees_touch(sa, offset_of(group));
+		trees_touch(sa->sm->trees, offset_of(group));
 	group->sustainers +=
 		!!(join_state & JOIN_SUSTAINS) - !!(member->join_state & JOIN_SUSTAINS);
 	member->join_state = join_state;
@@ -213,26 +227,26 @@ void groups_set_state(struct sa *sa, struct group *group, struct registrant *reg
 typedef bool doomed_fn(const struct sa *sa, const struct sa_group *group,
 		       const struct sa_member *member, uint64_t argument);
 
-static void drop_where(struct sa *sa, struct registrant *registrant, doomed_fn *is_doomed,
+static void drop_where(struct sa *sa, struct sa_client *client, doomed_fn *is_doomed,
 		       uint64_t argument)
 {
 	/* A group that ends takes its other members along, and these may be the port's aliases. */
-	for (uint32_t i = registrant->memberships.count; i--;) {
-		if (i >= registrant->memberships.count)
+	for (uint32_t i = client->memberships.count; i--;) {
+		if (i >= client->memberships.count)
 			continue;
 
-		struct group_place membership = registrant->memberships.at[i];
+		struct group_place membership = client->memberships.at[i];
 		const struct sa_group *group = &membership.group->public;
 		const struct sa_member *member = &group->members.at[membership.index];
 
 		if (!is_doomed || is_doomed(sa, group, member, argument))
-			groups_set_state(sa, membership.group, registrant, member->guid, 0);
+			groups_set_state(sa, membership.group, client, member->guid, 0);
 	}
 }
 
-void groups_drop_port(struct sa *sa, struct registrant *registrant)
+void groups_drop_port(struct sa *sa, struct sa_client *client)
 {
-	drop_where(sa, registrant, NULL, 0);
+	drop_where(sa, client, NULL, 0);
 }
 
 static bool has_guid(UNUSED const struct sa *sa, UNUSED const struct sa_group *group,
@@ -241,9 +255,9 @@ static bool has_guid(UNUSED const struct sa *sa, UNUSED const struct sa_group *g
 	return member->guid == guid;
 }
 
-void groups_drop_alias(struct sa *sa, struct registrant *registrant, uint64_t guid)
+void groups_drop_alias(struct sa *sa, struct sa_client *client, uint64_t guid)
 {
-	drop_where(sa, registrant, has_guid, guid);
+	drop_where(sa, client, has_guid, guid);
 }
 
 /* Its switch port does not count: that is mended unseen, so the host would not join again. */
@@ -255,10 +269,10 @@ static bool lacks_pkey(const struct sa *sa, const struct sa_group *group,
 
 void groups_check_pkeys(struct sa *sa, uint32_t port)
 {
-	struct registrant *registrant = registry_of_port(sa, port);
+	struct sa_client *client = registry_of_port(sa, port);
 
-	if (registrant && sa->sm->assigned.ports.at[port].pkeys)
-		drop_where(sa, registrant, lacks_pkey, port);
+	if (client && sa->sm->assigned.ports.at[port].pkeys)
+		drop_where(sa, client, lacks_pkey, port);
 }
 
 static void apply_standing_terms(const struct config *config, const struct standing_group *standing,
@@ -293,7 +307,7 @@ static bool same_terms(const struct sa_group *a, const struct sa_group *b)
 static void pass_on_terms(struct sa *sa, const struct sa_group *old,
 			  const struct sa_group *broadcast)
 {
-	vec_foreach(each, &sa->groups.all) {
+	vec_foreach(each, &sa->groups->all) {
 		struct sa_group *group = &(*each)->public;
 
 		if (group->standing || group->pkey != broadcast->pkey)
@@ -344,9 +358,10 @@ static bool create_standing(struct sa *sa, const struct standing_group *standing
 	struct sa_group terms = { 0 };
 
 	apply_standing_terms(sa->sm->config, standing, &terms);
-	if (spare_mlids(sa) && is_free(sa, place) && trees_may_belong_to(sa, place, terms.pkey))
+	if (spare_mlids(sa) && is_free(sa, place) &&
+	    trees_may_belong_to(sa->sm->trees, place, terms.pkey))
 		return create_at(sa, &terms, place);
-	return groups_create(sa, &terms, false);
+	return groups_add(sa, &terms, false);
 }
 
 static struct label standing_name(const struct config *config, const uint8_t *mgid, uint16_t pkey)
@@ -370,7 +385,7 @@ static void explain_shortage(const struct sa *sa, struct label example, uint32_t
 	error_set(why,
 		  "no multicast LID is left for %s%s: the switches hold %u, and the last %u are "
 		  "kept for hosts' own groups; remove a partition, or do without IPoIB in one",
-		  example.text, others.text, sa->mfts.capacity, reserve(sa));
+		  example.text, others.text, capacity(sa), reserve(sa));
 }
 
 void groups_configure(struct sa *sa)
@@ -379,7 +394,7 @@ void groups_configure(struct sa *sa)
 	struct standing_group *standing;
 	unsigned count = partitions_standing_groups(config->partitions, config->qos, &standing);
 
-	vec_foreach(group, &sa->groups.all)
+	vec_foreach(group, &sa->groups->all)
 		(*group)->public.standing = false;
 	for (unsigned i = 0; i < count; i++) {
 		struct group *group = groups_find(sa, standing[i].mgid);
@@ -392,24 +407,62 @@ void groups_configure(struct sa *sa)
 			destroy_if_deserted(sa, group);
 		}
 	}
-	for (uint32_t i = sa->groups.all.count; i--;)
-		destroy_if_deserted(sa, sa->groups.all.at[i]);
+	for (uint32_t i = sa->groups->all.count; i--;)
+		destroy_if_deserted(sa, sa->groups->all.at[i]);
 
-	uint32_t lacked = sa->groups.lacking;
+	uint32_t lacked = sa->groups->lacking;
 
-	sa->groups.lacking = 0;
+	sa->groups->lacking = 0;
 	for (unsigned i = 0; i < count; i++)
 		if (!groups_find(sa, standing[i].mgid) && !create_standing(sa, &standing[i], i))
-			sa->groups.lacking++;
-	if (sa->groups.lacking != lacked)
+			sa->groups->lacking++;
+	if (sa->groups->lacking != lacked)
 		sm_review_alarms(sa->sm);
 	free(standing);
-	sa->groups.started = true;
+	sa->groups->started = true;
 }
 
-bool groups_can_catch_up(const struct sa *sa)
+bool groups_have_started(const struct sa *sa)
 {
-	return sa->groups.lacking && spare_mlids(sa);
+	return sa->groups->started;
+}
+
+void groups_forget_trees(struct sa *sa)
+{
+	sa->groups->started = false;
+}
+
+void groups_prepare_round(struct sa *sa)
+{
+	bool can_catch_up = sa->groups->lacking && spare_mlids(sa);
+
+	if (!sa->groups->started) {
+		vec_foreach(group, &sa->groups->all)
+			trees_touch(sa->sm->trees, offset_of(*group));
+	}
+	if (!sa->groups->started || can_catch_up)
+		groups_configure(sa);
+}
+
+void groups_list_members(const struct sa *sa, uint32_t offset, member_vec *members)
+{
+	const struct fabric *fabric = sa->sm->view.fabric;
+	const struct group *group;
+
+	LIST_FOREACH(group, &sa->groups->by_mlid[offset], sharing) {
+		vec_foreach(member, &group->public.members) {
+			uint32_t port = map_get(&fabric->port_by_guid, member->port_guid);
+			bool receives = member->join_state & JOIN_RECEIVES;
+
+			if (port != NONE)
+				*vec_add(members) = (struct multicast_member){ port, receives };
+		}
+	}
+}
+
+const struct group *groups_at(const struct sa *sa, uint32_t offset)
+{
+	return LIST_FIRST(&sa->groups->by_mlid[offset]);
 }
 
 /* How many of a configuration's standing groups do not exist, and the name of the last. */
@@ -447,7 +500,7 @@ bool groups_have_room(const struct sa *sa, const struct config *config, struct e
 bool groups_describe_shortage(const struct sa *sa, struct error *alarm)
 {
 	struct label last;
-	uint32_t missing = sa->groups.lacking ? count_missing(sa, sa->sm->config, &last) : 0;
+	uint32_t missing = sa->groups->lacking ? count_missing(sa, sa->sm->config, &last) : 0;
 
 	if (missing) {
 		explain_shortage(sa, last, missing, alarm);
@@ -455,18 +508,18 @@ bool groups_describe_shortage(const struct sa *sa, struct error *alarm)
 	}
 
 	/* A switch with a smaller table may have come since the MLIDs were given out. */
-	if (!sa->groups.started)
+	if (!sa->groups->started)
 		return false;
-	vec_foreach(each, &sa->groups.all) {
+	vec_foreach(each, &sa->groups->all) {
 		const struct sa_group *group = &(*each)->public;
 
-		if (!group->standing || offset_of(*each) < sa->mfts.capacity)
+		if (!group->standing || offset_of(*each) < capacity(sa))
 			continue;
 		error_set(alarm,
 			  "%s has multicast LID 0x%04x, but some switch holds only %u; replace "
 			  "that switch, or restart the manager to number the groups afresh",
 			  standing_name(sa->sm->config, group->mgid, group->pkey).text, group->mlid,
-			  sa->mfts.capacity);
+			  capacity(sa));
 		return true;
 	}
 	return false;
@@ -490,14 +543,17 @@ uint32_t sa_count_rejoins(const struct sa *sa, const struct config *config)
 	return members;
 }
 
-void groups_init(struct sa *sa)
+struct groups *groups_create(void)
 {
-	sa->groups.by_mlid = xcalloc(MLID_COUNT, sizeof(*sa->groups.by_mlid));
+	struct groups *groups = xcalloc(1, sizeof(*groups));
+
+	groups->by_mlid = xcalloc(MLID_COUNT, sizeof(*groups->by_mlid));
+	return groups;
 }
 
 void groups_clear(struct sa *sa)
 {
-	struct groups *groups = &sa->groups;
+	struct groups *groups = sa->groups;
 
 	while (groups->all.count)
 		destroy(sa, groups->all.at[groups->all.count - 1]);
@@ -507,7 +563,8 @@ void groups_clear(struct sa *sa)
 	groups->started = false;
 }
 
-void groups_free(struct sa *sa)
+void groups_destroy(struct groups *groups)
 {
-	free(sa->groups.by_mlid);
+	free(groups->by_mlid);
+	free(groups);
 }

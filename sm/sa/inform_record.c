@@ -1,6 +1,7 @@
 #include "sm/sa/inform_record.h"
 
 #include "sm/sa/access.h"
+#include "sm/sa/reports.h"
 #include "sm/sa/state.h"
 
 struct inform_record {
@@ -21,9 +22,9 @@ static void set_qpn(struct inform_info *info, uint32_t qpn)
 	put_be32(info->qpn_response, qpn << 8 | info->qpn_response[3]);
 }
 
-static struct subscriber *find_subscriber(const struct registrant *registrant, uint32_t qpn)
+static struct subscriber *find_subscriber(const struct sa_client *client, uint32_t qpn)
 {
-	vec_foreach(subscriber, &registrant->subscribers)
+	vec_foreach(subscriber, &client->subscribers)
 		if ((*subscriber)->address.qpn == qpn)
 			return *subscriber;
 	return NULL;
@@ -47,11 +48,11 @@ static uint32_t find_subscription(const struct subscriber *subscriber,
 	return NONE;
 }
 
-static bool is_below_cap(struct query *query, const struct registrant *registrant)
+static bool is_below_cap(struct query *query, const struct sa_client *client)
 {
 	unsigned count = 0, cap = query->sm->config->max_subscriptions_per_port;
 
-	vec_foreach(subscriber, &registrant->subscribers)
+	vec_foreach(subscriber, &client->subscribers)
 		count += (*subscriber)->subscriptions.count;
 	if (count >= cap)
 		query_refuse(query, UMAD_SA_STATUS_NO_RESOURCES,
@@ -60,15 +61,15 @@ static bool is_below_cap(struct query *query, const struct registrant *registran
 	return count < cap;
 }
 
-static void subscribe(struct query *query, struct registrant *registrant, struct inform_info info)
+static void subscribe(struct query *query, struct sa_client *client, struct inform_info info)
 {
-	struct subscriber *subscriber = find_subscriber(registrant, query->address.qpn);
+	struct subscriber *subscriber = find_subscriber(client, query->address.qpn);
 
 	if (find_subscription(subscriber, &info) == NONE) {
-		if (!is_below_cap(query, registrant))
+		if (!is_below_cap(query, client))
 			return;
 		if (!subscriber) {
-			subscriber = reports_add_subscriber(query->sa, registrant);
+			subscriber = reports_add_subscriber(query->sa, client);
 			subscriber->trusted = query->trusted;
 		}
 		set_qpn(&info, query->address.qpn);
@@ -81,13 +82,13 @@ static void subscribe(struct query *query, struct registrant *registrant, struct
 }
 
 /* A port may end a subscription of any of its queue pairs, by naming it. */
-static void unsubscribe(struct query *query, const struct registrant *registrant,
+static void unsubscribe(struct query *query, const struct sa_client *client,
 			const struct inform_info *info)
 {
-	struct subscriber *subscriber = find_subscriber(registrant, qpn_of(info));
+	struct subscriber *subscriber = find_subscriber(client, qpn_of(info));
 
 	if (find_subscription(subscriber, info) == NONE)
-		subscriber = find_subscriber(registrant, query->address.qpn);
+		subscriber = find_subscriber(client, query->address.qpn);
 
 	uint32_t index = find_subscription(subscriber, info);
 
@@ -132,15 +133,15 @@ enum progress inform_record_list(struct query *query)
 	if (query->cursor.outer >= sa->registry.all.count)
 		return QUERY_DONE;
 
-	const struct registrant *registrant = sa->registry.all.at[query->cursor.outer++];
-	uint32_t port = registrant->subscribers.count ? registry_port(sa, registrant) : NONE;
+	const struct sa_client *client = sa->registry.all.at[query->cursor.outer++];
+	uint32_t port = client->subscribers.count ? registry_port(sa, client) : NONE;
 	struct inform_record record = { 0 };
 	uint16_t number = 0;
 
 	if (port == NONE || !access_sees_port(query, port))
 		return QUERY_MORE;
-	access_put_gid(query->sm, registrant->guid, record.subscriber_gid);
-	vec_foreach(subscriber, &registrant->subscribers) {
+	access_put_gid(query->sm, client->guid, record.subscriber_gid);
+	vec_foreach(subscriber, &client->subscribers) {
 		vec_foreach(info, &(*subscriber)->subscriptions) {
 			put_be16(record.number, number++);
 			record.info = *info;

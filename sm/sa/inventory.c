@@ -174,13 +174,13 @@ enum progress inventory_unicast_tables(struct query *query)
 static void offer_multicast_blocks(struct query *query, uint32_t port, uint8_t *record)
 {
 	const struct node *node = fabric_node_of(&query->sm->subnet.fabric, port);
-	unsigned blocks = DIV_ROUND_UP(query->sa->trees.by_mlid.count, MLIDS_PER_BLOCK);
+	unsigned blocks = DIV_ROUND_UP(trees_count(query->sm->trees), MLIDS_PER_BLOCK);
 
 	for (unsigned block = 0; node->type == NODE_SWITCH && block < blocks; block++) {
 		for (unsigned position = 0; position < mft_positions(node); position++) {
 			put_be16(record + 2, position << 12 | block);
-			mft_get_block(query->sa, node->switch_index, block, position,
-				      record + TABLE_OFFSET);
+			trees_get_block(query->sm->trees, node->switch_index, block, position,
+					record + TABLE_OFFSET);
 			query_offer(query, record);
 		}
 	}

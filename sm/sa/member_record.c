@@ -3,6 +3,9 @@
 #include <infiniband/umad_sa_mcm.h>
 
 #include "sm/sa/access.h"
+#include "sm/sa/bottleneck.h"
+#include "sm/sa/groups.h"
+#include "sm/sa/joins.h"
 #include "sm/sa/state.h"
 #include "util/hash.h"
 
@@ -164,15 +167,15 @@ static bool terms_agree(const struct join *join, const struct group *group)
 	return field == NONE;
 }
 
-static bool is_below_cap(const struct join *join, const struct registrant *registrant)
+static bool is_below_cap(const struct join *join, const struct sa_client *client)
 {
 	unsigned cap = join->query->sm->config->max_groups_per_port;
 
-	if (registrant->memberships.count < cap)
+	if (client->memberships.count < cap)
 		return true;
 	query_refuse(join->query, UMAD_SA_STATUS_NO_RESOURCES,
 		     "the port is in %u groups, and max_groups_per_port is %u",
-		     registrant->memberships.count, cap);
+		     client->memberships.count, cap);
 	return false;
 }
 
@@ -301,14 +304,14 @@ static struct group *create_group(const struct join *join, uint64_t origin)
 
 	bool is_modest =
 		registry_of_port(query->sa, join->port)->memberships.count < MODEST_GROUP_COUNT;
-	struct group *group = groups_create(query->sa, &terms, is_modest);
+	struct group *group = groups_add(query->sa, &terms, is_modest);
 
 	if (!group) {
 		query_refuse(query, UMAD_SA_STATUS_NO_RESOURCES,
 			     "group %s needs a multicast LID, but %u of the %u that the switches "
 			     "hold are taken%s",
 			     sa_gid_text(terms.mgid).text, query->sa->stats.mlids,
-			     query->sa->mfts.capacity,
+			     trees_capacity(query->sm->trees),
 			     is_modest ? "" : ", and the last are kept for ports in few groups");
 		return NULL;
 	}
@@ -340,7 +343,7 @@ static uint64_t assign_mgid(struct join *join)
 }
 
 /* The group, made if need be, if the port may join it. */
-static struct group *admit(struct join *join, const struct registrant *registrant)
+static struct group *admit(struct join *join, const struct sa_client *client)
 {
 	struct group *group = groups_find(join->query->sa, join->asked.mgid);
 	uint64_t origin = 0;
@@ -352,11 +355,11 @@ static struct group *admit(struct join *join, const struct registrant *registran
 		group = groups_find(join->query->sa, join->asked.mgid);
 	}
 	if (!group)
-		return is_below_cap(join, registrant) ? create_group(join, origin) : NULL;
+		return is_below_cap(join, client) ? create_group(join, origin) : NULL;
 	if (!is_in_partition(join, group->public.pkey) || !terms_agree(join, group) ||
 	    !link_suffices(join, &group->public))
 		return NULL;
-	if (!groups_member(registrant, group, join->guid) && !is_below_cap(join, registrant))
+	if (!groups_member(client, group, join->guid) && !is_below_cap(join, client))
 		return NULL;
 	return group;
 }
@@ -366,26 +369,26 @@ enum progress member_record_join(struct query *query)
 	struct sa *sa = query->sa;
 	struct join join;
 
-	if (!sa->groups.started)
+	if (!groups_have_started(sa))
 		return QUERY_LATER;
 	if (!read_join(query, NEEDED_TO_JOIN & ~COMPONENT(MEMBER_MGID), &join))
 		return QUERY_DONE;
 	if (!query->sm->assigned.ports.at[join.port].in_service)
 		return QUERY_LATER;
 
-	struct registrant *registrant = registry_enrol(sa, join.port);
-	struct group *group = admit(&join, registrant);
+	struct sa_client *client = registry_enrol(sa, join.port);
+	struct group *group = admit(&join, client);
 
 	if (!group)
 		return QUERY_DONE;
 
-	const struct sa_member *member = groups_member(registrant, group, join.guid);
+	const struct sa_member *member = groups_member(client, group, join.guid);
 	uint8_t state = join.state | (member ? member->join_state : 0);
 
-	groups_set_state(sa, group, registrant, join.guid, state);
+	groups_set_state(sa, group, client, join.guid, state);
 	sa->stats.joins++;
 	add_reply(&join, &group->public, state);
-	return trees_await(query, group->public.mlid - FIRST_MULTICAST_LID, join.port);
+	return joins_await_tree(query, group->public.mlid - FIRST_MULTICAST_LID, join.port);
 }
 
 enum progress member_record_leave(struct query *query)
@@ -393,14 +396,14 @@ enum progress member_record_leave(struct query *query)
 	struct sa *sa = query->sa;
 	struct join join;
 
-	if (!sa->groups.started)
+	if (!groups_have_started(sa))
 		return QUERY_LATER;
 	if (!read_join(query, NEEDED_TO_JOIN, &join))
 		return QUERY_DONE;
 
-	struct registrant *registrant = registry_of_port(sa, join.port);
+	struct sa_client *client = registry_of_port(sa, join.port);
 	struct group *group = groups_find(sa, join.asked.mgid);
-	const struct sa_member *member = group ? groups_member(registrant, group, join.guid) : NULL;
+	const struct sa_member *member = group ? groups_member(client, group, join.guid) : NULL;
 
 	/* Routine: the leave was sent twice, or the port had joined under another master. */
 	if (!member)
@@ -414,7 +417,7 @@ enum progress member_record_leave(struct query *query)
 	uint8_t left = member->join_state & ~join.state;
 
 	add_reply(&join, &group->public, left);
-	groups_set_state(sa, group, registrant, join.guid, left);
+	groups_set_state(sa, group, client, join.guid, left);
 	sa->stats.leaves++;
 	return QUERY_DONE;
 }
@@ -446,13 +449,12 @@ static enum progress list_memberships(struct query *query)
 {
 	uint8_t *gid = query->record + offsetof(struct umad_sa_mcmember_record, portgid);
 	uint32_t port = access_port_of_gid(query->sa, gid);
-	const struct registrant *registrant =
-		port == NONE ? NULL : registry_of_port(query->sa, port);
+	const struct sa_client *client = port == NONE ? NULL : registry_of_port(query->sa, port);
 
-	if (!registrant || (port != query->port && !query->trusted))
+	if (!client || (port != query->port && !query->trusted))
 		return QUERY_DONE;
 	put_be64(gid, query->sm->config->prefix);
-	vec_foreach(membership, &registrant->memberships) {
+	vec_foreach(membership, &client->memberships) {
 		const struct sa_group *group = &membership->group->public;
 
 		offer_member(query, group, &group->members.at[membership->index]);
@@ -465,7 +467,7 @@ enum progress member_record_list(struct query *query)
 	const struct sa *sa = query->sa;
 	const struct group *group;
 
-	if (!sa->groups.started)
+	if (!groups_have_started(sa))
 		return QUERY_LATER;
 	query->flags = COMPONENT(MEMBER_JOIN_STATE);
 	if (query_has(query, MEMBER_PORT_GID) &&
@@ -479,9 +481,9 @@ enum progress member_record_list(struct query *query)
 			offer_group(query, &group->public);
 		return QUERY_DONE;
 	}
-	if (query->cursor.outer >= sa->trees.by_mlid.count)
+	if (query->cursor.outer >= trees_count(query->sm->trees))
 		return QUERY_DONE;
-	LIST_FOREACH(group, &sa->groups.by_mlid[query->cursor.outer], sharing)
+	for (group = groups_at(sa, query->cursor.outer); group; group = LIST_NEXT(group, sharing))
 		offer_group(query, &group->public);
 	query->cursor.outer++;
 	return QUERY_MORE;

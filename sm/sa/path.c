@@ -1,6 +1,7 @@
 #include "sm/sa/path.h"
 
 #include "sm/sa/access.h"
+#include "sm/sa/bottleneck.h"
 #include "sm/sa/state.h"
 
 /* The rate codes that came with 2x links and HDR, and the older ones to use in their place. */

@@ -1,6 +1,7 @@
 #include "sm/sa/path_record.h"
 
 #include "sm/sa/access.h"
+#include "sm/sa/groups.h"
 #include "sm/sa/path.h"
 #include "sm/sa/state.h"
 
@@ -295,7 +296,7 @@ static enum progress list_group(struct search *search, const struct path_record 
 	const struct group *found = groups_find(query->sa, asked->dgid);
 	struct path_record record = { 0 };
 
-	if (!query->sa->groups.started)
+	if (!groups_have_started(query->sa))
 		return QUERY_LATER;
 	if (search->source.port == NONE)
 		search->source.port = query->port;

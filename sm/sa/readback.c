@@ -1,6 +1,8 @@
 #include "sm/sa/readback.h"
 
 #include "sm/sa/access.h"
+#include "sm/sa/aliases.h"
+#include "sm/sa/backlog.h"
 #include "sm/sa/state.h"
 
 enum {

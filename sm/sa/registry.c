@@ -2,35 +2,54 @@
 
 #include "sm/sa/state.h"
 
-struct registrant *registry_find(const struct sa *sa, uint64_t guid)
+struct sa_client *registry_find(const struct sa *sa, uint64_t guid)
 {
 	uint32_t index = map_get(&sa->registry.by_guid, guid);
 
 	return index == NONE ? NULL : sa->registry.all.at[index];
 }
 
-struct registrant *registry_of_port(const struct sa *sa, uint32_t port)
+struct sa_client *registry_of_port(const struct sa *sa, uint32_t port)
 {
 	return registry_find(sa, sa->sm->subnet.fabric.ports.at[port].guid);
 }
 
-struct registrant *registry_enrol(struct sa *sa, uint32_t port)
+struct sa_client *registry_of_alias(const struct sa *sa, uint64_t alias)
 {
-	struct registrant *registrant = registry_of_port(sa, port);
+	uint32_t index = map_get(&sa->registry.by_alias, alias);
 
-	if (registrant)
-		return registrant;
-	registrant = xcalloc(1, sizeof(*registrant));
-	registrant->guid = sa->sm->subnet.fabric.ports.at[port].guid;
-	map_put(&sa->registry.by_guid, registrant->guid, sa->registry.all.count);
-	vec_push(&sa->registry.all, registrant);
-	return registrant;
+	return index == NONE ? NULL : sa->registry.all.at[index];
 }
 
-uint32_t registry_port(const struct sa *sa, const struct registrant *registrant)
+void registry_add_alias(struct sa *sa, const struct sa_client *client, uint64_t alias)
+{
+	map_put(&sa->registry.by_alias, alias, map_get(&sa->registry.by_guid, client->guid));
+	sa->stats.aliases++;
+}
+
+void registry_remove_alias(struct sa *sa, uint64_t alias)
+{
+	map_remove(&sa->registry.by_alias, alias);
+	sa->stats.aliases--;
+}
+
+struct sa_client *registry_enrol(struct sa *sa, uint32_t port)
+{
+	struct sa_client *client = registry_of_port(sa, port);
+
+	if (client)
+		return client;
+	client = xcalloc(1, sizeof(*client));
+	client->guid = sa->sm->subnet.fabric.ports.at[port].guid;
+	map_put(&sa->registry.by_guid, client->guid, sa->registry.all.count);
+	vec_push(&sa->registry.all, client);
+	return client;
+}
+
+uint32_t registry_port(const struct sa *sa, const struct sa_client *client)
 {
 	const struct subnet *subnet = &sa->sm->subnet;
-	uint32_t port = map_get(&subnet->fabric.port_by_guid, registrant->guid);
+	uint32_t port = map_get(&subnet->fabric.port_by_guid, client->guid);
 
 	return port != NONE && sa->sm->assigned.ports.at[port].in_service ? port : NONE;
 }
@@ -45,4 +64,6 @@ void registry_clear(struct sa *sa)
 	}
 	vec_free(&sa->registry.all);
 	map_free(&sa->registry.by_guid);
+	map_free(&sa->registry.by_alias);
+	sa->stats.aliases = 0;
 }

@@ -37,9 +37,22 @@ struct notice {
 	VEC(uint16_t) pkeys;
 };
 
+struct reports {
+	struct sa *sa;
+	VEC(struct subscriber *) subscribers;
+	struct notice *ring; /* NULL until there is a subscriber */
+	uint64_t notices;    /* how many there have been */
+	uint32_t turn;	     /* the next subscriber to look at */
+	uint32_t unvisited;  /* how many more might have something to be sent */
+	uint32_t last_tid;
+	struct map in_flight; /* subscribers' indices, by TID */
+	struct timer pump;
+	struct log_limit losses;
+};
+
 static void wake(struct sa *sa)
 {
-	struct reports *reports = &sa->reports;
+	struct reports *reports = sa->reports;
 
 	reports->unvisited = reports->subscribers.count;
 	if (!timer_is_set(&reports->pump))
@@ -60,7 +73,7 @@ static void note_port(const struct sm *sm, uint32_t port, struct notice *notice)
 /* NULL if there is no one to tell. */
 static struct notice *add_notice(struct sa *sa, uint32_t port)
 {
-	struct reports *reports = &sa->reports;
+	struct reports *reports = sa->reports;
 
 	if (!reports->subscribers.count)
 		return NULL;
@@ -175,7 +188,7 @@ static bool may_see(const struct subscriber *subscriber, uint32_t port, const st
 		if (own && (own | *pkey) & PKEY_FULL)
 			return true;
 	}
-	return subscriber->trusted || notice->port_guid == subscriber->registrant->guid;
+	return subscriber->trusted || notice->port_guid == subscriber->client->guid;
 }
 
 static bool is_wanted(const struct subscriber *subscriber, uint32_t port,
@@ -205,7 +218,7 @@ static void send_report(struct subscriber *subscriber, uint32_t port, const stru
 	alignas(8) uint8_t mad[MAD_SIZE] = { 0 };
 	struct mad_packet packet = { subscriber->address, mad, sizeof(mad), false };
 
-	subscriber->tid = ++sa->reports.last_tid;
+	subscriber->tid = ++sa->reports->last_tid;
 	*(struct umad_hdr *)mad = (struct umad_hdr){ .base_version = UMAD_BASE_VERSION,
 						     .mgmt_class = UMAD_CLASS_SUBN_ADM,
 						     .class_version = UMAD_SA_CLASS_VERSION,
@@ -219,7 +232,7 @@ static void send_report(struct subscriber *subscriber, uint32_t port, const stru
 	packet.address.lid = sa->sm->subnet.fabric.ports.at[port].lid;
 	transport->send(transport, &packet, REPORT_TIMEOUT, REPORT_RETRIES);
 	sa->stats.reports++;
-	map_put(&sa->reports.in_flight, subscriber->tid, subscriber->index);
+	map_put(&sa->reports->in_flight, subscriber->tid, subscriber->index);
 	/* The transport does not report every failure. */
 	env_timer_start(sa->sm->env, &subscriber->deadline, REPORT_TIMEOUT * (REPORT_RETRIES + 2));
 }
@@ -228,13 +241,13 @@ static void send_report(struct subscriber *subscriber, uint32_t port, const stru
 static uint32_t visit(struct subscriber *subscriber)
 {
 	struct sa *sa = subscriber->sa;
-	const struct reports *reports = &sa->reports;
+	const struct reports *reports = sa->reports;
 	uint32_t work = 1;
 
 	if (timer_is_set(&subscriber->deadline) || subscriber->next == reports->notices)
 		return work;
 
-	uint32_t port = registry_port(sa, subscriber->registrant);
+	uint32_t port = registry_port(sa, subscriber->client);
 
 	if (reports->notices - subscriber->next > NOTICE_RING_SIZE) {
 		sa->stats.reports_lost += reports->notices - NOTICE_RING_SIZE - subscriber->next;
@@ -253,8 +266,8 @@ static uint32_t visit(struct subscriber *subscriber)
 
 static void pump(struct timer *timer)
 {
-	struct sa *sa = container_of(timer, struct sa, reports.pump);
-	struct reports *reports = &sa->reports;
+	struct sa *sa = container_of(timer, struct reports, pump)->sa;
+	struct reports *reports = sa->reports;
 
 	for (uint32_t work = 0; reports->unvisited && reports->subscribers.count &&
 				reports->in_flight.count < MAX_REPORTS_IN_FLIGHT;
@@ -272,8 +285,8 @@ static void end_report(struct subscriber *subscriber)
 {
 	struct sa *sa = subscriber->sa;
 
-	if (map_get(&sa->reports.in_flight, subscriber->tid) == subscriber->index)
-		map_remove(&sa->reports.in_flight, subscriber->tid);
+	if (map_get(&sa->reports->in_flight, subscriber->tid) == subscriber->index)
+		map_remove(&sa->reports->in_flight, subscriber->tid);
 	env_timer_stop(sa->sm->env, &subscriber->deadline);
 	wake(sa);
 }
@@ -287,7 +300,7 @@ static void give_up(struct timer *timer)
 	sa->stats.reports_lost++;
 	if (++subscriber->unanswered < MAX_UNANSWERED_REPORTS)
 		return;
-	sm_log_limited(sa->sm, &sa->reports.losses, LOG_NOTICE,
+	sm_log_limited(sa->sm, &sa->reports->losses, LOG_NOTICE,
 		       "QP %u of %s left %u Reports unanswered; its subscriptions are ended",
 		       subscriber->address.qpn,
 		       query_sender_name(sa->sm, subscriber->address.lid).text,
@@ -298,44 +311,44 @@ static void give_up(struct timer *timer)
 void reports_receive(struct sa *sa, const struct mad_packet *packet)
 {
 	const struct umad_hdr *header = (const void *)packet->mad;
-	uint32_t index = map_get(&sa->reports.in_flight, (uint32_t)be64toh(header->tid));
+	uint32_t index = map_get(&sa->reports->in_flight, (uint32_t)be64toh(header->tid));
 
 	if (index == NONE)
 		return;
 
-	struct subscriber *subscriber = sa->reports.subscribers.at[index];
+	struct subscriber *subscriber = sa->reports->subscribers.at[index];
 
 	if (packet->expired) {
 		give_up(&subscriber->deadline);
 	} else if (assigned_port_by_lid(&sa->sm->assigned, packet->address.lid) ==
-		   registry_port(sa, subscriber->registrant)) {
+		   registry_port(sa, subscriber->client)) {
 		subscriber->unanswered = 0;
 		end_report(subscriber);
 	}
 }
 
-struct subscriber *reports_add_subscriber(struct sa *sa, struct registrant *registrant)
+struct subscriber *reports_add_subscriber(struct sa *sa, struct sa_client *client)
 {
-	struct reports *reports = &sa->reports;
+	struct reports *reports = sa->reports;
 	struct subscriber *subscriber = xmalloc(sizeof(*subscriber));
 
 	*subscriber = (struct subscriber){ .sa = sa,
-					   .registrant = registrant,
+					   .client = client,
 					   .index = reports->subscribers.count,
 					   .next = reports->notices,
 					   .deadline.fire = give_up };
 	if (!reports->ring)
 		reports->ring = xcalloc(NOTICE_RING_SIZE, sizeof(*reports->ring));
 	vec_push(&reports->subscribers, subscriber);
-	vec_push(&registrant->subscribers, subscriber);
+	vec_push(&client->subscribers, subscriber);
 	return subscriber;
 }
 
 void reports_remove_subscriber(struct subscriber *subscriber)
 {
 	struct sa *sa = subscriber->sa;
-	struct reports *reports = &sa->reports;
-	struct registrant *registrant = subscriber->registrant;
+	struct reports *reports = sa->reports;
+	struct sa_client *client = subscriber->client;
 	struct subscriber *last = reports->subscribers.at[reports->subscribers.count - 1];
 	uint32_t place = 0;
 
@@ -344,31 +357,34 @@ void reports_remove_subscriber(struct subscriber *subscriber)
 	if (timer_is_set(&last->deadline))
 		map_put(&reports->in_flight, last->tid, last->index);
 	vec_remove(&reports->subscribers, subscriber->index);
-	while (registrant->subscribers.at[place] != subscriber)
+	while (client->subscribers.at[place] != subscriber)
 		place++;
-	vec_remove(&registrant->subscribers, place);
+	vec_remove(&client->subscribers, place);
 	sa->stats.subscriptions -= subscriber->subscriptions.count;
 	vec_free(&subscriber->subscriptions);
 	free(subscriber);
 }
 
-void reports_drop_port(struct registrant *registrant)
+void reports_drop_port(struct sa_client *client)
 {
-	for (uint32_t i = registrant->subscribers.count; i--;)
-		reports_remove_subscriber(registrant->subscribers.at[i]);
+	for (uint32_t i = client->subscribers.count; i--;)
+		reports_remove_subscriber(client->subscribers.at[i]);
 }
 
-void reports_init(struct sa *sa)
+struct reports *reports_create(struct sa *sa)
 {
-	sa->reports.pump.fire = pump;
+	struct reports *reports = xmalloc(sizeof(*reports));
+
+	*reports = (struct reports){ .sa = sa, .pump.fire = pump };
+	return reports;
 }
 
 void reports_clear(struct sa *sa)
 {
-	struct reports *reports = &sa->reports;
+	struct reports *reports = sa->reports;
 
-	vec_foreach(registrant, &sa->registry.all)
-		reports_drop_port(*registrant);
+	vec_foreach(client, &sa->registry.all)
+		reports_drop_port(*client);
 	env_timer_stop(sa->sm->env, &reports->pump);
 	vec_free(&reports->subscribers);
 	map_free(&reports->in_flight);

@@ -31,7 +31,7 @@ struct inform_info {
 /* One queue pair of a port. */
 struct subscriber {
 	struct sa *sa;
-	struct registrant *registrant;
+	struct sa_client *client;
 	struct mad_address address;
 	bool trusted;
 	VEC(struct inform_info) subscriptions;
@@ -43,25 +43,13 @@ struct subscriber {
 	unsigned unanswered;
 };
 
-struct reports {
-	VEC(struct subscriber *) subscribers;
-	struct notice *ring; /* NULL until there is a subscriber */
-	uint64_t notices;    /* how many there have been */
-	uint32_t turn;	     /* the next subscriber to look at */
-	uint32_t unvisited;  /* how many more might have something to be sent */
-	uint32_t last_tid;
-	struct map in_flight; /* subscribers' indices, by TID */
-	struct timer pump;
-	struct log_limit losses;
-};
-
-void reports_init(struct sa *sa);
+struct reports *reports_create(struct sa *sa);
 void reports_clear(struct sa *sa);
 
 /* One that has no subscriptions yet, and will be told only of what happens from now on. */
-struct subscriber *reports_add_subscriber(struct sa *sa, struct registrant *registrant);
+struct subscriber *reports_add_subscriber(struct sa *sa, struct sa_client *client);
 void reports_remove_subscriber(struct subscriber *subscriber);
-void reports_drop_port(struct registrant *registrant);
+void reports_drop_port(struct sa_client *client);
 
 /* Traps 64 and 65, for a port's own GUID or an alias; 66 and 67; and a trap from the subnet. */
 void reports_announce_port(struct sa *sa, uint16_t trap, uint32_t port, uint64_t guid);

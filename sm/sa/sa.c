@@ -1,7 +1,14 @@
 #include "sm/sa/sa.h"
 
 #include "sm/sa/access.h"
+#include "sm/sa/aliases.h"
+#include "sm/sa/backlog.h"
+#include "sm/sa/bottleneck.h"
 #include "sm/sa/dispatch.h"
+#include "sm/sa/groups.h"
+#include "sm/sa/joins.h"
+#include "sm/sa/reports.h"
+#include "sm/sa/services.h"
 #include "sm/sa/state.h"
 
 static struct sa *sa_of(struct sm_observer *observer)
@@ -15,10 +22,8 @@ static void drop_indices(struct sa *sa)
 	backlog_clear(sa);
 	access_forget(sa);
 	bottleneck_forget(sa);
-	aliases_cancel(sa);
-	mft_io_clear(sa);
-	mft_clear(sa);
-	trees_clear(sa);
+	aliases_forget(sa);
+	groups_forget_trees(sa);
 }
 
 static void forgotten(struct sm_observer *observer)
@@ -26,9 +31,6 @@ static void forgotten(struct sm_observer *observer)
 	struct sa *sa = sa_of(observer);
 
 	drop_indices(sa);
-	vec_foreach(group, &sa->groups.all)
-		trees_touch(sa, (*group)->public.mlid - FIRST_MULTICAST_LID);
-	sa->groups.started = false;
 	sa->must_find_absentees = true;
 }
 
@@ -44,28 +46,28 @@ static void deposed(struct sm_observer *observer)
 	registry_clear(sa);
 }
 
-static void drop_port(struct sa *sa, struct registrant *registrant)
+static void drop_port(struct sa *sa, struct sa_client *client)
 {
-	reports_drop_port(registrant);
-	groups_drop_port(sa, registrant);
-	services_drop_port(sa, registrant);
+	reports_drop_port(client);
+	groups_drop_port(sa, client);
+	services_drop_port(sa, client);
 }
 
 static void port_changed(struct sm_observer *observer, uint32_t port)
 {
 	struct sa *sa = sa_of(observer);
 	const struct subnet *subnet = &sa->sm->subnet;
-	struct registrant *registrant = registry_of_port(sa, port);
+	struct sa_client *client = registry_of_port(sa, port);
 	bool in_service = sa->sm->assigned.ports.at[port].in_service;
 
 	access_note_port(sa, port);
-	if (registrant && !in_service)
-		drop_port(sa, registrant);
+	if (client && !in_service)
+		drop_port(sa, client);
 	reports_announce_port(
 		sa, in_service ? UMAD_SM_GID_IN_SERVICE_TRAP : UMAD_SM_GID_OUT_OF_SERVICE_TRAP,
 		port, subnet->fabric.ports.at[port].guid);
-	if (registrant)
-		aliases_port_changed(sa, registrant, port);
+	if (client)
+		aliases_port_changed(sa, client, port);
 	if (in_service)
 		groups_check_pkeys(sa, port);
 }
@@ -78,9 +80,9 @@ static void converged(struct sm_observer *observer)
 	if (!sa->must_find_absentees)
 		return;
 	sa->must_find_absentees = false;
-	vec_foreach(registrant, &sa->registry.all)
-		if (registry_port(sa, *registrant) == NONE)
-			drop_port(sa, *registrant);
+	vec_foreach(client, &sa->registry.all)
+		if (registry_port(sa, *client) == NONE)
+			drop_port(sa, *client);
 }
 
 static void reloaded(struct sm_observer *observer)
@@ -88,7 +90,7 @@ static void reloaded(struct sm_observer *observer)
 	struct sa *sa = sa_of(observer);
 
 	bottleneck_configure(sa);
-	if (sa->groups.started)
+	if (groups_have_started(sa))
 		groups_configure(sa);
 }
 
@@ -102,15 +104,9 @@ static bool is_alarmed(struct sm_observer *observer, struct error *alarm)
 	return groups_describe_shortage(sa_of(observer), alarm);
 }
 
-static void published(struct sm_observer *observer)
-{
-	trees_published(sa_of(observer));
-}
-
 static void routed(struct sm_observer *observer)
 {
 	bottleneck_forget(sa_of(observer));
-	trees_routed(sa_of(observer));
 }
 
 static void pkeys_changed(struct sm_observer *observer, uint32_t port)
@@ -119,14 +115,30 @@ static void pkeys_changed(struct sm_observer *observer, uint32_t port)
 	groups_check_pkeys(sa_of(observer), port);
 }
 
-static void switch_reset(struct sm_observer *observer, uint32_t node, bool was_running)
+static void wrote_aliases(struct sm_observer *observer, uint32_t port, unsigned block,
+			  bool accepted)
 {
-	trees_switch_reset(sa_of(observer), node, was_running);
+	aliases_written(sa_of(observer), port, block, accepted);
 }
 
-static void auditing(struct sm_observer *observer, uint32_t node)
+static void trees_ready(struct sm_observer *observer)
 {
-	mft_io_audit(sa_of(observer), node);
+	groups_prepare_round(sa_of(observer));
+}
+
+static void trees_began(struct sm_observer *observer)
+{
+	joins_begin_round(sa_of(observer));
+}
+
+static void list_members(struct sm_observer *observer, uint32_t offset, member_vec *members)
+{
+	groups_list_members(sa_of(observer), offset, members);
+}
+
+static void trees_ended(struct sm_observer *observer)
+{
+	joins_end_round(sa_of(observer));
 }
 
 static void trap(struct sm_observer *observer, uint32_t port, const uint8_t *notice)
@@ -147,26 +159,27 @@ struct sa *sa_create(struct sm *sm)
 	sa->observer = (struct sm_observer){
 		.deposed = deposed,
 		.forgotten = forgotten,
-		.published = published,
 		.routed = routed,
 		.converged = converged,
 		.port_changed = port_changed,
 		.pkeys_changed = pkeys_changed,
-		.switch_reset = switch_reset,
-		.auditing = auditing,
+		.aliases_written = wrote_aliases,
+		.trees_ready = trees_ready,
+		.trees_began = trees_began,
+		.list_members = list_members,
+		.trees_ended = trees_ended,
 		.trap = trap,
 		.reloaded = reloaded,
 		.has_room = has_room,
 		.is_alarmed = is_alarmed,
 		.sa_packet = sa_packet,
 	};
-	backlog_init(sa);
-	groups_init(sa);
-	services_init(sa);
-	reports_init(sa);
-	aliases_init(sa);
-	trees_init(sa);
-	mft_io_init(sa);
+	sa->backlog = backlog_create(sa);
+	sa->groups = groups_create();
+	sa->services = services_create(sa);
+	sa->reports = reports_create(sa);
+	sa->joins = joins_create();
+	sa->bottlenecks = bottlenecks_create();
 	reloaded(&sa->observer);
 	sm_observe(sm, &sa->observer);
 	return sa;
@@ -178,9 +191,13 @@ void sa_destroy(struct sa *sa)
 		return;
 	sm_unobserve(sa->sm, &sa->observer);
 	deposed(&sa->observer);
-	backlog_free(sa);
+	backlog_destroy(sa->backlog);
 	query_free_spares(sa);
-	groups_free(sa);
+	groups_destroy(sa->groups);
+	free(sa->services);
+	free(sa->reports);
+	free(sa->joins);
+	free(sa->bottlenecks);
 	free(sa);
 }
 
@@ -191,5 +208,5 @@ void sa_get_stats(const struct sa *sa, struct sa_stats *stats)
 
 bool sa_is_idle(const struct sa *sa)
 {
-	return !sa->stats.queued && trees_are_idle(sa) && aliases_are_written(sa);
+	return !sa->stats.queued && trees_are_idle(sa->sm->trees);
 }

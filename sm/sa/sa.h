@@ -1,8 +1,8 @@
 /*
  * The subnet administrator: paths, multicast and records for hosts, while we are master.
  *
- * It observes the manager, and owns the multicast forwarding tables and the alias GUIDs. The rest
- * of this header only reads, for the control socket and the metrics.
+ * It observes the manager, and tells it the members of each tree and the alias GUIDs of each port.
+ * The rest of this header only reads, for the control socket and the metrics.
  */
 #pragma once
 
@@ -25,7 +25,6 @@ struct sa_stats {
 	uint64_t joins, leaves;
 	uint64_t joins_without_group; /* refused, since they could not create it */
 	uint64_t reports, reports_lost;
-	uint64_t mft_writes;
 
 	/* Now. */
 	uint32_t queued; /* requests not yet answered */
@@ -35,7 +34,7 @@ struct sa_stats {
 
 void sa_get_stats(const struct sa *sa, struct sa_stats *stats);
 
-/* Whether every request is answered, and every multicast table and alias GUID written. */
+/* Whether every request is answered, and every multicast table written. */
 bool sa_is_idle(const struct sa *sa);
 
 /* MCMemberRecord.JoinState */

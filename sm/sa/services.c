@@ -16,22 +16,27 @@ enum service_component {
 /* Leases are checked as they are read; the timer only takes back the memory, so it can be lazy. */
 #define EXPIRY_INTERVAL SECOND
 
-static void remove_service(struct sa *sa, struct registrant *registrant, struct service *service)
+struct services {
+	struct sa *sa;
+	struct timer expiry;
+};
+
+static void remove_service(struct sa *sa, struct sa_client *client, struct service *service)
 {
-	vec_remove(&registrant->services, service - registrant->services.at);
+	vec_remove(&client->services, service - client->services.at);
 	sa->stats.services--;
 }
 
-/* Returns when the next of the registrant's leases ends. */
-static usec_t remove_expired(struct sa *sa, struct registrant *registrant)
+/* Returns when the next of the client's leases ends. */
+static usec_t remove_expired(struct sa *sa, struct sa_client *client)
 {
 	usec_t now = env_now(sa->sm->env), next = NEVER;
 
-	for (uint32_t i = registrant->services.count; i--;) {
-		struct service *service = &registrant->services.at[i];
+	for (uint32_t i = client->services.count; i--;) {
+		struct service *service = &client->services.at[i];
 
 		if (service->expires_at <= now)
-			remove_service(sa, registrant, service);
+			remove_service(sa, client, service);
 		else
 			next = MIN(next, service->expires_at);
 	}
@@ -40,7 +45,7 @@ static usec_t remove_expired(struct sa *sa, struct registrant *registrant)
 
 static void watch_lease(struct sa *sa, usec_t expires_at)
 {
-	struct timer *timer = &sa->services.expiry;
+	struct timer *timer = &sa->services->expiry;
 
 	if (expires_at != NEVER &&
 	    (!timer_is_set(timer) || expires_at + EXPIRY_INTERVAL < timer->deadline))
@@ -51,11 +56,11 @@ static void watch_lease(struct sa *sa, usec_t expires_at)
 
 static void expire(struct timer *timer)
 {
-	struct sa *sa = container_of(timer, struct sa, services.expiry);
+	struct sa *sa = container_of(timer, struct services, expiry)->sa;
 	usec_t next = NEVER;
 
-	vec_foreach(registrant, &sa->registry.all) {
-		usec_t own = remove_expired(sa, *registrant);
+	vec_foreach(client, &sa->registry.all) {
+		usec_t own = remove_expired(sa, *client);
 
 		next = MIN(next, own);
 	}
@@ -100,13 +105,13 @@ static uint32_t port_of_service(struct query *query)
 	return NONE;
 }
 
-static struct service *find_same(const struct registrant *registrant,
+static struct service *find_same(const struct sa_client *client,
 				 const struct service_record *record)
 {
 	uint64_t identity =
 		COMPONENT(SERVICE_ID) | COMPONENT(SERVICE_GID) | COMPONENT(SERVICE_PKEY);
 
-	vec_foreach(service, &registrant->services)
+	vec_foreach(service, &client->services)
 		if (layout_mismatch(&service_layout, identity, 0, (const uint8_t *)record,
 				    (const uint8_t *)&service->record) == NONE)
 			return service;
@@ -182,16 +187,16 @@ enum progress services_register(struct query *query)
 	if (port == NONE)
 		return QUERY_DONE;
 
-	struct registrant *registrant = registry_enrol(sa, port);
+	struct sa_client *client = registry_enrol(sa, port);
 
-	remove_expired(sa, registrant);
+	remove_expired(sa, client);
 
-	struct service *service = find_same(registrant, &record);
+	struct service *service = find_same(client, &record);
 
 	if (!may_register(query, port, &record, service))
 		return QUERY_DONE;
 	if (!service) {
-		service = vec_add(&registrant->services);
+		service = vec_add(&client->services);
 		sa->stats.services++;
 	}
 	service->record = record;
@@ -211,13 +216,13 @@ static bool is_match(struct query *query, const struct service *service)
 enum progress services_delete(struct query *query)
 {
 	uint32_t port = query_has(query, SERVICE_GID) ? port_of_service(query) : query->port;
-	struct registrant *registrant = port == NONE ? NULL : registry_of_port(query->sa, port);
+	struct sa_client *client = port == NONE ? NULL : registry_of_port(query->sa, port);
 	struct service *found = NULL;
 
-	if (!registrant)
+	if (!client)
 		return QUERY_DONE;
-	remove_expired(query->sa, registrant);
-	vec_foreach(service, &registrant->services) {
+	remove_expired(query->sa, client);
+	vec_foreach(service, &client->services) {
 		if (!is_match(query, service))
 			continue;
 		if (found)
@@ -228,7 +233,7 @@ enum progress services_delete(struct query *query)
 	}
 	if (found && (shows_key(query, found) || access_may_act_for(query, port, "ServiceGID"))) {
 		add_service(query, found);
-		remove_service(query->sa, registrant, found);
+		remove_service(query->sa, client, found);
 	}
 	return QUERY_DONE;
 }
@@ -240,32 +245,35 @@ enum progress services_list(struct query *query)
 	if (query->cursor.outer >= sa->registry.all.count)
 		return QUERY_DONE;
 
-	struct registrant *registrant = sa->registry.all.at[query->cursor.outer++];
-	uint32_t port = registrant->services.count ? registry_port(sa, registrant) : NONE;
+	struct sa_client *client = sa->registry.all.at[query->cursor.outer++];
+	uint32_t port = client->services.count ? registry_port(sa, client) : NONE;
 
 	if (port == NONE || !access_sees_port(query, port))
 		return QUERY_MORE;
-	remove_expired(sa, registrant);
-	vec_foreach(service, &registrant->services)
+	remove_expired(sa, client);
+	vec_foreach(service, &client->services)
 		if (is_match(query, service))
 			add_service(query, service);
 	return QUERY_MORE;
 }
 
-void services_drop_port(struct sa *sa, struct registrant *registrant)
+void services_drop_port(struct sa *sa, struct sa_client *client)
 {
-	sa->stats.services -= registrant->services.count;
-	vec_free(&registrant->services);
+	sa->stats.services -= client->services.count;
+	vec_free(&client->services);
 }
 
-void services_init(struct sa *sa)
+struct services *services_create(struct sa *sa)
 {
-	sa->services.expiry.fire = expire;
+	struct services *services = xmalloc(sizeof(*services));
+
+	*services = (struct services){ .sa = sa, .expiry.fire = expire };
+	return services;
 }
 
 void services_clear(struct sa *sa)
 {
-	env_timer_stop(sa->sm->env, &sa->services.expiry);
-	vec_foreach(registrant, &sa->registry.all)
-		services_drop_port(sa, *registrant);
+	env_timer_stop(sa->sm->env, &sa->services->expiry);
+	vec_foreach(client, &sa->registry.all)
+		services_drop_port(sa, *client);
 }

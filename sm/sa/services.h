@@ -28,15 +28,11 @@ struct service {
 	usec_t expires_at;
 };
 
-struct services {
-	struct timer expiry;
-};
-
-void services_init(struct sa *sa);
+struct services *services_create(struct sa *sa);
 void services_clear(struct sa *sa);
 
 enum progress services_register(struct query *query);
 enum progress services_delete(struct query *query);
 enum progress services_list(struct query *query);
 
-void services_drop_port(struct sa *sa, struct registrant *registrant);
+void services_drop_port(struct sa *sa, struct sa_client *client);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fabric/fabric.h"
+#include "qos/partitions.h"
 
 struct port_assignment {
 	/* Written by lids.c. An end port keeps them while it is away. */
@@ -21,6 +22,19 @@ struct assigned {
 	uint32_t port_by_lid[MAX_UNICAST_LID + 1]; /* the end port that owns each LID, or NONE */
 	uint16_t highest_lid;			   /* that was ever given out */
 };
+
+/* The port's key for this partition, the full one if it has both; 0 if it has none. */
+static inline uint16_t assigned_key(const struct port_assignment *port, uint16_t pkey)
+{
+	uint16_t found = 0;
+
+	if (!port->pkeys || !(pkey & PKEY_BASE_MASK))
+		return 0;
+	for (unsigned i = 0; i < port->pkey_count && !(found & PKEY_FULL); i++)
+		if (!((port->pkeys[i] ^ pkey) & PKEY_BASE_MASK))
+			found = port->pkeys[i];
+	return found;
+}
 
 static inline uint32_t assigned_port_by_lid(const struct assigned *assigned, uint32_t lid)
 {

@@ -6,7 +6,7 @@
 struct sm_stats {
 	uint64_t convergences;
 	uint64_t traps;
-	uint64_t lft_writes;
+	uint64_t lft_writes, mft_writes;
 	uint64_t routes_moved;
 	uint64_t plan_failures;
 	uint32_t drains_in_use; /* when routes were last written */

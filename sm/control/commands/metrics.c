@@ -82,6 +82,7 @@ static void add_manager(const struct sm *sm, struct buffer *out)
 	add_metric(out, "traps_total", stats->traps, "Traps received");
 	add_metric(out, "routes_moved_total", stats->routes_moved, "Forwarding entries changed");
 	add_metric(out, "lft_writes_total", stats->lft_writes, "Unicast table blocks written");
+	add_metric(out, "mft_writes_total", stats->mft_writes, "Multicast table blocks written");
 }
 
 static void add_traffic(const struct console *console, struct buffer *out)
@@ -123,7 +124,6 @@ static void add_sa(const struct sa *sa, struct buffer *out)
 	add_metric(out, "multicast_leaves_total", stats.leaves, "Multicast leaves");
 	add_metric(out, "multicast_joins_without_group_total", stats.joins_without_group,
 		   "Joins refused because the group did not exist");
-	add_metric(out, "mft_writes_total", stats.mft_writes, "Multicast table blocks written");
 }
 
 static void add_fabric(const struct console *console, struct buffer *out)
