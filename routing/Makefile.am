@@ -11,6 +11,7 @@ libibsm_a_SOURCES += \
 	routing/engines/acyclic.c routing/engines/acyclic.h \
 	routing/engines/down_paths.c routing/engines/down_paths.h \
 	routing/engines/draft.c routing/engines/draft.h \
+	routing/engines/engine.h \
 	routing/engines/hierarchical.c routing/engines/hierarchical.h \
 	routing/engines/relief.c routing/engines/relief.h \
 	routing/engines/repair.c routing/engines/repair.h \
@@ -32,6 +33,7 @@ libibsm_a_SOURCES += \
 	routing/search/updown.c routing/search/updown.h \
 	routing/update/schedule.c routing/update/schedule.h \
 	routing/update/update_order.c routing/update/update_order.h \
+	routing/update/writes.h \
 	util/parallel.c util/parallel.h
 
 EXTRA_DIST += docs/routing.md

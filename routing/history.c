@@ -28,6 +28,7 @@ void history_free(struct plan_history *history)
 	free(history);
 }
 
+/* Stores one multicast tree by port, and adds its turns to 'taken'. */
 static void keep_tree(struct plan_history *history, uint32_t index, const uint32_t *parent,
 		      struct turns *taken)
 {
@@ -81,6 +82,10 @@ static uint64_t hash_tables(const struct tables *tables)
 	return hash;
 }
 
+/*
+ * 'cut_short' says that the previous plan was not written to its end, so that what it meant to pay
+ * is still owed. With no history, a trunk counts as new if it is not Active yet.
+ */
 static enum debt find_debt(const struct plan_history *history, bool cut_short,
 			   const struct graph *graph, uint32_t c)
 {
@@ -102,15 +107,33 @@ static enum debt find_debt(const struct plan_history *history, bool cut_short,
 uint8_t *history_find_debts(const struct plan_request *request, const struct graph *graph)
 {
 	const struct plan_history *history = request->previous ? request->previous->history : NULL;
-	bool cut_short = history && history->indebted &&
-			 history->tables_hash != hash_tables(request->installed);
 	uint8_t *debts = xcalloc(graph->channel_count, 1);
+	bool cut_short = false;
+
+	/* If the switches do not hold the previous plan's tables, its writes were abandoned. */
+	if (history && history->indebted)
+		cut_short = history->tables_hash != hash_tables(request->installed);
 
 	for (uint32_t c = 0; c < graph->channel_count; c++)
 		debts[c] = find_debt(history, cut_short, graph, c);
 	return debts;
 }
 
+struct precedent history_precedent(const struct plan_request *request, const struct graph *graph)
+{
+	if (!request->previous || request->goal == PLAN_AFRESH)
+		return (struct precedent){ .root = NONE };
+
+	const struct plan_history *history = request->previous->history;
+
+	return (struct precedent){
+		.exists = true,
+		.updown = history->updown,
+		.root = graph_find(graph, history->root),
+	};
+}
+
+/* A cold start gives every trunk its share at once, so it leaves no debt to remember. */
 static void keep_trunks(struct plan_history *history, const struct draft *draft)
 {
 	const struct graph *graph = draft->graph;
@@ -123,7 +146,8 @@ static void keep_trunks(struct plan_history *history, const struct draft *draft)
 			continue;
 		trunk->rate = rate_of(graph, c);
 		trunk->debt = cold ? DEBT_NONE : draft->debts[c];
-		history->indebted |= trunk->debt != DEBT_NONE;
+		if (trunk->debt != DEBT_NONE)
+			history->indebted = true;
 	}
 	if (history->indebted)
 		history->tables_hash = hash_tables(draft->tables);

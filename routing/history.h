@@ -1,14 +1,11 @@
-/* What outlasts a plan's tables. It names things as the fabric does, since graphs do not last. */
+/*
+ * A plan's history: what the next plan and the multicast trees need to know, once its tables are
+ * gone. It names switches and ports as the fabric does, since a graph lasts for one plan only.
+ */
 #pragma once
 
 #include "routing/engines/draft.h"
-
-/* What a trunk's share of the routes has yet to follow. */
-enum debt {
-	DEBT_NONE,
-	DEBT_MORE_ROUTES,  /* it is new, undrained or faster */
-	DEBT_FEWER_ROUTES, /* it is slower */
-};
+#include "routing/plan.h"
 
 struct trunk_history {
 	uint32_t rate; /* in Mb/s, that its share was planned for; 0 if it was not usable */
@@ -17,7 +14,7 @@ struct trunk_history {
 
 struct plan_history {
 	uint64_t root;	/* the GUID of the escape tree's root */
-	bool updown;	/* the routes keep to an up/down order, with that root as the root */
+	bool updown;	/* the routes keep to an up/down order from that root */
 	bool fell_back; /* from the engine that was asked for */
 	bool won_trial; /* the fabric is a tree, but acyclic routes were found better */
 
@@ -39,6 +36,9 @@ void history_free(struct plan_history *history);
  * installed tables.
  */
 uint8_t *history_find_debts(const struct plan_request *request, const struct graph *graph);
+
+/* What the engines may take over from the previous plan. A fresh start takes nothing. */
+struct precedent history_precedent(const struct plan_request *request, const struct graph *graph);
 
 /* Also adds the turns of the multicast trees to 'taken'. */
 void history_fill(struct plan_history *history, const struct draft *draft, struct turns *taken);

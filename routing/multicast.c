@@ -45,6 +45,15 @@ static void climb(const struct fabric *fabric, const uint32_t *up, struct fork *
 	}
 }
 
+/* Between the root and the first member or fork, the trunks lead to no other member. */
+static void prune_from_root(struct fork *forks, uint32_t at)
+{
+	while (!forks[at].has_member && forks[at].branches == 1) {
+		at = forks[at].last_child;
+		forks[at].reached = false;
+	}
+}
+
 void multicast_tree(const struct plan *plan, const struct fabric *fabric, uint16_t mlid,
 		    const struct multicast_member *members, uint32_t count, index_vec *ports)
 {
@@ -64,15 +73,10 @@ void multicast_tree(const struct plan *plan, const struct fabric *fabric, uint16
 			vec_push(ports, exit);
 		climb(fabric, up, forks, fabric_node_of(fabric, exit)->switch_index, &reached);
 	}
-	/* Above the first fork, the way to the root leads to no member. */
-	vec_foreach(root, &reached) {
-		if (up[*root] != NONE)
-			continue;
-		for (uint32_t at = *root; !forks[at].has_member && forks[at].branches == 1;) {
-			at = forks[at].last_child;
-			forks[at].reached = false;
-		}
-	}
+	vec_foreach(at, &reached)
+		if (up[*at] == NONE)
+			prune_from_root(forks, *at);
+	/* What is left forwards both ways over the trunk to its parent. */
 	vec_foreach(at, &reached) {
 		if (forks[*at].reached && up[*at] != NONE) {
 			vec_push(ports, up[*at]);

@@ -1,4 +1,9 @@
-/* Multicast trees that add no credit loop to a plan's unicast routes, nor to each other. */
+/*
+ * Multicast trees that add no credit loop to a plan's unicast routes, nor to each other.
+ *
+ * Each is a spanning tree of the plan, pruned to the group's members. The turns of the whole
+ * spanning trees were verified with the unicast routes, so any part of one is safe.
+ */
 #pragma once
 
 #include "routing/plan.h"

@@ -11,12 +11,14 @@ void offline_free(struct offline *offline)
 	*offline = (struct offline){ 0 };
 }
 
+/* Takes a port's range of LIDs, if it is valid, aligned and free. */
 static bool claim_lids(bool *taken, uint32_t lid, unsigned lmc)
 {
 	uint32_t count = 1U << lmc;
 
-	if (!lid || lid % count || lid + count - 1 > MAX_UNICAST_LID ||
-	    memchr(taken + lid, true, count))
+	if (!lid || lid + count - 1 > MAX_UNICAST_LID)
+		return false;
+	if (lid % count || memchr(taken + lid, true, count))
 		return false;
 	memset(taken + lid, true, count);
 	return true;
@@ -29,42 +31,64 @@ static int compare_port_guids(const void *a, const void *b, void *fabric)
 	return COMPARE(ports[*(const uint32_t *)a].guid, ports[*(const uint32_t *)b].guid);
 }
 
+/* Claims the LIDs that ports already have, and lists the ports that need new ones, by GUID. */
+static void keep_valid_lids(struct fabric *fabric, unsigned lmc, bool *taken, index_vec *needy)
+{
+	for (uint32_t i = 0; i < fabric->ports.count; i++) {
+		struct port *port = &fabric->ports.at[i];
+		bool end_port = fabric_is_end_port(fabric, i);
+
+		port->lmc = port->number ? lmc : 0;
+		if (end_port && claim_lids(taken, port->lid, port->lmc))
+			continue;
+		port->lid = 0;
+		if (end_port && fabric_is_attached(fabric, i))
+			vec_push(needy, i);
+	}
+	if (needy->count)
+		qsort_r(needy->at, needy->count, sizeof(*needy->at), compare_port_guids, fabric);
+}
+
+/* False if the LIDs run out. */
+static bool give_new_lids(struct fabric *fabric, bool *taken, const index_vec *needy)
+{
+	/* Single LIDs are sought apart from ranges, so that they fill the gaps between those. */
+	uint32_t next_single = 0, next_range = 0;
+
+	vec_foreach(i, needy) {
+		struct port *port = &fabric->ports.at[*i];
+		uint32_t *lid = port->lmc ? &next_range : &next_single;
+
+		while (!claim_lids(taken, *lid, port->lmc)) {
+			*lid += 1U << port->lmc;
+			if (*lid > MAX_UNICAST_LID)
+				return false;
+		}
+		port->lid = *lid;
+	}
+	return true;
+}
+
 bool offline_assign_lids(struct offline *offline, unsigned lmc, struct error *error)
 {
 	struct fabric *fabric = &offline->fabric;
-	bool *taken = xcalloc(MAX_UNICAST_LID + 1, sizeof(bool)), enough = true;
-	uint32_t next[2] = { 0 }, top = MAX_UNICAST_LID; /* for single LIDs, and for ranges */
+	bool *taken = xcalloc(MAX_UNICAST_LID + 1, sizeof(bool));
+	uint32_t top = MAX_UNICAST_LID;
 	index_vec needy = { 0 };
+	bool enough;
 
-	for (uint32_t i = 0; i < fabric->ports.count; i++) {
-		struct port *port = &fabric->ports.at[i];
-
-		port->lmc = port->number ? lmc : 0;
-		if (!fabric_is_end_port(fabric, i) || !claim_lids(taken, port->lid, port->lmc))
-			port->lid = 0;
-		if (!port->lid && fabric_is_end_port(fabric, i) && fabric_is_attached(fabric, i))
-			vec_push(&needy, i);
-	}
-	if (needy.count)
-		qsort_r(needy.at, needy.count, sizeof(*needy.at), compare_port_guids, fabric);
-	for (uint32_t i = 0; i < needy.count && enough; i++) {
-		struct port *port = &fabric->ports.at[needy.at[i]];
-		uint32_t *lid = &next[port->lmc > 0];
-
-		while (*lid <= MAX_UNICAST_LID && !claim_lids(taken, *lid, port->lmc))
-			*lid += 1U << port->lmc;
-		enough = *lid <= MAX_UNICAST_LID;
-		port->lid = enough ? *lid : 0;
-	}
+	keep_valid_lids(fabric, lmc, taken, &needy);
+	enough = give_new_lids(fabric, taken, &needy);
 	while (top && !taken[top])
 		top--;
-	if (enough)
-		tables_grow(&offline->installed, fabric->switches.count, top / LIDS_PER_BLOCK + 1);
 	vec_free(&needy);
 	free(taken);
-	return enough ||
-	       error_set(error, "with LMC %u the fabric needs more than the %u LIDs of a subnet",
-			 lmc, MAX_UNICAST_LID);
+	if (!enough)
+		return error_set(error,
+				 "with LMC %u the fabric needs more than the %u LIDs of a subnet",
+				 lmc, MAX_UNICAST_LID);
+	tables_grow(&offline->installed, fabric->switches.count, top / LIDS_PER_BLOCK + 1);
+	return true;
 }
 
 void offline_remove_node(struct offline *offline, uint32_t node)
@@ -88,8 +112,8 @@ static uint32_t *find_pieces(const struct fabric *fabric, uint32_t *largest)
 	for (uint32_t port = 0; port < fabric->ports.count; port++) {
 		uint32_t piece = sets_find(pieces, port);
 
-		sizes[piece] +=
-			fabric_is_end_port(fabric, port) && fabric_is_attached(fabric, port);
+		if (fabric_is_end_port(fabric, port) && fabric_is_attached(fabric, port))
+			sizes[piece]++;
 		if (sizes[piece] > sizes[*largest])
 			*largest = piece;
 	}
@@ -112,8 +136,10 @@ uint32_t offline_keep_largest_piece(struct offline *offline)
 			else
 				fabric_unlink(fabric, port);
 		}
-		removed += node->present && !inside;
-		node->present &= inside;
+		if (node->present && !inside) {
+			node->present = false;
+			removed++;
+		}
 	}
 	free(pieces);
 	return removed;

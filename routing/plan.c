@@ -27,10 +27,11 @@ static const char *const engine_names[] = {
 	[ENGINE_ACYCLIC] = "acyclic",
 };
 
+/* How far an attempt may depart from the installed tables. */
 enum method {
-	METHOD_REPAIR,
-	METHOD_REFINE,
-	METHOD_AFRESH
+	METHOD_REPAIR, /* move only what has to move */
+	METHOD_REFINE, /* repair, and then move routes wherever that helps the balance */
+	METHOD_AFRESH, /* ignore them */
 };
 
 /* What all attempts at one plan share. */
@@ -61,10 +62,14 @@ bool routing_engine_parse(const char *name, enum routing_engine *engine)
 
 bool routing_options_alike(const struct routing_options *a, const struct routing_options *b)
 {
-	return a->engine == b->engine && a->allow_credit_loops == b->allow_credit_loops &&
-	       a->roots.count == b->roots.count &&
-	       (!a->roots.count ||
-		!memcmp(a->roots.at, b->roots.at, a->roots.count * sizeof(*a->roots.at)));
+	if (a->engine != b->engine || a->allow_credit_loops != b->allow_credit_loops)
+		return false;
+	if (a->roots.count != b->roots.count)
+		return false;
+	for (uint32_t i = 0; i < a->roots.count; i++)
+		if (a->roots.at[i] != b->roots.at[i])
+			return false;
+	return true;
 }
 
 static struct plan *plan_create(const struct plan_request *request, enum routing_engine engine)
@@ -116,7 +121,7 @@ static void warn(struct plan *plan, enum plan_warning kind, const struct error *
 	plan->warnings |= kind;
 }
 
-/* Minhop takes no care of turns, so an escape tree can only be looked for afterwards. */
+/* Minhop takes no care of turns, so a tree for multicast can only be looked for afterwards. */
 static void fit_escape_tree(struct draft *draft, const struct turns *taken)
 {
 	uint32_t root = escape_tree_find_root(draft->tables, taken, draft->root);
@@ -124,10 +129,12 @@ static void fit_escape_tree(struct draft *draft, const struct turns *taken)
 	draft_keep_to_turns(draft, draft->tables, taken, root == NONE ? 0 : root);
 }
 
-/* Whether the rules vouch for every installed turn, so that counting those too does no harm. */
+/* Whether this is a repair whose CDG allows every installed turn, so that the quick check fits. */
 static bool keeps_installed_turns(const struct draft *draft)
 {
-	return draft->survey.broken && turns_contain(&draft->cdg.allowed, &draft->survey.turns);
+	bool repaired = draft->survey.broken != NULL;
+
+	return repaired && turns_contain(&draft->cdg.allowed, &draft->survey.turns);
 }
 
 static const struct error unsafe_order = {
@@ -135,31 +142,62 @@ static const struct error unsafe_order = {
 	"change"
 };
 
-static bool verify_and_schedule(struct plan *plan, struct draft *draft, struct error *error)
+/* 'taken' gets the turns of the tables whether or not they are sound, and must be freed. */
+static bool verify_draft(const struct planning *planning, const struct draft *draft,
+			 struct verdict *verdict, struct turns *taken)
 {
-	const struct plan_request *request = draft->request;
+	const struct tables *installed = planning->request->installed;
+
+	if (keeps_installed_turns(draft) &&
+	    verify_changes(installed, &draft->survey, draft->tables, taken))
+		return true;
+	return verify_graph(draft->graph, draft->tables, verdict, taken);
+}
+
+/* The configuration can accept a credit loop, but never a lost route or a forwarding loop. */
+static bool is_tolerated(const struct verdict *verdict, const struct routing_options *options)
+{
+	return options->allow_credit_loops && !verdict->unreachable && !verdict->forwarding_loops;
+}
+
+static void add_schedule(struct plan *plan, const struct tables *installed, const struct cdg *cdg,
+			 const struct turns *taken)
+{
+	struct write_schedule schedule;
+	bool safe = schedule_writes(&schedule, installed, &plan->tables, cdg, taken);
+
+	plan->stages = schedule.stages;
+	plan->interim = schedule.interim;
+	plan->routes_moved = schedule.routes_moved;
+	/* If the final tables hold a credit loop, one on the way to them is no news. */
+	if (!safe && !(plan->warnings & WARNING_CREDIT_LOOP))
+		warn(plan, WARNING_UNSAFE_ORDER, &unsafe_order);
+}
+
+static bool verify_and_schedule(const struct planning *planning, struct plan *plan,
+				struct draft *draft)
+{
 	struct verdict verdict = { 0 };
 	struct turns taken;
-	bool sound = (keeps_installed_turns(draft) &&
-		      verify_changes(request->installed, &draft->survey, &plan->tables, &taken)) ||
-		     verify_graph(draft->graph, &plan->tables, &verdict, &taken);
+	bool sound = verify_draft(planning, draft, &verdict, &taken);
 
 	if (draft->engine == ENGINE_MINHOP)
 		fit_escape_tree(draft, &taken);
+
+	/* This adds the turns of the multicast trees, which may close a cycle of their own. */
 	history_fill(plan->history, draft, &taken);
 	if (sound && !turns_sort(&taken, NULL, NULL))
 		sound = error_set(&verdict.evidence, "multicast would close a credit loop");
-	if (!sound && !verdict.unreachable && !verdict.forwarding_loops &&
-	    request->options->allow_credit_loops) {
+
+	if (!sound && is_tolerated(&verdict, planning->request->options)) {
 		error_prefix(&verdict.evidence, "allowed by the configuration: ");
 		warn(plan, WARNING_CREDIT_LOOP, &verdict.evidence);
 		sound = true;
 	}
-	if (!sound)
-		*error = verdict.evidence;
-	else if (!schedule_writes(plan, request->installed, &draft->cdg, &taken) &&
-		 !(plan->warnings & WARNING_CREDIT_LOOP))
-		warn(plan, WARNING_UNSAFE_ORDER, &unsafe_order);
+	if (sound)
+		add_schedule(plan, planning->request->installed, &draft->cdg, &taken);
+	else
+		*planning->error = verdict.evidence;
 	turns_free(&taken);
 	return sound;
 }
@@ -170,13 +208,14 @@ static void set_usable(const struct graph *graph, const index_vec *channels, boo
 		graph->channels[*c].usable = usable;
 }
 
+/* Runs an engine. The plan that it returns holds the draft's tables, not yet verified. */
 static struct plan *make_draft(struct draft *draft, const struct planning *planning,
 			       enum routing_engine engine, enum method method)
 {
 	struct plan *plan = plan_create(planning->request, engine);
 
 	*draft = (struct draft){
-		.request = planning->request,
+		.precedent = history_precedent(planning->request, &planning->graph),
 		.graph = &planning->graph,
 		.levels = &planning->levels,
 		.debts = planning->debts,
@@ -201,26 +240,39 @@ static struct plan *make_draft(struct draft *draft, const struct planning *plann
 	return plan;
 }
 
+/* Frees the draft. Returns the plan or, if its tables fail the verifier, frees that too. */
+static struct plan *finish_draft(const struct planning *planning, struct plan *plan,
+				 struct draft *draft)
+{
+	draft_clear_strays(draft);
+	if (!verify_and_schedule(planning, plan, draft)) {
+		plan_free(plan);
+		plan = NULL;
+	}
+	draft_free(draft);
+	return plan;
+}
+
+/* A verified plan, or NULL with the evidence in planning->error. */
 static struct plan *attempt(const struct planning *planning, enum routing_engine engine,
 			    enum method method)
 {
 	struct draft draft;
 	struct plan *plan = make_draft(&draft, planning, engine, method);
 
-	draft_clear_strays(&draft);
-	if (!verify_and_schedule(plan, &draft, planning->error)) {
-		plan_free(plan);
-		plan = NULL;
-	}
-	draft_free(&draft);
-	return plan;
+	return finish_draft(planning, plan, &draft);
+}
+
+static double bandwidth_of(const struct planning *planning, const struct plan *plan)
+{
+	return balance_measure(&planning->graph, &plan->tables).bandwidth;
 }
 
 static double bandwidth_afresh(const struct planning *planning, enum routing_engine engine)
 {
 	struct draft draft;
 	struct plan *plan = make_draft(&draft, planning, engine, METHOD_AFRESH);
-	double bandwidth = balance_measure(&planning->graph, &plan->tables).bandwidth;
+	double bandwidth = bandwidth_of(planning, plan);
 
 	draft_free(&draft);
 	plan_free(plan);
@@ -232,34 +284,54 @@ static struct plan *attempt_gain(const struct planning *planning, enum routing_e
 				 enum method method, double present, double wanted)
 {
 	struct plan *plan = attempt(planning, engine, method);
-	bool risky = plan && (plan->warnings & WARNING_UNSAFE_ORDER) &&
-		     !planning->request->options->allow_credit_loops;
+	double gain = WORTHWHILE_GAIN;
 
-	wanted = MAX(wanted, present * (risky ? GAIN_WORTH_A_RISK : WORTHWHILE_GAIN));
-	if (plan && balance_measure(&planning->graph, &plan->tables).bandwidth >= wanted)
+	if (!plan)
+		return NULL;
+	if ((plan->warnings & WARNING_UNSAFE_ORDER) &&
+	    !planning->request->options->allow_credit_loops)
+		gain = GAIN_WORTH_A_RISK;
+	if (bandwidth_of(planning, plan) >= MAX(wanted, present * gain))
 		return plan;
 	plan_free(plan);
 	return NULL;
 }
 
-/* Plans are made again, not kept, since there may be no room for two. */
+/* A plan that is worth moving working routes for, or NULL. */
+static struct plan *find_gain(const struct planning *planning, enum routing_engine engine,
+			      double present)
+{
+	double afresh = bandwidth_afresh(planning, engine);
+	struct plan *plan;
+
+	if (afresh < present * WORTHWHILE_GAIN)
+		return NULL;
+	/* Refining moves fewer routes, so it wins if it does nearly as well as a cold start. */
+	plan = attempt_gain(planning, engine, METHOD_REFINE, present, afresh * NEAR_ENOUGH);
+	if (!plan)
+		plan = attempt_gain(planning, engine, METHOD_AFRESH, present, 0);
+	/* A cold start's tables may gain too little for the risk of writing them. */
+	if (!plan)
+		plan = attempt_gain(planning, engine, METHOD_REFINE, present, 0);
+	return plan;
+}
+
+/* Plans are made again, not kept, since on a large fabric there may be no room for two. */
 static struct plan *rebalance(const struct planning *planning, enum routing_engine engine)
 {
 	struct plan *plan = attempt(planning, engine, METHOD_REPAIR);
-	double present, afresh;
+	double present;
 
+	/* If anything needs repair, that comes first. */
 	if (!plan || plan_count_writes(plan))
 		return plan;
-	present = balance_measure(&planning->graph, &plan->tables).bandwidth;
+	present = bandwidth_of(planning, plan);
 	plan_free(plan);
-	plan = NULL;
-	afresh = bandwidth_afresh(planning, engine);
-	if (afresh >= present * WORTHWHILE_GAIN) {
-		plan = attempt_gain(planning, engine, METHOD_REFINE, present, afresh * NEAR_ENOUGH);
-		plan = plan ? plan : attempt_gain(planning, engine, METHOD_AFRESH, present, 0);
-		plan = plan ? plan : attempt_gain(planning, engine, METHOD_REFINE, present, 0);
-	}
-	return plan ? plan : attempt(planning, engine, METHOD_REPAIR);
+
+	plan = find_gain(planning, engine, present);
+	if (!plan)
+		plan = attempt(planning, engine, METHOD_REPAIR);
+	return plan;
 }
 
 /* While no trunk carries traffic there is nothing to disturb. */
@@ -296,21 +368,77 @@ static enum routing_engine choose_engine(const struct levels *levels, struct err
 	return ENGINE_ACYCLIC;
 }
 
+/* Which engine a plan is to use, and why. */
+struct engine_choice {
+	enum routing_engine best; /* for this fabric, whatever was asked for */
+	struct error reason;
+	bool won_trial; /* the fabric is a tree, but acyclic routes were found better */
+};
+
+static void prefer_acyclic(struct engine_choice *choice)
+{
+	choice->best = ENGINE_ACYCLIC;
+	choice->won_trial = true;
+	error_set(&choice->reason,
+		  "the fabric is an uneven tree, on which it gives more bandwidth");
+}
+
+/* Whether the fabric is a tree on which the acyclic engine may stand in for the usual one. */
+static bool is_open_to_trial(const struct planning *planning, const struct engine_choice *choice)
+{
+	if (planning->request->options->engine != ENGINE_AUTO || planning->levels.from_roots)
+		return false;
+	return choice->best == ENGINE_HIERARCHICAL && acyclic_can_rank(&planning->graph);
+}
+
 /*
- * An up/down order forbids some shortest paths between hosts that are not on leaves, or that
- * reach each other through one. So on such a tree both engines are tried, and the verdict stands.
+ * An up/down order forbids some shortest paths between hosts that are not on leaves, or that reach
+ * each other through one. So on such a tree both engines are run, and the better tables are kept.
+ * Only small fabrics come here, so there is room for both.
  */
-static bool acyclic_wins_trial(const struct planning *planning)
+static struct plan *run_trial(const struct planning *planning, struct engine_choice *choice)
+{
+	struct draft acyclic_draft, tree_draft;
+	struct plan *acyclic = make_draft(&acyclic_draft, planning, ENGINE_ACYCLIC, METHOD_AFRESH);
+	struct plan *tree = make_draft(&tree_draft, planning, ENGINE_HIERARCHICAL, METHOD_AFRESH);
+
+	if (bandwidth_of(planning, acyclic) > GAIN_OVER_A_TREE * bandwidth_of(planning, tree)) {
+		prefer_acyclic(choice);
+		draft_free(&tree_draft);
+		plan_free(tree);
+		return finish_draft(planning, acyclic, &acyclic_draft);
+	}
+	draft_free(&acyclic_draft);
+	plan_free(acyclic);
+	return finish_draft(planning, tree, &tree_draft);
+}
+
+/* An engine whose tables failed the verifier is not tried again until the next fresh start. */
+static enum routing_engine engine_to_run(const struct plan_request *request,
+					 enum routing_engine best)
+{
+	if (request->options->engine == ENGINE_AUTO)
+		return best;
+	if (request->previous && request->previous->history->fell_back &&
+	    request->goal != PLAN_AFRESH)
+		return best;
+	return request->options->engine;
+}
+
+static struct plan *first_attempt(const struct planning *planning, struct engine_choice *choice)
 {
 	const struct plan *previous = planning->request->previous;
 
-	if (planning->levels.from_roots || !acyclic_can_rank(&planning->graph))
-		return false;
-	if (!starts_afresh(planning))
-		return previous && previous->history->won_trial;
-	return !levels_are_plain(&planning->levels, &planning->graph) &&
-	       bandwidth_afresh(planning, ENGINE_ACYCLIC) >
-		       GAIN_OVER_A_TREE * bandwidth_afresh(planning, ENGINE_HIERARCHICAL);
+	if (is_open_to_trial(planning, choice)) {
+		if (starts_afresh(planning)) {
+			if (!levels_are_plain(&planning->levels, &planning->graph))
+				return run_trial(planning, choice);
+		} else if (previous && previous->history->won_trial) {
+			/* The result stands, or a repair could change every route. */
+			prefer_acyclic(choice);
+		}
+	}
+	return run_engine(planning, engine_to_run(planning->request, choice->best));
 }
 
 /* Tries what else is safe, from nothing, after an engine's tables have failed the verifier. */
@@ -318,14 +446,17 @@ static struct plan *fall_back(const struct planning *planning, enum routing_engi
 			      enum routing_engine best)
 {
 	struct error evidence = *planning->error;
-	struct plan *plan = failed == ENGINE_MINHOP ? run_engine(planning, best) : NULL;
+	enum routing_engine other = best == ENGINE_ACYCLIC ? ENGINE_HIERARCHICAL : ENGINE_ACYCLIC;
+	struct plan *plan = NULL;
 
+	/* Minhop is expected to fail on many fabrics, and the installed tables may still be good.
+	 */
+	if (failed == ENGINE_MINHOP)
+		plan = run_engine(planning, best);
 	if (!plan)
 		plan = attempt(planning, best, METHOD_AFRESH);
 	if (!plan)
-		plan = attempt(planning,
-			       best == ENGINE_ACYCLIC ? ENGINE_HIERARCHICAL : ENGINE_ACYCLIC,
-			       METHOD_AFRESH);
+		plan = attempt(planning, other, METHOD_AFRESH);
 	if (!plan)
 		return NULL;
 	error_prefix(&evidence,
@@ -335,43 +466,39 @@ static struct plan *fall_back(const struct planning *planning, enum routing_engi
 	return plan;
 }
 
+static void explain_engine(struct plan *plan, enum routing_engine asked,
+			   const struct engine_choice *choice)
+{
+	enum routing_engine intended = asked == ENGINE_AUTO ? choice->best : asked;
+
+	if (plan->engine != intended)
+		error_set(&plan->reason, "%s routes were not safe", engine_names[intended]);
+	else if (asked == ENGINE_AUTO)
+		plan->reason = choice->reason;
+	else
+		error_set(&plan->reason, "it was asked for");
+}
+
 static struct plan *plan_with_switches(const struct planning *planning)
 {
-	const struct plan_request *request = planning->request;
-	enum routing_engine asked = request->options->engine, best, engine;
-	bool failed_before = request->previous && request->previous->history->fell_back &&
-			     request->goal != PLAN_AFRESH;
-	struct error reason;
+	const struct graph *graph = &planning->graph;
+	enum routing_engine asked = planning->request->options->engine;
+	struct engine_choice choice = { 0 };
 	struct plan *plan;
 
-	best = choose_engine(&planning->levels, &reason);
-
-	bool won_trial =
-		asked == ENGINE_AUTO && best == ENGINE_HIERARCHICAL && acyclic_wins_trial(planning);
-
-	if (won_trial) {
-		best = ENGINE_ACYCLIC;
-		error_set(&reason,
-			  "the fabric is an uneven tree, on which it gives more bandwidth");
-	}
-	engine = asked == ENGINE_AUTO || failed_before ? best : asked;
-	plan = run_engine(planning, engine);
+	choice.best = choose_engine(&planning->levels, &choice.reason);
+	plan = first_attempt(planning, &choice);
 	if (!plan)
-		plan = fall_back(planning, engine, best);
+		plan = fall_back(planning, engine_to_run(planning->request, choice.best),
+				 choice.best);
 	if (!plan)
 		return NULL;
-	for (uint32_t v = 0; v < planning->graph.vertex_count; v++)
-		plan->levels[planning->graph.vertices[v].row] =
-			MIN(planning->levels.of[v], UINT8_MAX);
+
+	for (uint32_t v = 0; v < graph->vertex_count; v++)
+		plan->levels[graph->vertices[v].row] = MIN(planning->levels.of[v], UINT8_MAX);
 	plan->history->fell_back = asked != ENGINE_AUTO && plan->engine != asked;
-	plan->history->won_trial = won_trial && plan->engine == ENGINE_ACYCLIC;
-	if (plan->engine == asked)
-		error_set(&plan->reason, "it was asked for");
-	else if (plan->history->fell_back || plan->engine != best)
-		error_set(&plan->reason, "%s routes were not safe",
-			  engine_names[asked == ENGINE_AUTO ? best : asked]);
-	else
-		plan->reason = reason;
+	plan->history->won_trial = choice.won_trial && plan->engine == ENGINE_ACYCLIC;
+	explain_engine(plan, asked, &choice);
 	return plan;
 }
 
@@ -394,8 +521,9 @@ static bool check_connected(const struct graph *graph, struct error *error)
 		v++;
 	free(hops);
 	free(queue);
-	return v == graph->vertex_count ||
-	       error_set(error, "no usable trunks connect %s to %s",
+	if (v == graph->vertex_count)
+		return true;
+	return error_set(error, "no usable trunks connect %s to %s",
 			 fabric_node_name(graph->fabric, graph->vertices[v].node).text,
 			 fabric_node_name(graph->fabric, graph->vertices[0].node).text);
 }

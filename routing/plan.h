@@ -9,14 +9,9 @@
  */
 #pragma once
 
+#include "routing/engines/engine.h"
 #include "routing/model/tables.h"
-
-enum routing_engine {
-	ENGINE_AUTO,
-	ENGINE_MINHOP,
-	ENGINE_HIERARCHICAL,
-	ENGINE_ACYCLIC
-};
+#include "routing/update/writes.h"
 
 const char *routing_engine_name(enum routing_engine engine);
 bool routing_engine_parse(const char *name, enum routing_engine *engine);
@@ -45,24 +40,6 @@ struct plan_request {
 	enum plan_goal goal;
 };
 
-/* Consecutive blocks to write to one switch. */
-struct table_write {
-	uint32_t switch_index;
-	uint16_t first_block;
-	uint16_t block_count;
-	uint32_t interim; /* NONE to write the plan's tables; else the first of plan.interim */
-};
-
-/* Writes that are safe in any order, once all those of earlier stages are acknowledged. */
-struct write_stage {
-	VEC(struct table_write) writes;
-	bool pause_first; /* packets that follow the entries just replaced must age out first */
-};
-
-struct table_block {
-	uint8_t entries[LIDS_PER_BLOCK];
-};
-
 /* Bits of plan.warnings. */
 enum plan_warning {
 	WARNING_FELL_BACK = 1 << 0,    /* an engine's tables failed the verifier */
@@ -85,8 +62,8 @@ struct plan {
 	 * rises after it. Then the trunks that are neither active nor excluded become Active, one
 	 * by one in any order, and then the other stages follow. Host ports become Active last.
 	 */
-	VEC(struct write_stage) stages;
-	VEC(struct table_block) interim;
+	write_stage_vec stages;
+	table_block_vec interim; /* blocks as they must stand part of the way through */
 
 	struct plan_history
 		*history; /* what the next plan and multicast trees need from this one */

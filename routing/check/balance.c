@@ -16,7 +16,7 @@ struct traffic_sample {
 	const struct graph *graph;
 	const struct tables *tables;
 	VEC(struct flow_end) servers;
-	uint32_t *target;
+	uint32_t *target; /* by server: the one that it sends to in this round */
 	uint32_t most_hops;
 	float *rates;	 /* by channel */
 	uint32_t *flows; /* by channel */
@@ -28,6 +28,7 @@ static float rate_of(const struct graph *graph, uint32_t port)
 	return MAX(link_rate_payload(graph->fabric->ports.at[port].rate), 1);
 }
 
+/* Records each flow's path, and counts the flows on each channel. */
 static void trace_flows(struct traffic_sample *sample)
 {
 	const struct graph *graph = sample->graph;
@@ -35,12 +36,15 @@ static void trace_flows(struct traffic_sample *sample)
 	sample->paths.count = 0;
 	memset(sample->flows, 0, graph->channel_count * sizeof(*sample->flows));
 	for (uint32_t i = 0; i < sample->servers.count; i++) {
-		uint32_t v = sample->servers.at[i].home,
-			 lid = sample->servers.at[sample->target[i]].lid;
+		uint32_t v = sample->servers.at[i].home;
+		uint32_t lid = sample->servers.at[sample->target[i]].lid;
 
 		vec_reserve(&sample->paths, sample->paths.count + graph->vertex_count + 1);
-		for (uint32_t hop = 0, c; hop < graph->vertex_count; hop++) {
-			if ((c = graph_next(graph, sample->tables, v, lid)) == NONE)
+		/* The tables may not be verified yet, so a route that loops is cut off. */
+		for (uint32_t hop = 0; hop < graph->vertex_count; hop++) {
+			uint32_t c = graph_next(graph, sample->tables, v, lid);
+
+			if (c == NONE)
 				break;
 			sample->paths.at[sample->paths.count++] = c;
 			sample->flows[c]++;
@@ -51,6 +55,7 @@ static void trace_flows(struct traffic_sample *sample)
 	}
 }
 
+/* A flow gets the rate of its slower end, or its share of its busiest link if that is less. */
 static double sum_shares(const struct traffic_sample *sample)
 {
 	const uint32_t *c = sample->paths.at;
@@ -76,6 +81,7 @@ static struct balance run_rounds(struct traffic_sample *sample)
 	struct rng rng = { 0 };
 
 	for (uint32_t round = 0; round < rounds; round++) {
+		/* A random permutation says who sends to whom. */
 		for (uint32_t i = 0; i < count; i++) {
 			uint32_t other = rng_below(&rng, i + 1);
 

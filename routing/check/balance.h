@@ -1,4 +1,7 @@
-/* How well tables spread the traffic between servers. */
+/*
+ * How well tables spread the traffic between servers. The measure is like the effective bisection
+ * bandwidth of Hoefler, Schneider and Lumsdaine (2008), but over random permutations.
+ */
 #pragma once
 
 #include "routing/model/graph.h"

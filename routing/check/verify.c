@@ -26,6 +26,7 @@ static void describe_route(const struct column *column, const struct tables *tab
 		     fabric_node_name(graph->fabric, graph->vertices[from].node).text);
 }
 
+/* Counts the switches whose route to a LID is broken, and describes the first that it finds. */
 static void follow_routes(struct column *column, const struct tables *tables, uint32_t lid,
 			  struct verdict *verdict)
 {
@@ -37,8 +38,10 @@ static void follow_routes(struct column *column, const struct tables *tables, ui
 		bool loops = column->hops[v] == HOPS_LOOP;
 		bool unreachable = graph->destinations[lid].attached && !column_arrives(column, v);
 
-		verdict->forwarding_loops += loops;
-		verdict->unreachable += unreachable;
+		if (loops)
+			verdict->forwarding_loops++;
+		if (unreachable)
+			verdict->unreachable++;
 		if ((loops || unreachable) && !verdict->evidence.text[0])
 			describe_route(column, tables, lid, v, &verdict->evidence);
 	}
@@ -59,7 +62,7 @@ static void describe_cycle(const struct graph *graph, const index_vec *cycle,
 	buffer_free(&text);
 }
 
-/* LIDs past the end of the tables are in no graph. */
+/* A LID past the end of the tables is not in the graph, so the survey would not miss it. */
 static void check_capacity(const struct graph *graph, struct verdict *verdict)
 {
 	const struct fabric *fabric = graph->fabric;
@@ -88,6 +91,8 @@ bool verify_graph(const struct graph *graph, const struct tables *tables, struct
 	check_capacity(graph, verdict);
 	survey_take(&survey, graph, tables, SURVEY_EVERYTHING);
 	verdict->credit_loop = !turns_sort(&survey.turns, NULL, &cycle);
+	/* A forwarding loop shows as a cycle of turns. With no cycle, only dead ends need a look.
+	 */
 	column_init(&column, graph);
 	for (uint32_t lid = 0; lid < graph->lid_count; lid++)
 		if (verdict->credit_loop || survey.broken[lid])
@@ -110,10 +115,13 @@ static void mark_differences(const struct graph *graph, const struct tables *old
 
 		if (!memcmp(a, b, graph->lid_count))
 			continue;
-		for (uint32_t first = 0; first < graph->lid_count; first += LIDS_PER_BLOCK)
-			if (memcmp(a + first, b + first, LIDS_PER_BLOCK) != 0)
-				for (uint32_t lid = first; lid < first + LIDS_PER_BLOCK; lid++)
-					marked[lid] |= a[lid] != b[lid];
+		for (uint32_t first = 0; first < graph->lid_count; first += LIDS_PER_BLOCK) {
+			if (!memcmp(a + first, b + first, LIDS_PER_BLOCK))
+				continue;
+			for (uint32_t lid = first; lid < first + LIDS_PER_BLOCK; lid++)
+				if (a[lid] != b[lid])
+					marked[lid] = true;
+		}
 	}
 }
 
@@ -125,8 +133,10 @@ bool verify_changes(const struct tables *old, const struct table_survey *old_sur
 	struct verdict verdict = { 0 };
 	struct table_survey survey;
 
+	/* Read again the LIDs that were broken, that the old survey left out, or that changed. */
 	for (uint32_t lid = 0; lid < graph->lid_count; lid++)
-		marked[lid] |= graph->destinations[lid].home == NONE;
+		if (graph->destinations[lid].home == NONE)
+			marked[lid] = true;
 	mark_differences(graph, old, tables, marked);
 	survey_some(&survey, graph, tables, marked);
 	turns_merge(&survey.turns, &old_survey->turns);

@@ -1,4 +1,8 @@
-/* The verifier: every LID arrives from every switch, with no forwarding loop or credit loop. */
+/*
+ * The verifier: every LID arrives from every switch, with no forwarding loop or credit loop.
+ *
+ * The test for credit loops is Dally and Seitz's: the channel dependencies must make no cycle.
+ */
 #pragma once
 
 #include "routing/model/survey.h"
@@ -20,7 +24,8 @@ bool verify_graph(const struct graph *graph, const struct tables *tables, struct
 
 /*
  * The quick way for tables that differ little from 'old', whose owned LIDs have been surveyed. If
- * it returns true they are sound, and 'turns' gets theirs and the old ones. If not, they may be.
+ * it returns true they are sound, and 'turns' gets their turns and the old ones. False proves
+ * nothing, since an old turn may be what closes the cycle: ask verify_graph() then.
  */
 bool verify_changes(const struct tables *old, const struct table_survey *old_survey,
 		    const struct tables *tables, struct turns *turns);

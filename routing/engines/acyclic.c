@@ -47,35 +47,37 @@ static void release_turns(struct draft *draft)
 }
 
 /*
- * First come, first served gives the turns to whichever routes ask. Here routes and ranks adapt to
- * each other in turn, while a turn against the ranks is allowed at a rising cost.
+ * The first routing gave the turns to whichever routes asked first, which shares them out poorly.
+ * Here routes are found with any turn allowed, but at a cost for one that goes against the ranks,
+ * and the ranks are then fitted to those routes. The cost rises with each round. At the end the CDG
+ * starts again from the turns that rise, and the routes that take others are mended.
  */
 static void rank_turns(struct draft *draft, struct router *router, const index_vec *lids)
 {
 	struct turns required, rising;
-	struct ranking ranking;
+	struct ranking *ranking;
 	struct cdg absent;
 
 	turns_init(&required, draft->graph);
 	turns_init(&rising, draft->graph);
 	cdg_init(&absent, draft->graph, CDG_ABSENT);
 	escape_tree_turns(draft->escape_tree, &required);
-	ranking_init(&ranking, &required, draft->cdg.place);
+	ranking = ranking_create(&required, draft->cdg.place);
 	router->cdg = &absent;
-	router->rank = ranking.rank;
+	router->rank = ranking_ranks(ranking);
 	for (size_t round = 0; round < RANKING_ROUNDS; round++) {
 		router->descent_cost = descent_costs[round];
 		vec_foreach(lid, lids)
 			router_reroute(router, *lid);
-		ranking_fit(&ranking, draft->tables, lids);
+		ranking_fit(ranking, draft->tables, lids);
 	}
 	router->cdg = &draft->cdg;
 	router->rank = NULL;
-	ranking_turns(&ranking, &rising);
+	ranking_turns(ranking, &rising);
 	reset_cdg(draft, &rising);
 	vec_foreach(lid, lids)
 		router_mend(router, *lid);
-	ranking_free(&ranking);
+	ranking_free(ranking);
 	cdg_free(&absent);
 	turns_free(&rising);
 	turns_free(&required);
@@ -86,6 +88,7 @@ bool acyclic_can_rank(const struct graph *graph)
 	return router_steps_per_pass(graph) * RANKING_ROUNDS <= RANKING_STEPS;
 }
 
+/* Improves the servers' routes, and frees the turns that they no longer take for other LIDs. */
 static void make_best_of_turns(struct draft *draft, struct router *router, const index_vec *lids)
 {
 	uint32_t root_lid = escape_tree_lid(draft->graph, draft->root);
@@ -93,9 +96,10 @@ static void make_best_of_turns(struct draft *draft, struct router *router, const
 	if (acyclic_can_rank(draft->graph))
 		rank_turns(draft, router, lids);
 	release_turns(draft);
-	/* This outdates the loads that our router has counted, but it is done with the servers. */
+	/* This leaves our router's loads out of date. It routes no more servers, so no matter. */
 	draft_refine(draft, REFINING_STEPS);
 	release_turns(draft);
+	/* The routes to the root record the escape tree, for the next manager to find. */
 	if (root_lid)
 		router_follow_escape_tree(router, root_lid);
 }

@@ -15,7 +15,7 @@ struct uplink {
 
 /* A switch's uplinks. They are listed once for all the LIDs of a home. */
 struct uplink_range {
-	uint32_t home; /* plus one */
+	uint32_t home; /* that they were listed for, plus one so that zero is none */
 	uint32_t first, end;
 };
 
@@ -63,17 +63,26 @@ static struct uplink_range uplink_range_of(struct chooser *chooser, uint32_t v)
 			chooser->uplinks[chooser->uplink_count++] =
 				(struct uplink){ up->to, up->back, up->slowness };
 	}
-	return chooser->uplink_ranges[v] =
-		       (struct uplink_range){ chooser->home + 1, first, chooser->uplink_count };
+	chooser->uplink_ranges[v] =
+		(struct uplink_range){ chooser->home + 1, first, chooser->uplink_count };
+	return chooser->uplink_ranges[v];
 }
 
-/* It recurses no deeper than DISTANCE_HOPS. */
+/*
+ * Finds the least used way up from a switch, having done so for the switches above it. It recurses
+ * no deeper than DISTANCE_HOPS.
+ */
 static void find_ascent(struct chooser *chooser, uint32_t v)
 {
 	const uint32_t *level = chooser->levels->of, top = chooser->levels->top;
 	struct uplink_range uplink_range = uplink_range_of(chooser, v);
-	struct ascent best = { chooser->visit, NONE, (top - level[v]) * SHORTFALL_COST,
-			       chooser->ascents[v].last_used, 0 };
+	/* Stopping here is always possible, but dear below the top. */
+	struct ascent best = {
+		.visit = chooser->visit,
+		.down = NONE,
+		.cost = (top - level[v]) * SHORTFALL_COST,
+		.last_used = chooser->ascents[v].last_used,
+	};
 
 	for (uint32_t i = uplink_range.first; i < uplink_range.end; i++) {
 		struct uplink uplink = chooser->uplinks[i];
@@ -95,21 +104,24 @@ static void find_ascent(struct chooser *chooser, uint32_t v)
 	chooser->ascents[v] = best;
 }
 
+/* Counts, or with -1 uncounts, the switches that the port's earlier LIDs come down through. */
 static void count_siblings(struct chooser *chooser, uint32_t lid, int sign)
 {
-	const struct down_paths *down_paths = chooser->down_paths;
+	const struct graph *graph = chooser->graph;
+	const struct down_paths *paths = chooser->down_paths;
+	uint32_t base_lid = lid - graph->destinations[lid].offset;
 
-	for (uint32_t other = lid - chooser->graph->destinations[lid].offset; other < lid;
-	     other++) {
-		if (chooser->down_path_of[other] == NONE)
+	for (uint32_t sibling = base_lid; sibling < lid; sibling++) {
+		if (chooser->down_path_of[sibling] == NONE)
 			continue;
 
-		const struct down_path *down_path =
-			&down_paths->list.at[chooser->down_path_of[other]];
+		const struct down_path *path = &paths->list.at[chooser->down_path_of[sibling]];
 
-		for (uint32_t i = down_path->first; i < down_path->end; i++)
-			chooser->sibling_use[chooser->graph->channels[down_paths->channels.at[i]]
-						     .from] += sign;
+		for (uint32_t i = path->first; i < path->end; i++) {
+			uint32_t above = graph->channels[paths->channels.at[i]].from;
+
+			chooser->sibling_use[above] += sign;
+		}
 	}
 }
 
@@ -135,15 +147,18 @@ static void choose_down_path(struct chooser *chooser, uint32_t lid)
 }
 
 struct tree_position {
-	uint32_t subtree, place, vertex;
+	uint32_t subtree;
+	uint32_t place; /* in the previous sort, which keeps smaller subtrees together */
+	uint32_t vertex;
 };
 
 static int compare_positions(const void *a, const void *b)
 {
 	const struct tree_position *x = a, *y = b;
 
-	return x->subtree != y->subtree ? COMPARE(x->subtree, y->subtree)
-					: COMPARE(x->place, y->place);
+	if (x->subtree != y->subtree)
+		return COMPARE(x->subtree, y->subtree);
+	return COMPARE(x->place, y->place);
 }
 
 /* The switches with servers, such that those of each subtree are together. */
@@ -162,10 +177,10 @@ static struct tree_position *sort_in_tree_order(const struct graph *graph,
 			if (levels->of[channel->from] == level && levels->of[channel->to] < level)
 				sets_join(subtrees, channel->from, channel->to);
 		}
-		for (uint32_t i = 0; i < graph->sources.count; i++)
-			positions[i] =
-				(struct tree_position){ sets_find(subtrees, positions[i].vertex), i,
-							positions[i].vertex };
+		for (uint32_t i = 0; i < graph->sources.count; i++) {
+			positions[i].subtree = sets_find(subtrees, positions[i].vertex);
+			positions[i].place = i;
+		}
 		qsort(positions, graph->sources.count, sizeof(*positions), compare_positions);
 	}
 	free(subtrees);
@@ -193,7 +208,8 @@ static void choose_for_offset(struct chooser *chooser, const struct tree_positio
 
 		chooser->home = positions[i].vertex;
 		chooser->uplink_count = 0;
-		/* Starting from another port each time hands each the down path of a neighbour. */
+		/* Each offset starts from another port, so that a port's LIDs get different paths.
+		 */
 		for (uint32_t k = 0; k < own->count; k++)
 			choose_down_path(chooser, own->at[(k + offset) % own->count]);
 		vec_free(own);

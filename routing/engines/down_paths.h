@@ -1,6 +1,7 @@
 /*
- * Gives each server's LID a down path: the least used path between a top switch and its home. On a
- * full tree the down paths go round the top switches in a fixed cycle, and no two share a link.
+ * Gives each server's LID a dedicated down path: the least used path from a top switch to its home.
+ * On a full tree these go round the top switches in a fixed cycle, as in D-mod-K, and no two share
+ * a link.
  */
 #pragma once
 

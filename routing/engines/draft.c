@@ -1,7 +1,6 @@
 #include "routing/engines/draft.h"
 
 #include "routing/check/balance.h"
-#include "routing/history.h"
 #include "routing/search/escape_tree.h"
 
 enum {
@@ -22,20 +21,12 @@ void draft_free(struct draft *draft)
 	survey_free(&draft->survey);
 }
 
-uint32_t draft_former_root(const struct draft *draft)
-{
-	const struct plan *previous = draft->request->previous;
-
-	return previous ? graph_find(draft->graph, previous->history->root) : NONE;
-}
-
 void draft_keep_to_updown(struct draft *draft, const struct turns *taken)
 {
-	const struct plan_request *request = draft->request;
-	uint32_t root = draft_former_root(draft);
+	uint32_t root = draft->precedent.updown ? draft->precedent.root : NONE;
 
-	if (root == NONE || !request->previous->history->updown || draft->levels->of[root] ||
-	    request->goal == PLAN_AFRESH)
+	/* The former root serves only while it is still a leaf. */
+	if (root == NONE || draft->levels->of[root] != 0)
 		root = updown_find_root(draft->graph, draft->levels, taken);
 	drop_rules(draft);
 	draft->root = root;
@@ -59,11 +50,16 @@ void draft_keep_to_turns(struct draft *draft, const struct tables *tables,
 
 void draft_start_router(struct draft *draft, struct router *router)
 {
-	router_init(router, draft->tables, &draft->cdg, draft->escape_tree,
-		    draft->engine != ENGINE_ACYCLIC);
+	/* Only the acyclic engine takes a longer path to avoid load. */
+	bool shortest = draft->engine != ENGINE_ACYCLIC;
+
+	router_init(router, draft->tables, &draft->cdg, draft->escape_tree, shortest);
 }
 
-/* True if it moved any. */
+/*
+ * Routes each server's LID again against the load of the others, until a pass moves nothing or the
+ * steps run out. True if it moved any route.
+ */
 static bool improve_routes(struct draft *draft, struct router *router, double steps)
 {
 	const struct graph *graph = draft->graph;
@@ -95,15 +91,18 @@ void draft_refine(struct draft *draft, double steps)
 		return;
 	tables_copy(&before, draft->tables);
 	draft_start_router(draft, &router);
-	if (improve_routes(draft, &router, steps) &&
-	    balance_measure(graph, draft->tables).bandwidth <
-		    balance_measure(graph, &before).bandwidth)
-		memcpy(draft->tables->entries, before.entries,
-		       (size_t)before.switch_count * tables_lid_count(&before));
+	if (improve_routes(draft, &router, steps)) {
+		double refined = balance_measure(graph, draft->tables).bandwidth;
+
+		if (refined < balance_measure(graph, &before).bandwidth)
+			memcpy(draft->tables->entries, before.entries,
+			       (size_t)before.switch_count * tables_lid_count(&before));
+	}
 	router_free(&router);
 	tables_free(&before);
 }
 
+/* A stray is an entry for a LID with no home. This blanks those that take a turn not in 'kept'. */
 static void clear_refused_strays(struct draft *draft, const struct turns *kept)
 {
 	const struct graph *graph = draft->graph;
@@ -128,10 +127,10 @@ void draft_clear_strays(struct draft *draft)
 	struct table_survey strays;
 
 	survey_take(&strays, graph, draft->tables, SURVEY_UNOWNED);
-	for (uint32_t in = 0; cdg->mode == CDG_GROWING && in < graph->channel_count; in++)
-		turns_foreach(out, &strays.turns, in)
-			cdg_admit(cdg, in, out);
+	if (cdg->mode == CDG_GROWING)
+		cdg_admit_all(cdg, &strays.turns);
 	if (cdg->mode == CDG_ABSENT) {
+		/* With no rules to go by, the strays stay unless the tables hold a cycle. */
 		struct table_survey owned;
 
 		survey_take(&owned, graph, draft->tables, SURVEY_OWNED);

@@ -1,13 +1,31 @@
-/* One engine's attempt at a plan: its tables as they take shape, and the rules they keep to. */
+/*
+ * One engine's attempt at a plan: its tables as they take shape, and the rules that keep them free
+ * of credit loops. The rules are a CDG and an escape tree. The CDG is either fixed by an up/down
+ * order, or grows as routes ask for turns.
+ */
 #pragma once
 
+#include "routing/engines/engine.h"
 #include "routing/model/survey.h"
-#include "routing/plan.h"
 #include "routing/search/router.h"
 #include "routing/search/updown.h"
 
+/* How a trunk's share of the routes has to change, to follow a change in the trunk. */
+enum debt {
+	DEBT_NONE,
+	DEBT_MORE_ROUTES,  /* it is new, undrained or faster */
+	DEBT_FEWER_ROUTES, /* it is slower */
+};
+
+/* The rules of the previous plan. Keeping to the same ones lets most routes stay. */
+struct precedent {
+	bool exists;   /* false for a manager that has just started, and for a fresh start */
+	bool updown;   /* it kept to an up/down order */
+	uint32_t root; /* of its escape tree; NONE if there was none, or that switch is gone */
+};
+
 struct draft {
-	const struct plan_request *request;
+	struct precedent precedent;
 	const struct graph *graph;
 	const struct levels *levels;
 	const uint8_t *debts; /* by channel: enum debt */
@@ -16,9 +34,9 @@ struct draft {
 
 	struct table_survey survey; /* of the installed tables, if they are being repaired */
 	struct cdg cdg;
-	struct updown updown; /* if the CDG is CDG_FIXED */
-	uint32_t root;	      /* of the escape tree; the root, if there is an order */
-	uint32_t *escape_tree;
+	struct updown updown;  /* if the CDG is CDG_FIXED */
+	uint32_t root;	       /* of the escape tree, and of the up/down order if there is one */
+	uint32_t *escape_tree; /* by vertex: its channel toward the root */
 };
 
 /*
@@ -32,15 +50,15 @@ void draft_clear_strays(struct draft *draft);
 
 void draft_free(struct draft *draft);
 
-/* The root of the previous plan's escape tree, or NONE. */
-uint32_t draft_former_root(const struct draft *draft);
-
 /*
- * Each sets up the CDG, the root and the escape tree. The first keeps the previous plan's root, or
- * else finds the one that 'taken' shows, which may be NULL. The second is as escape_tree_build().
+ * Sets up the rules from an up/down order. It keeps the previous plan's root if it can, or else
+ * finds the one that the turns in 'taken' show. 'taken' may be NULL.
  */
 void draft_keep_to_updown(struct draft *draft, const struct turns *taken);
+
+/* Sets up the rules with no order of switches. The arguments are as for escape_tree_build(). */
 void draft_keep_to_turns(struct draft *draft, const struct tables *tables,
 			 const struct turns *taken, uint32_t root);
 
+/* Prepares a router that changes the draft's tables within its rules. The caller frees it. */
 void draft_start_router(struct draft *draft, struct router *router);

@@ -13,14 +13,16 @@ enum {
 
 /* A switch whose entry has been chosen for the destination. */
 struct tree_branch {
-	uint32_t visit;
-	uint32_t in; /* the channel from its next hop */
-	uint32_t routes;
-	float cost;
+	uint32_t visit;	 /* the destination that it was chosen for; saves clearing between them */
+	uint32_t in;	 /* the channel from its next hop */
+	uint32_t routes; /* that come to it from other switches */
+	float cost;	 /* of its way to the down path */
 };
 
-/* The down paths are routed in shards, each balanced within itself, whose number the fabric
- * decides. */
+/*
+ * The destinations are routed in shards, each balanced within itself so that threads can share the
+ * work. The fabric decides how many shards there are, so the tables do not depend on the threads.
+ */
 struct tree_job {
 	const struct levels *levels;
 	struct tables *tables;
@@ -29,6 +31,7 @@ struct tree_job {
 	uint32_t shard_count;
 };
 
+/* Routes one shard's destinations in turn. For each it grows a tree out from the down path. */
 struct shard {
 	const struct graph *graph;
 	const struct distances *distances;
@@ -66,7 +69,7 @@ static void add_branch(struct shard *shard, uint32_t v, uint32_t in)
 /* Goes down from the down path, level by level, taking in each switch that can come that way. */
 static void grow_tree(struct shard *shared)
 {
-	struct shard shard = *shared; /* which no store can be taken to change */
+	struct shard shard = *shared; /* a copy, so that its fields can stay in registers */
 	const struct graph_channel *channels = shard.graph->channels;
 
 	for (uint32_t head = 0; head < shard.tree_size; head++) {
@@ -79,8 +82,9 @@ static void grow_tree(struct shard *shared)
 			struct tree_branch *child = &shard.branches[channels[c].to];
 			float cost;
 
-			if (shard.level[channels[c].to] > level ||
-			    !distances_lead_back(shard.distances, shard.standing, &channels[c]))
+			if (shard.level[channels[c].to] > level)
+				continue;
+			if (!distances_lead_back(shard.distances, shard.standing, &channels[c]))
 				continue;
 			cost = base + (shard.routes[c] + shard.idle_cost) * channels[c].slowness;
 			if (child->visit != shard.visit)
@@ -93,6 +97,7 @@ static void grow_tree(struct shard *shared)
 	shared->tree_size = shard.tree_size;
 }
 
+/* A switch outside the tree still has the entry that distances_find() gave it. */
 static uint32_t next_channel(const struct shard *shard, uint32_t v)
 {
 	uint32_t in = shard->branches[v].in;
@@ -102,6 +107,7 @@ static uint32_t next_channel(const struct shard *shard, uint32_t v)
 	return in == NONE ? NONE : shard->graph->channels[in].back;
 }
 
+/* The first channel of the least loaded among a switch's shortest allowed routes. */
 static uint32_t cheapest_channel(const struct shard *shard, uint32_t v)
 {
 	const struct graph *graph = shard->graph;
@@ -125,7 +131,7 @@ static uint32_t cheapest_channel(const struct shard *shard, uint32_t v)
 	return best;
 }
 
-/* For a switch with servers that has no way to the down path. */
+/* Routes a switch with servers that the tree did not reach, hop by hop until it meets the tree. */
 static void route_stray(struct shard *shard, uint32_t v)
 {
 	const struct graph *graph = shard->graph;
@@ -141,13 +147,17 @@ static void route_stray(struct shard *shard, uint32_t v)
 	shard->branches[v].routes += routes;
 }
 
+/*
+ * Writes the tree's entries and counts its load. It goes from the far end, so that each switch has
+ * the routes of all behind it to pass on. The first is the home, whose entry is already there.
+ */
 static void write_tree(struct shard *shard)
 {
 	const struct graph graph = *shard->graph;
 	uint8_t *entries = shard->tables->entries + shard->lid;
 	size_t stride = tables_lid_count(shard->tables);
 
-	for (uint32_t i = shard->tree_size; --i;) {
+	for (uint32_t i = shard->tree_size - 1; i > 0; i--) {
 		const struct vertex *vertex = &graph.vertices[shard->tree[i]];
 		const struct tree_branch *branch = &shard->branches[shard->tree[i]];
 		const struct graph_channel *channel = &graph.channels[branch->in];
@@ -199,6 +209,7 @@ static void route_shard(void *context, uint32_t index, UNUSED unsigned worker)
 
 	for (uint32_t i = count * index / job->shard_count;
 	     i < count * (index + 1) / job->shard_count; i++) {
+		/* The LIDs at each offset are balanced among themselves. */
 		if (graph->destinations[down_paths[i].lid].offset != offset)
 			memset(shard.routes, 0, graph->channel_count * sizeof(uint32_t));
 		offset = graph->destinations[down_paths[i].lid].offset;
@@ -209,6 +220,7 @@ static void route_shard(void *context, uint32_t index, UNUSED unsigned worker)
 	free(shard.tree);
 }
 
+/* 'unrouted' gets the LIDs whose home is too far from some switch for this way of routing. */
 static void route_by_down_paths(const struct updown *updown, const struct levels *levels,
 				struct tables *tables, index_vec *unrouted)
 {

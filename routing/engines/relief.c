@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "routing/history.h"
 #include "routing/search/escape_tree.h"
 #include "util/sets.h"
 
@@ -22,6 +21,7 @@ enum {
 	MAX_PROBING_PASSES = 16,
 };
 
+/* A channel that carries too much for its rate. */
 struct suspect {
 	uint32_t channel;
 	float overload;
@@ -39,6 +39,7 @@ struct relief {
 	double steps;	    /* left for probing */
 };
 
+/* Adds a channel to those that routes are to be moved off. */
 static void enlist(struct relief *relief, uint32_t c)
 {
 	relief->slow[c] = true;
@@ -80,6 +81,10 @@ static float overload_of(const struct relief *relief, uint32_t c)
 	return costs->load.routes[c] * channels[c].slowness / MAX(load / faster, 1);
 }
 
+/*
+ * Whether any server's route to the LID crosses the channel. An entry that names it is not enough,
+ * since no server may send through that switch.
+ */
 static bool carries_traffic(struct relief *relief, uint32_t c, uint32_t lid)
 {
 	struct load *load = &relief->router->costs.load;
@@ -106,7 +111,10 @@ static bool has_better_way(struct relief *relief, uint32_t c)
 
 	relief->probed[c] = true;
 	vec_foreach(lid, &graph->lids) {
-		if (moved || probes == PROBES_PER_CHANNEL || graph->destinations[*lid].offset)
+		if (moved || probes == PROBES_PER_CHANNEL)
+			break;
+		/* The load counts base LIDs only, and the list has those first. */
+		if (graph->destinations[*lid].offset)
 			break;
 		if (!carries_traffic(relief, c, *lid))
 			continue;
@@ -138,6 +146,10 @@ static float next_slowness(const struct graph *graph, float floor)
 	return least;
 }
 
+/*
+ * Lists the overloaded channels, the worst first. If there are too many, the fabric mixes rates by
+ * design, so it leaves out the fastest rate among them and looks again.
+ */
 static void find_suspects(const struct relief *relief, suspect_vec *suspects)
 {
 	const struct graph *graph = relief->graph;
@@ -147,8 +159,10 @@ static void find_suspects(const struct relief *relief, suspect_vec *suspects)
 		floor = next_slowness(graph, floor);
 		suspects->count = 0;
 		for (uint32_t c = 0; c < graph->channel_count; c++) {
-			float overload =
-				graph->channels[c].slowness > floor ? overload_of(relief, c) : 0;
+			if (graph->channels[c].slowness <= floor)
+				continue;
+
+			float overload = overload_of(relief, c);
 
 			if (overload > OVERLOAD)
 				*vec_add(suspects) = (struct suspect){ c, overload };
@@ -221,12 +235,16 @@ void relieve_slow_trunks(struct draft *draft)
 	draft_start_router(draft, &router);
 	if (draft->cdg.mode != CDG_FIXED)
 		relief.fixed_lid = escape_tree_lid(graph, draft->root);
+
+	/* First the trunks known to have become slower, which any gain is worth leaving. */
 	for (uint32_t c = 0; c < graph->channel_count; c++)
 		if (draft->debts[c] == DEBT_FEWER_ROUTES)
 			enlist(&relief, c);
 	for (unsigned pass = 0; pass < SHEDDING_PASSES; pass++)
 		if (!shed_routes(&relief, SMALLEST_GAIN))
 			break;
+
+	/* Then those that only their load gives away. */
 	for (unsigned pass = 0; pass < MAX_PROBING_PASSES && probe_overloaded(&relief); pass++)
 		shed_routes(&relief, LARGE_GAIN);
 	router_free(&router);
@@ -235,6 +253,10 @@ void relieve_slow_trunks(struct draft *draft)
 	free(relief.slow);
 }
 
+/*
+ * It takes each rate in turn, from fast to slow, and joins the switches that far faster trunks
+ * connect. A trunk of that rate crawls if both its ends are then in one piece.
+ */
 void find_crawling_trunks(const struct graph *graph, index_vec *crawling)
 {
 	const struct graph_channel *channels = graph->channels;
@@ -245,11 +267,13 @@ void find_crawling_trunks(const struct graph *graph, index_vec *crawling)
 		for (uint32_t c = 0; c < graph->channel_count; c++)
 			if (channels[c].usable && CRAWL * channels[c].slowness < slowness)
 				sets_join(pieces, channels[c].from, channels[c].to);
-		for (uint32_t c = 0; c < graph->channel_count; c++)
-			if (channels[c].usable && channels[c].slowness == slowness &&
-			    sets_find(pieces, channels[c].from) ==
-				    sets_find(pieces, channels[c].to))
+		for (uint32_t c = 0; c < graph->channel_count; c++) {
+			if (!channels[c].usable || channels[c].slowness != slowness)
+				continue;
+			if (sets_find(pieces, channels[c].from) ==
+			    sets_find(pieces, channels[c].to))
 				vec_push(crawling, c);
+		}
 		slowness = next_slowness(graph, slowness);
 	}
 	free(pieces);

@@ -1,54 +1,63 @@
 #include "routing/engines/repair.h"
 
-#include "routing/history.h"
 #include "routing/search/escape_tree.h"
 #include "routing/search/patch.h"
 
-static const struct plan_history *history_of(const struct draft *draft)
-{
-	return draft->request->previous ? draft->request->previous->history : NULL;
-}
-
-/* Sets up rules that allow all of some turns, if there are such rules. */
+/* Sets up rules that allow every turn in 'taken'. False if it finds no such rules. */
 static bool adopt_rules(struct draft *draft, const struct turns *taken)
 {
-	uint32_t root = draft_former_root(draft);
+	uint32_t root = draft->precedent.root;
 
 	if (draft->engine == ENGINE_HIERARCHICAL) {
+		/* The up/down order is already set up, and may allow them as it is. */
 		if (turns_contain(&draft->cdg.allowed, taken))
 			return true;
-		root = root == NONE ? draft->root : root;
+		if (root == NONE)
+			root = draft->root;
 	}
 	root = escape_tree_find_root(draft->tables, taken, root);
-	if (root != NONE)
-		draft_keep_to_turns(draft, draft->tables, &draft->survey.turns, root);
-	return root != NONE;
+	if (root == NONE)
+		return false;
+	draft_keep_to_turns(draft, draft->tables, &draft->survey.turns, root);
+	return true;
 }
 
 /* Chooses rules that the installed routes keep to as far as possible. */
 static void choose_rules(struct draft *draft)
 {
-	uint32_t root = draft_former_root(draft);
+	const struct turns *owned = &draft->survey.turns;
 	struct table_survey all;
 	bool adopted;
 
 	if (draft->engine == ENGINE_HIERARCHICAL) {
-		draft_keep_to_updown(draft, &draft->survey.turns);
-		if (history_of(draft) && history_of(draft)->updown)
+		draft_keep_to_updown(draft, owned);
+		/* Our own earlier order needs no search. Another manager's routes may not fit it.
+		 */
+		if (draft->precedent.updown)
 			return;
 	}
+
+	/* Try to keep the entries of LIDs with no home too, and failing that, only the others. */
 	survey_take(&all, draft->graph, draft->tables, SURVEY_UNOWNED);
-	turns_merge(&all.turns, &draft->survey.turns);
-	adopted = adopt_rules(draft, &all.turns) ||
-		  (!turns_contain(&draft->survey.turns, &all.turns) &&
-		   adopt_rules(draft, &draft->survey.turns));
-	if (!adopted && draft->engine != ENGINE_HIERARCHICAL)
-		draft_keep_to_turns(draft, draft->tables, &draft->survey.turns,
-				    root == NONE ? 0 : root);
+	turns_merge(&all.turns, owned);
+	adopted = adopt_rules(draft, &all.turns);
+	if (!adopted && !turns_contain(owned, &all.turns))
+		adopted = adopt_rules(draft, owned);
 	survey_free(&all);
+
+	/* No rules allow everything, so keep the turns that fit. A tree falls back on its order. */
+	if (!adopted && draft->engine != ENGINE_HIERARCHICAL) {
+		uint32_t root = draft->precedent.root;
+
+		draft_keep_to_turns(draft, draft->tables, owned, root == NONE ? 0 : root);
+	}
 }
 
-/* Routes that had to crowd in with others come back first, or those others would move instead. */
+/*
+ * Gives new and faster trunks their share of the routes. Those that gain much move first: they had
+ * to crowd in with others when the trunk went, and otherwise those others would move instead. The
+ * routes to 'fixed_lid' have to stay on the escape tree.
+ */
 static void share_newcomers(const struct draft *draft, struct router *router, uint32_t fixed_lid)
 {
 	index_vec newcomers = { 0 }, tempted = { 0 };
@@ -56,9 +65,10 @@ static void share_newcomers(const struct draft *draft, struct router *router, ui
 	for (uint32_t c = 0; c < draft->graph->channel_count; c++)
 		if (draft->debts[c] == DEBT_MORE_ROUTES)
 			vec_push(&newcomers, c);
+	if (!newcomers.count)
+		return;
 	vec_foreach(lid, &draft->graph->lids)
-		if (newcomers.count && *lid != fixed_lid &&
-		    patch_attract(router, *lid, &newcomers, LARGE_GAIN))
+		if (*lid != fixed_lid && patch_attract(router, *lid, &newcomers, LARGE_GAIN))
 			vec_push(&tempted, *lid);
 	vec_foreach(lid, &tempted) {
 		/* On a mesh, a repair spreads beyond the routes that the cable could take back. */
@@ -71,42 +81,55 @@ static void share_newcomers(const struct draft *draft, struct router *router, ui
 	vec_free(&tempted);
 }
 
+/* 'condemned' marks the LIDs that take a turn which the rules do not allow. */
 static void mend(struct draft *draft, const bool *condemned)
 {
 	const struct graph *graph = draft->graph;
 	const struct table_survey *survey = &draft->survey;
-	uint32_t root_lid =
-		draft->cdg.mode == CDG_GROWING ? escape_tree_lid(graph, draft->root) : 0;
+	uint32_t root_lid = 0;
 	struct router router;
 
 	draft_start_router(draft, &router);
+	/* The routes to the root record the escape tree, for the next manager to find. */
+	if (draft->cdg.mode == CDG_GROWING)
+		root_lid = escape_tree_lid(graph, draft->root);
 	if (root_lid)
 		router_follow_escape_tree(&router, root_lid);
-	vec_foreach(lid, &graph->lids)
-		if (condemned[*lid] ||
-		    (survey->broken[*lid] && !patch_dead_ends(&router, *lid, &survey->dead_ended)))
+
+	vec_foreach(lid, &graph->lids) {
+		bool needs_search = condemned[*lid];
+
+		/* A local patch is far cheaper than a search, and is usually enough. */
+		if (!needs_search && survey->broken[*lid])
+			needs_search = !patch_dead_ends(&router, *lid, &survey->dead_ended);
+		if (needs_search)
 			router_mend(&router, *lid);
+	}
 	share_newcomers(draft, &router, root_lid);
 	router_free(&router);
 }
 
+/* Chooses the rules, and marks the LIDs that break them. False if a fresh start is better. */
 static bool judge_installed(struct draft *draft, bool *condemned)
 {
 	const struct graph *graph = draft->graph;
+	const struct turns *taken = &draft->survey.turns;
+	uint32_t offenders;
 
 	if (2 * draft->survey.dead_ends > graph_entry_count(graph))
 		return false;
 	choose_rules(draft);
 	if (draft->cdg.mode == CDG_ABSENT) {
 		/* Where there is a cycle, any LID may loop. */
-		memset(condemned, !turns_sort(&draft->survey.turns, NULL, NULL), graph->lid_count);
+		if (!turns_sort(taken, NULL, NULL))
+			memset(condemned, true, graph->lid_count);
 		return true;
 	}
-	/* Another manager's routes on a mesh, unsafe through and through, would mend badly. */
-	return 2 * cdg_find_offenders(&draft->cdg, draft->tables, &draft->survey.turns,
-				      condemned) <=
-		       graph->lids.count ||
-	       history_of(draft) || draft->cdg.mode == CDG_FIXED;
+	offenders = cdg_find_offenders(&draft->cdg, draft->tables, taken, condemned);
+	if (draft->precedent.exists || draft->cdg.mode == CDG_FIXED)
+		return true;
+	/* Another manager's routes on a mesh would mend badly if most of them are unsafe. */
+	return 2 * offenders <= graph->lids.count;
 }
 
 bool repair_routes(struct draft *draft)

@@ -1,4 +1,9 @@
-/* Planning from the installed tables, whoever made them and whatever has happened since. */
+/*
+ * Planning from the installed tables, whoever made them and whatever has happened since.
+ *
+ * The rules that the installed routes keep to are worked out first, so that what is mended is safe
+ * beside what stays. This follows no published method.
+ */
 #pragma once
 
 #include "routing/engines/draft.h"

@@ -21,7 +21,7 @@ void column_free(struct column *column)
 
 void column_read(struct column *column, const struct tables *tables, uint32_t lid)
 {
-	const struct graph graph = *column->graph;
+	const struct graph graph = *column->graph; /* a copy, to stay in registers */
 	const struct destination *d = &graph.destinations[lid];
 	const uint8_t *entries = tables->entries + lid;
 	size_t stride = tables_lid_count(tables);
@@ -30,6 +30,7 @@ void column_read(struct column *column, const struct tables *tables, uint32_t li
 	for (uint32_t v = 0; v < graph.vertex_count; v++)
 		out[v] = graph_channel(&graph, v, entries[graph.vertices[v].row * stride]);
 	column->home = d->home;
+	/* A home with the wrong entry does not deliver. */
 	if (d->home != NONE && graph_row(&graph, tables, d->home)[lid] != d->port)
 		column->home = NONE;
 }
@@ -54,8 +55,11 @@ void column_follow(struct column *column)
 			hops[v] = v == column->home ? 0 : HOPS_LOST;
 			*order++ = v;
 		}
+		/* Back along the walk, each is a hop farther, or is lost or loops as the next does.
+		 */
 		for (uint32_t rest = hops[v]; length--;) {
-			rest += rest < HOPS_LOOP;
+			if (rest < HOPS_LOOP)
+				rest++;
 			hops[path[length]] = rest;
 			*order++ = path[length];
 		}

@@ -22,6 +22,8 @@ struct column {
 void column_init(struct column *column, const struct graph *graph);
 void column_free(struct column *column);
 void column_read(struct column *column, const struct tables *tables, uint32_t lid);
+
+/* Follows every switch's route to its end, in time proportional to the number of switches. */
 void column_follow(struct column *column);
 
 static inline bool column_arrives(const struct column *column, uint32_t vertex)

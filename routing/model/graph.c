@@ -34,7 +34,8 @@ static void add_vertices(struct graph *graph)
 		vertex->first = vertex->end = graph->channel_count;
 		memset(vertex->slot, NO_SLOT, sizeof(vertex->slot));
 		node_foreach_port(port, node)
-			graph->channel_count += fabric_is_trunk(fabric, port);
+			if (fabric_is_trunk(fabric, port))
+				graph->channel_count++;
 		graph->max_degree = MAX(graph->max_degree, graph->channel_count - vertex->first);
 	}
 	free(nodes);
@@ -70,22 +71,40 @@ static void add_channels(struct graph *graph)
 		c->back = graph_channel(graph, c->to, c->far_port);
 }
 
+/* The switch port that delivers to an end port, or last did if the host is away; or NONE. */
+static uint32_t find_exit(const struct graph *graph, uint32_t owner)
+{
+	const struct fabric *fabric = graph->fabric;
+	const struct port *port = &fabric->ports.at[owner];
+	uint32_t exit = port->number ? port->last_peer : owner; /* port 0 is the switch itself */
+
+	if (exit == NONE || graph->vertex_of_node[fabric->ports.at[exit].node] == NONE)
+		return NONE;
+	/* The place of a host that is away may have been taken since, by a trunk or a host. */
+	if (fabric_is_trunk(fabric, exit))
+		return NONE;
+	if (port->number && fabric->ports.at[exit].last_peer != owner)
+		return NONE;
+	return exit;
+}
+
 static void add_destination(struct graph *graph, uint32_t owner)
 {
 	const struct fabric *fabric = graph->fabric;
 	const struct port *port = &fabric->ports.at[owner];
-	uint32_t exit = port->number ? port->last_peer : owner;
-	bool attached = fabric_is_attached(fabric, owner);
+	uint32_t exit = find_exit(graph, owner);
 
-	if (exit == NONE || graph->vertex_of_node[fabric->ports.at[exit].node] == NONE ||
-	    fabric_is_trunk(fabric, exit))
+	if (exit == NONE)
 		return;
-	/* The place of a host that is away may have been taken since. */
-	if (port->number && fabric->ports.at[exit].last_peer != owner)
-		return;
+
+	bool attached = fabric_is_attached(fabric, owner);
+	bool server =
+		port->number && !fabric_is_inside_switch(fabric, fabric_node_of(fabric, owner));
+
 	for (uint32_t offset = 0; offset < 1U << port->lmc; offset++) {
 		uint32_t lid = port->lid + offset;
 
+		/* A port that is here keeps its LID against one that is away. */
 		if (lid >= graph->lid_count || graph->destinations[lid].attached)
 			continue;
 		graph->destinations[lid] = (struct destination){
@@ -94,8 +113,7 @@ static void add_destination(struct graph *graph, uint32_t owner)
 			.port = fabric->ports.at[exit].number,
 			.offset = offset,
 			.attached = attached,
-			.server = port->number &&
-				  !fabric_is_inside_switch(fabric, fabric_node_of(fabric, owner)),
+			.server = server,
 		};
 	}
 }
@@ -107,7 +125,9 @@ static int compare_destinations(const void *a, const void *b, void *destinations
 
 	if (x->offset != y->offset)
 		return COMPARE(x->offset, y->offset);
-	return x->home != y->home ? COMPARE(x->home, y->home) : COMPARE(x->port, y->port);
+	if (x->home != y->home)
+		return COMPARE(x->home, y->home);
+	return COMPARE(x->port, y->port);
 }
 
 static void add_destinations(struct graph *graph)
@@ -127,8 +147,11 @@ static void add_destinations(struct graph *graph)
 			continue;
 		vec_push(&graph->lids, lid);
 		graph->max_offset = MAX(graph->max_offset, d->offset);
-		graph->vertices[d->home].servers += d->server && !d->offset;
-		graph->server_count += d->server && !d->offset;
+		/* A server counts once, at its base LID. */
+		if (d->server && !d->offset) {
+			graph->vertices[d->home].servers++;
+			graph->server_count++;
+		}
 	}
 	if (graph->lids.count)
 		qsort_r(graph->lids.at, graph->lids.count, sizeof(uint32_t), compare_destinations,
@@ -138,6 +161,7 @@ static void add_destinations(struct graph *graph)
 			vec_push(&graph->sources, v);
 }
 
+/* Sets each channel's slowness. Where a rate is unknown, the link is taken to be a usual one. */
 static void weigh_channels(struct graph *graph)
 {
 	const struct port *ports = graph->fabric->ports.at;
@@ -147,8 +171,10 @@ static void weigh_channels(struct graph *graph)
 		const struct destination *d = &graph->destinations[*lid];
 		uint32_t rate = d->server ? link_rate_payload(ports[d->owner].rate) : 0;
 
-		sum += rate;
-		count += rate > 0;
+		if (rate) {
+			sum += rate;
+			count++;
+		}
 	}
 	for (uint32_t c = 0; c < graph->channel_count; c++) {
 		uint32_t rate = link_rate_payload(ports[graph_port(graph, c)].rate);
@@ -231,6 +257,7 @@ void graph_shuffle_servers(const struct graph *graph, index_vec *lids)
 	vec_foreach(lid, &graph->lids) {
 		if (!graph->destinations[*lid].server)
 			continue;
+		/* Each LID swaps with a random one of those before it that have the same offset. */
 		if (lids->count &&
 		    graph->destinations[*lid].offset != graph->destinations[lids->at[first]].offset)
 			first = lids->count;

@@ -4,7 +4,8 @@
  * depends on the order of discovery.
  *
  * A "server" is an adapter or router port, other than one inside a switch. Only traffic between
- * servers counts for balance. A "column" is the entries of all switches for one LID.
+ * servers counts for balance. A LID's "home" is the switch that delivers it. A "column" is the
+ * entries of all switches for one LID. A channel's "slot" is its place among those of its switch.
  */
 #pragma once
 
@@ -69,6 +70,7 @@ uint32_t graph_find(const struct graph *graph, uint64_t guid);
 uint32_t graph_search(const struct graph *graph, const uint32_t *starts, uint32_t start_count,
 		      bool excluded_too, uint32_t *hops, uint32_t *queue);
 
+/* Whether any entry of its switch names the channel. */
 bool graph_channel_is_used(const struct graph *graph, const struct tables *tables, uint32_t c);
 bool graph_has_active_channel(const struct graph *graph);
 
@@ -92,6 +94,7 @@ static inline uint8_t *graph_row(const struct graph *graph, const struct tables 
 	return tables_row(tables, graph->vertices[vertex].row);
 }
 
+/* The channel by which a switch sends a LID; NONE if it delivers or drops it. */
 static inline uint32_t graph_next(const struct graph *graph, const struct tables *tables,
 				  uint32_t vertex, uint32_t lid)
 {

@@ -9,7 +9,11 @@ enum {
 	STRAY_SERVER_SHARE = 64, /* and a plain one, fewer servers above its leaves */
 };
 
-/* By vertex: the sum of its distances to servers spread evenly over the fabric. */
+/*
+ * By vertex: the sum of its distances to some servers, spread evenly over the fabric. It searches
+ * from all of those at once, with a bit for each. In each round, a switch adds one for each server
+ * that has not reached it yet.
+ */
 static uint32_t *measure_remoteness(const struct graph *graph)
 {
 	uint32_t count = graph->vertex_count, *sums = xcalloc(count, sizeof(*sums));
@@ -29,7 +33,8 @@ static uint32_t *measure_remoteness(const struct graph *graph)
 			next[v] = near[v];
 			graph_foreach_channel(c, graph, v)
 				next[v] |= near[graph->channels[c].to];
-			growing |= next[v] != near[v];
+			if (next[v] != near[v])
+				growing = true;
 		}
 		memcpy(near, next, count * sizeof(*near));
 	}
@@ -54,12 +59,18 @@ static bool is_leaf(const struct graph *graph, const uint32_t *remoteness, uint3
 		if (graph->channels[c].to == v)
 			continue;
 		all++;
-		nearer += other + MUCH_NEARER <= remoteness[v];
-		farther += other >= remoteness[v] + FARTHER;
+		if (other + MUCH_NEARER <= remoteness[v])
+			nearer++;
+		if (other >= remoteness[v] + FARTHER)
+			farther++;
 	}
 	if (!servers)
 		return nearer == all;
-	return 4 * servers > 3 * fullest || 3 * farther < all || !all;
+
+	bool nearly_full = 4 * servers > 3 * fullest;
+	bool few_lead_farther = 3 * farther < all;
+
+	return nearly_full || few_lead_farther || all == 0;
 }
 
 static void find_leaves(const struct graph *graph, index_vec *leaves)
@@ -86,10 +97,12 @@ static void count_hops(struct levels *levels, const struct graph *graph, const i
 	for (uint32_t c = 0; c < graph->channel_count; c++) {
 		const struct graph_channel *channel = &graph->channels[c];
 
+		/* Each trunk counts once, and a cable from a switch to itself not at all. */
 		if (channel->from >= channel->to)
 			continue;
 		levels->trunks++;
-		levels->level_trunks += levels->of[channel->from] == levels->of[channel->to];
+		if (levels->of[channel->from] == levels->of[channel->to])
+			levels->level_trunks++;
 	}
 	free(queue);
 }
@@ -134,11 +147,15 @@ bool levels_are_plain(const struct levels *levels, const struct graph *graph)
 {
 	uint32_t strays = 0;
 
+	if (!graph->server_count)
+		return true;
 	vec_foreach(v, &graph->sources)
-		strays += levels->of[*v] ? graph->vertices[*v].servers : 0;
+		if (levels->of[*v] > 0)
+			strays += graph->vertices[*v].servers;
 	if (strays * STRAY_SERVER_SHARE >= graph->server_count)
-		return !graph->server_count;
+		return false;
 
+	/* Two searches, the second from where the first ended, estimate the longest distance. */
 	uint32_t *hops = indices_create(graph->vertex_count);
 	uint32_t one_end = farthest_source(graph, graph->sources.at[0], hops);
 	uint32_t other_end = farthest_source(graph, one_end, hops);

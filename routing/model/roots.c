@@ -96,6 +96,7 @@ static void take_root(struct roots_review *review, uint64_t guid)
 		vec_push(&review->roots, v);
 }
 
+/* Whether the levels from the roots contradict those that the cabling shows. */
 static bool turns_tree_over(const struct roots_review *review, const struct levels *rooted)
 {
 	const struct graph *graph = review->graph;
@@ -148,8 +149,11 @@ static bool is_omitted_top(const struct roots_review *review, const struct level
 		return false;
 	if (review->found->of[v])
 		return true;
-	return rooted->of[v] + 2 == rooted->top && !count.beside && count.above > 1 &&
-	       2 * count.above > under_roots;
+	/* Like a root, it is cabled to most of the switches just under the roots, and to no other.
+	 */
+	if (rooted->of[v] + 2 != rooted->top || count.beside)
+		return false;
+	return count.above > 1 && 2 * count.above > under_roots;
 }
 
 static void apply_to_mesh(struct roots_review *review, struct levels *levels)
@@ -162,7 +166,8 @@ static void apply_to_mesh(struct roots_review *review, struct levels *levels)
 		return;
 	levels_count_down(&rooted, graph, &review->roots);
 	for (uint32_t v = 0; v < graph->vertex_count; v++)
-		under_roots += rooted.of[v] + 1 == rooted.top;
+		if (rooted.of[v] + 1 == rooted.top)
+			under_roots++;
 	for (uint32_t v = 0; v < graph->vertex_count; v++) {
 		if (is_omitted_top(review, &rooted, v, under_roots)) {
 			list_add(&review->omitted, vertex_name(graph, v));

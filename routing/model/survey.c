@@ -15,6 +15,10 @@ struct lid_run {
 	bool owned;
 };
 
+/*
+ * One thread's notes on the switch in hand. It notes pairs of entries as bytes, which is quick, and
+ * makes turns of them once the row is done.
+ */
 struct surveyor {
 	uint8_t seen[ENTRY_VALUES][ENTRY_VALUES]; /* by entry here, and entry at the next switch */
 	const uint8_t *next_row[ENTRY_VALUES];	  /* by entry here; NULL where packets stop */
@@ -31,28 +35,41 @@ struct survey_job {
 	struct surveyor *surveyors;
 };
 
+static bool is_in_scope(const struct survey_job *job, uint32_t lid, bool owned)
+{
+	if (job->marked && !job->marked[lid])
+		return false;
+	if (job->scope == SURVEY_EVERYTHING)
+		return true;
+	return owned == (job->scope == SURVEY_OWNED);
+}
+
 static void find_runs(struct survey_job *job)
 {
+	struct lid_run *last = NULL;
+
 	for (uint32_t lid = 0; lid < job->graph->lid_count; lid++) {
 		bool owned = job->graph->destinations[lid].home != NONE;
-		struct lid_run *last = job->runs.count ? &job->runs.at[job->runs.count - 1] : NULL;
 
-		if (job->scope == (owned ? SURVEY_UNOWNED : SURVEY_OWNED) ||
-		    (job->marked && !job->marked[lid]))
+		if (!is_in_scope(job, lid, owned))
 			continue;
-		if (last && last->end == lid && last->owned == owned)
+		if (last && last->end == lid && last->owned == owned) {
 			last->end++;
-		else
-			*vec_add(&job->runs) = (struct lid_run){ lid, lid + 1, owned };
+		} else {
+			last = vec_add(&job->runs);
+			*last = (struct lid_run){ lid, lid + 1, owned };
+		}
 	}
 }
 
+/* The entries are all NO_ROUTE if the first is, and each equals the next. */
 static bool is_blank(const uint8_t *row, const struct lid_run *run)
 {
 	return row[run->first] == NO_ROUTE &&
 	       !memcmp(row + run->first, row + run->first + 1, run->end - run->first - 1);
 }
 
+/* This loop reads every entry of the tables, and is most of the cost of a repair. */
 static void scan_run(struct survey_job *job, struct surveyor *surveyor, uint32_t vertex,
 		     struct lid_run run)
 {
@@ -74,6 +91,7 @@ static void scan_run(struct survey_job *job, struct surveyor *surveyor, uint32_t
 		if (__builtin_expect(next != NULL, 1)) {
 			surveyor->seen[entry][next[lid]] = true;
 		} else if (run.owned && destinations[lid].home != vertex) {
+			/* Threads share these flags. Reading first spares their caches. */
 			if (!__atomic_load_n(&broken[lid], __ATOMIC_RELAXED))
 				__atomic_store_n(&broken[lid], true, __ATOMIC_RELAXED);
 			dead_ends++;
@@ -83,11 +101,13 @@ static void scan_run(struct survey_job *job, struct surveyor *surveyor, uint32_t
 		job->dead_ends[vertex] += dead_ends;
 }
 
+/* Whether the survey follows packets over a channel, or takes it for a dead end. */
 static bool counts(const struct survey_job *job, const struct graph_channel *channel)
 {
 	return channel->usable || job->scope != SURVEY_OWNED;
 }
 
+/* Makes turns of what was seen after one channel, eight entries at a time, and clears that. */
 static void collect_turns(struct survey_job *job, struct surveyor *surveyor, uint32_t in)
 {
 	const struct graph *graph = job->graph;
@@ -132,6 +152,7 @@ static void scan_row(void *context, uint32_t vertex, unsigned worker)
 		collect_turns(job, surveyor, c);
 }
 
+/* The scan passed over each LID's home, whose entry must name the owner's port. */
 static void check_deliveries(const struct survey_job *job)
 {
 	vec_foreach(run, &job->runs) {

@@ -79,7 +79,9 @@ void tables_free(struct tables *tables)
 
 static bool owns(const struct port *port, uint16_t lid)
 {
-	return port->lid && lid >= port->lid && lid - port->lid < 1 << port->lmc;
+	if (!port->lid)
+		return false;
+	return lid >= port->lid && lid < port->lid + (1 << port->lmc);
 }
 
 /* The port by which a packet leaves the node that it has entered at 'port', or NONE. */
@@ -96,7 +98,11 @@ bool tables_trace(const struct tables *tables, const struct fabric *fabric, uint
 		  uint16_t lid, struct route *route)
 {
 	const struct port *ports = fabric->ports.at;
-	uint32_t out = fabric_on_switch(fabric, from) ? next_port(tables, fabric, from, lid) : from;
+	uint32_t out = from;
+
+	/* A host sends by its own port. A switch looks its own packets up like any other. */
+	if (fabric_on_switch(fabric, from))
+		out = next_port(tables, fabric, from, lid);
 
 	route->count = 0;
 	route->end = owns(&ports[from], lid) ? from : NONE;

@@ -63,8 +63,12 @@ static inline bool tables_is_stale(const struct tables *tables, uint32_t switch_
 static inline void tables_set_stale(struct tables *tables, uint32_t switch_index, uint32_t block,
 				    bool stale)
 {
-	(stale ? bit_set : bit_clear)(tables->stale,
-				      (size_t)switch_index * tables->block_count + block);
+	size_t bit = (size_t)switch_index * tables->block_count + block;
+
+	if (stale)
+		bit_set(tables->stale, bit);
+	else
+		bit_clear(tables->stale, bit);
 }
 
 enum {

@@ -42,11 +42,15 @@ bool turns_contain(const struct turns *all, const struct turns *some)
 	return true;
 }
 
-/* A depth-first search, with a bit for each channel so that it can pass over 64 at a time. */
+/*
+ * A depth-first search for a cycle, which also sorts the channels. A turn into a channel that has
+ * been entered but not finished closes a cycle. 'finished' has the same layout as a channel's
+ * turns, so that it can pass over 64 at a time.
+ */
 struct cycle_search {
 	const struct turns *turns;
 	uint64_t *finished; /* for each vertex, by slot */
-	bool *on_path;
+	bool *entered;
 	struct search_step {
 		uint32_t channel;
 		uint32_t next_slot;
@@ -66,7 +70,8 @@ static uint32_t next_unfinished(const struct cycle_search *search, struct search
 	for (uint32_t slot = step->next_slot; slot / 64 < turns->words; slot = (slot | 63) + 1) {
 		uint64_t open = turns_from(turns, step->channel)[slot / 64] & ~finished[slot / 64];
 
-		if (open >>= slot % 64) {
+		open >>= slot % 64;
+		if (open) {
 			slot += __builtin_ctzll(open);
 			step->next_slot = slot + 1;
 			return turns->graph->vertices[to].first + slot;
@@ -83,6 +88,7 @@ static size_t finished_bit(const struct cycle_search *search, uint32_t channel)
 	return (size_t)from * search->turns->words * 64 + channel - graph->vertices[from].first;
 }
 
+/* Only the first cycle is recorded: the end of the path, from 'start' on. */
 static void note_cycle(struct cycle_search *search, uint32_t depth, uint32_t start)
 {
 	uint32_t at = depth - 1;
@@ -101,7 +107,7 @@ static void search_from(struct cycle_search *search, uint32_t start)
 	uint32_t depth = 1;
 
 	search->path[0] = (struct search_step){ .channel = start };
-	search->on_path[start] = true;
+	search->entered[start] = true;
 	while (depth) {
 		struct search_step *step = &search->path[depth - 1];
 		uint32_t out = next_unfinished(search, step);
@@ -111,10 +117,10 @@ static void search_from(struct cycle_search *search, uint32_t start)
 			if (search->order)
 				search->order[--search->unplaced] = step->channel;
 			depth--;
-		} else if (search->on_path[out]) {
+		} else if (search->entered[out]) {
 			note_cycle(search, depth, out);
 		} else {
-			search->on_path[out] = true;
+			search->entered[out] = true;
 			search->path[depth++] = (struct search_step){ .channel = out };
 		}
 	}
@@ -126,7 +132,7 @@ bool turns_sort(const struct turns *turns, uint32_t *order, index_vec *cycle)
 	struct cycle_search search = {
 		.turns = turns,
 		.finished = xcalloc((size_t)graph->vertex_count * turns->words, sizeof(uint64_t)),
-		.on_path = xcalloc(graph->channel_count, sizeof(bool)),
+		.entered = xcalloc(graph->channel_count, sizeof(bool)),
 		.path = xcalloc(graph->channel_count, sizeof(struct search_step)),
 		.order = order,
 		.unplaced = graph->channel_count,
@@ -134,11 +140,15 @@ bool turns_sort(const struct turns *turns, uint32_t *order, index_vec *cycle)
 		.acyclic = true,
 	};
 
-	for (uint32_t c = 0; c < graph->channel_count && (order || search.acyclic); c++)
-		if (!search.on_path[c])
+	for (uint32_t c = 0; c < graph->channel_count; c++) {
+		/* One cycle settles the answer, unless the order is wanted too. */
+		if (!search.acyclic && !order)
+			break;
+		if (!search.entered[c])
 			search_from(&search, c);
+	}
 	free(search.finished);
-	free(search.on_path);
+	free(search.entered);
 	free(search.path);
 	return search.acyclic;
 }

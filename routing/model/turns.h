@@ -1,6 +1,9 @@
 /*
  * Sets of turns. A turn is a channel and one that leaves its far end; a packet that takes it holds
  * a buffer of the first while it waits for the second. A cycle of turns is a credit loop.
+ *
+ * Such a set is the channel dependency graph of Dally and Seitz (1987): channels are its vertices,
+ * and turns its edges.
  */
 #pragma once
 

@@ -46,18 +46,23 @@ void cdg_reset(struct cdg *cdg, const struct turns *required, const struct turns
 		cdg->place[cdg->order[i]] = i;
 	if (all_fit)
 		return;
+	/* They make a cycle together, so take them one by one, the required ones first. */
 	turns_clear(&cdg->allowed);
 	cdg_admit_all(cdg, required);
 	cdg_admit_all(cdg, wanted);
 }
 
-/* Marks what 'start' leads to among the channels before 'goal'. True if it leads to 'goal'. */
+/*
+ * Whether allowed turns lead from 'start' to 'goal'. They only lead forward in the order, so it
+ * need not look past 'goal'. If they do not, the channels that it reached are left marked.
+ */
 static bool leads_to(struct cdg *cdg, uint32_t start, uint32_t goal)
 {
 	const struct turns *allowed = &cdg->allowed;
 	uint32_t *found = cdg->stack, count = 0, limit = cdg->place[goal];
 
-	cdg->reached[found[count++] = start] = true;
+	found[count++] = start;
+	cdg->reached[start] = true;
 	for (uint32_t head = 0; head < count && !cdg->reached[goal]; head++) {
 		uint32_t first = turns_first_out(allowed, found[head]);
 
@@ -67,8 +72,10 @@ static bool leads_to(struct cdg *cdg, uint32_t start, uint32_t goal)
 			for (; bits; bits &= bits - 1) {
 				uint32_t out = first + __builtin_ctzll(bits);
 
-				if (cdg->place[out] <= limit && !cdg->reached[out])
-					cdg->reached[found[count++] = out] = true;
+				if (cdg->place[out] > limit || cdg->reached[out])
+					continue;
+				found[count++] = out;
+				cdg->reached[out] = true;
 			}
 		}
 	}
@@ -104,6 +111,8 @@ bool cdg_admit(struct cdg *cdg, uint32_t in, uint32_t out)
 		return true;
 	if (!cdg_may_admit(cdg, in, out))
 		return false;
+	/* A turn that leads backward closes a cycle, or else the order can be changed to suit it.
+	 */
 	if (cdg->place[in] >= cdg->place[out]) {
 		if (leads_to(cdg, out, in)) {
 			turns_add(&cdg->refused, in, out);
@@ -115,6 +124,7 @@ bool cdg_admit(struct cdg *cdg, uint32_t in, uint32_t out)
 	return true;
 }
 
+/* Whether a turn that is taken but not allowed begins at this switch. */
 static bool offends(const struct cdg *cdg, const struct turns *taken, uint32_t v)
 {
 	graph_foreach_channel(in, taken->graph, v)
@@ -134,13 +144,10 @@ uint32_t cdg_find_offenders(const struct cdg *cdg, const struct tables *tables,
 		if (!offends(cdg, taken, v))
 			continue;
 		vec_foreach(lid, &graph->lids) {
-			uint32_t in = graph_next(graph, tables, v, *lid), out;
-
-			if (in == NONE || marked[*lid])
-				continue;
-			out = graph_next(graph, tables, graph->channels[in].to, *lid);
-			marked[*lid] = out != NONE && !turns_has(&cdg->allowed, in, out);
-			count += marked[*lid];
+			if (!marked[*lid] && cdg_forbids_entry(cdg, tables, v, *lid)) {
+				marked[*lid] = true;
+				count++;
+			}
 		}
 	}
 	return count;

@@ -9,7 +9,10 @@ enum {
 	LOTS = 1024,
 };
 
-/* A value for each of several homes. A comparison gives a mask. */
+/*
+ * The homes are taken in batches, with a byte for each in one vector, so that each operation below
+ * serves the whole batch. A comparison gives a mask: all ones for the homes where it holds.
+ */
 typedef int8_t per_home __attribute__((vector_size(BATCH_SIZE), aligned(1)));
 
 struct standing {
@@ -43,6 +46,7 @@ static inline per_home all(int8_t value)
 	return (per_home){ 0 } + value;
 }
 
+/* It goes from the end of the order, so that the switches down from each are done before it. */
 static void count_down_hops(const struct updown *updown, uint32_t first_home, struct standing *at)
 {
 	const struct graph *graph = updown->graph;
@@ -57,12 +61,17 @@ static void count_down_hops(const struct updown *updown, uint32_t first_home, st
 			if (channel->usable && updown->place[channel->to] > i)
 				hops = least(hops, at[channel->to].down_hops + 1);
 		}
-		if (v - first_home < BATCH_SIZE)
+		if (v >= first_home && v - first_home < BATCH_SIZE)
 			hops[v - first_home] = 0;
 		at[v] = (struct standing){ .down_hops = hops };
 	}
 }
 
+/*
+ * Finds a switch's distance to each home, and one port that leads there. It is called in the
+ * up/down order, so the switches up from this one have their distances, and have marked it if they
+ * may send down through it.
+ */
 static void choose_ports(const struct distance_job *job, uint32_t first_home, uint32_t v,
 			 struct standing *at)
 {
@@ -74,7 +83,8 @@ static void choose_ports(const struct distance_job *job, uint32_t first_home, ui
 	graph_foreach_channel(c, graph, v)
 		if (graph->channels[c].usable && updown->place[graph->channels[c].to] < place)
 			hops = least(hops, at[graph->channels[c].to].hops + 1);
-	at[v].hops = hops = pick(at[v].forced, at[v].down_hops, hops);
+	hops = pick(at[v].forced, at[v].down_hops, hops);
+	at[v].hops = hops;
 
 	per_home may_go_up = ~at[v].forced, may_go_down = hops == at[v].down_hops;
 
@@ -91,6 +101,7 @@ static void choose_ports(const struct distance_job *job, uint32_t first_home, ui
 			leads = may_go_down & (next->down_hops + 1 == hops);
 			next->forced |= leads;
 		}
+		/* Among the ports that lead there, the one with the highest lot wins. */
 		memcpy(&lot, job->lots + (draw + channel->port * BATCH_SIZE) % LOTS, sizeof(lot));
 		leads &= lot > best_lot;
 		best_lot = pick(leads, lot, best_lot);
@@ -99,6 +110,7 @@ static void choose_ports(const struct distance_job *job, uint32_t first_home, ui
 	at[v].port = port;
 }
 
+/* Copies a switch's results for one batch out of the vectors. */
 static void record(const struct distance_job *job, uint32_t first_home, uint32_t v,
 		   const struct standing *at)
 {

@@ -1,4 +1,10 @@
-/* The shortest paths that an up/down order allows, between all pairs of switches. */
+/*
+ * The shortest paths that Up* / Down* allows, between all pairs of switches. "Up" and "down" are
+ * those of the order in updown.h.
+ *
+ * A table has one entry for a LID, however a packet came. So a switch that packets may reach on
+ * their way down must send all of them down, even if going up would be shorter.
+ */
 #pragma once
 
 #include "routing/search/updown.h"
@@ -7,7 +13,7 @@
 enum {
 	DISTANCE_HOPS = 0x3f, /* all set if it is too far to say */
 	DISTANCE_MAY_GO_DOWN = 0x40,
-	DISTANCE_MUST_GO_DOWN = 0x80, /* packets may come to it down */
+	DISTANCE_MUST_GO_DOWN = 0x80, /* packets may reach it on their way down */
 };
 
 struct distances {
@@ -37,6 +43,7 @@ static inline bool distances_lead_back(const struct distances *distances, const 
 
 	if ((far & DISTANCE_HOPS) != (near & DISTANCE_HOPS) + 1 || !channel->usable)
 		return false;
+	/* If this channel goes up then the packet, which takes its reverse, goes down. */
 	if (updown_is_up(distances->updown, channel))
 		return far & near & DISTANCE_MAY_GO_DOWN;
 	return !(far & DISTANCE_MUST_GO_DOWN);

@@ -19,7 +19,9 @@ uint32_t escape_tree_lid(const struct graph *graph, uint32_t root)
 	const struct fabric *fabric = graph->fabric;
 	uint32_t lid = fabric->ports.at[fabric_port(fabric, graph->vertices[root].node, 0)].lid;
 
-	return lid < graph->lid_count && graph->destinations[lid].home == root ? lid : 0;
+	if (lid >= graph->lid_count || graph->destinations[lid].home != root)
+		return 0;
+	return lid;
 }
 
 static bool would_join(struct forest *forest, uint32_t c)
@@ -39,6 +41,7 @@ static void join(struct forest *forest, uint32_t c)
 	forest->piece_count--;
 }
 
+/* Starts a forest from the installed routes to the root, as far as their trunks are usable. */
 static void forest_read(struct forest *forest, const struct graph *graph,
 			const struct tables *tables, uint32_t root)
 {
@@ -64,6 +67,7 @@ static void forest_free(struct forest *forest)
 	free(forest->pieces);
 }
 
+/* Adds every turn from one member to another, but for going back over the same trunk. */
 static void add_turns(const bool *member, struct turns *turns)
 {
 	const struct graph *graph = turns->graph;
@@ -99,6 +103,7 @@ static bool root_fits(const struct tables *tables, const struct turns *taken, ui
 	forest_read(&forest, graph, tables, root);
 	turns_copy(&all, taken);
 	add_turns(forest.member, &all);
+	/* Routes that leave most switches unjoined are not the remains of a tree. */
 	fits = forest.piece_count <= graph->vertex_count / 2 + 1 && turns_sort(&all, NULL, NULL);
 	turns_free(&all);
 	forest_free(&forest);
@@ -113,6 +118,7 @@ uint32_t escape_tree_find_root(const struct tables *tables, const struct turns *
 
 	if (likely != NONE && root_fits(tables, taken, likely))
 		return likely;
+	/* No tree fits with turns that hold a cycle already. */
 	if (!turns_sort(taken, NULL, NULL))
 		return NONE;
 	for (uint32_t root = 0; root < tries; root++)
@@ -126,10 +132,14 @@ static bool admits_branch(struct cdg *cdg, const struct forest *forest, uint32_t
 {
 	const struct graph_channel *channels = forest->graph->channels;
 
-	graph_foreach_channel(other, forest->graph, channels[c].from)
-		if (forest->member[other] && !(cdg_admit(cdg, channels[other].back, c) &&
-					       cdg_admit(cdg, channels[c].back, other)))
+	graph_foreach_channel(other, forest->graph, channels[c].from) {
+		if (!forest->member[other])
+			continue;
+		if (!cdg_admit(cdg, channels[other].back, c))
 			return false;
+		if (!cdg_admit(cdg, channels[c].back, other))
+			return false;
+	}
 	return true;
 }
 
@@ -140,10 +150,13 @@ static void connect_pieces(struct forest *forest, const uint32_t *nearest_first,
 
 	for (uint32_t i = 0; i < graph->vertex_count && forest->piece_count > 1; i++) {
 		graph_foreach_channel(c, graph, nearest_first[i]) {
-			if (would_join(forest, c) &&
-			    (!cdg || (admits_branch(cdg, forest, c) &&
-				      admits_branch(cdg, forest, graph->channels[c].back))))
-				join(forest, c);
+			if (!would_join(forest, c))
+				continue;
+			if (cdg && !admits_branch(cdg, forest, c))
+				continue;
+			if (cdg && !admits_branch(cdg, forest, graph->channels[c].back))
+				continue;
+			join(forest, c);
 		}
 	}
 }
@@ -158,17 +171,24 @@ static void reset_cdg(struct cdg *cdg, const struct forest *forest, const struct
 	turns_free(&required);
 }
 
+/* Walks the finished tree from the root, to give each vertex its channel toward it. */
 static void orient(const struct forest *forest, uint32_t root, uint32_t *queue, uint32_t *parent)
 {
 	const struct graph *graph = forest->graph;
 	uint32_t count = 0;
 
-	parent[queue[count++] = root] = NONE;
-	for (uint32_t head = 0; head < count; head++)
-		graph_foreach_channel(c, graph, queue[head])
-			if (forest->member[c] && c != parent[queue[head]])
-				parent[queue[count++] = graph->channels[c].to] =
-					graph->channels[c].back;
+	parent[root] = NONE;
+	queue[count++] = root;
+	for (uint32_t head = 0; head < count; head++) {
+		uint32_t v = queue[head];
+
+		graph_foreach_channel(c, graph, v) {
+			if (!forest->member[c] || c == parent[v])
+				continue;
+			parent[graph->channels[c].to] = graph->channels[c].back;
+			queue[count++] = graph->channels[c].to;
+		}
+	}
 }
 
 void escape_tree_build(struct cdg *cdg, const struct tables *tables, const struct turns *taken,
@@ -179,7 +199,9 @@ void escape_tree_build(struct cdg *cdg, const struct tables *tables, const struc
 	struct forest forest;
 
 	forest_read(&forest, graph, tables, root);
+	/* Only the queue is wanted. 'parent' lends its room for the hop counts. */
 	graph_search(graph, &root, 1, false, parent, queue);
+	/* Prefer trunks whose turns fit with those taken, so that no route has to move for them. */
 	if (cdg->mode == CDG_GROWING && forest.piece_count > 1) {
 		reset_cdg(cdg, &forest, taken);
 		connect_pieces(&forest, queue, cdg);

@@ -1,6 +1,7 @@
 /*
- * The escape tree: a spanning tree, all of whose turns are allowed. Multicast follows it, and it is
- * the route of last resort. It is given as each vertex's channel toward the root.
+ * The escape tree: a spanning tree, all of whose turns are allowed. It is the route of last resort,
+ * as the escape paths are in Nue, and multicast follows it. It is given as each vertex's channel
+ * toward the root.
  *
  * The routes to the root's own LID are such a tree, so a manager that starts with nothing but the
  * tables on the switches finds the escape tree again.
@@ -26,4 +27,5 @@ uint32_t escape_tree_find_root(const struct tables *tables, const struct turns *
 void escape_tree_build(struct cdg *cdg, const struct tables *tables, const struct turns *taken,
 		       uint32_t root, uint32_t *parent);
 
+/* Adds the turns of a spanning tree, in both directions. */
 void escape_tree_turns(const uint32_t *parent, struct turns *turns);

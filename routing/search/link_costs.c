@@ -20,6 +20,7 @@ void link_costs_free(struct link_costs *costs)
 	free(costs->sibling_use);
 }
 
+/* Counts, or with -1 uncounts, the channels that the earlier LIDs of the same port take. */
 static void count_siblings(struct link_costs *costs, uint32_t lid, int sign)
 {
 	const struct graph *graph = costs->load.graph;
@@ -46,9 +47,14 @@ void link_costs_open(struct link_costs *costs, uint32_t lid)
 	const struct graph *graph = costs->load.graph;
 	const struct destination *d = &graph->destinations[lid];
 
-	costs->route_cost = d->server ? 1.0F / MAX(graph->server_count, 1) : 0;
-	if (d->server)
+	if (d->server) {
+		/* Each server sends to one other, so a given route is in use that seldom. */
+		costs->route_cost = 1.0F / MAX(graph->server_count, 1);
 		link_costs_count(costs, d->offset);
+	} else {
+		/* So little goes to a switch that it need not avoid load. */
+		costs->route_cost = 0;
+	}
 	load_add(&costs->load, lid, -1);
 	count_siblings(costs, lid, 1);
 }

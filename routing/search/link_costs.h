@@ -2,6 +2,9 @@
  * What a channel costs one LID: a hop, plus the traffic to other destinations that it carries.
  * Traffic to the same destination is free, since it has to share the last link in any case. The
  * unit is a flow: what a host's link carries when each server sends to one other.
+ *
+ * Weighing links by the routes that they already carry follows SSSP routing (Hoefler, Schneider and
+ * Lumsdaine, 2009).
  */
 #pragma once
 
@@ -27,7 +30,10 @@ void link_costs_free(struct link_costs *costs);
 /* Has the load count the LIDs at one offset, unless it does already. */
 void link_costs_count(struct link_costs *costs, uint32_t offset);
 
-/* Link costs hold for one LID, and only its entries may change, from one of these to the other. */
+/*
+ * Opening takes a LID's own routes out of the load, and closing counts them again. In between, the
+ * costs hold for that LID, and only its entries may change.
+ */
 void link_costs_open(struct link_costs *costs, uint32_t lid);
 void link_costs_close(struct link_costs *costs, uint32_t lid);
 

@@ -32,7 +32,10 @@ struct wave {
 	size_t next_count;
 };
 
-/* Passes on what waits at a switch, or else its own servers' routes. */
+/*
+ * Moves routes one hop on from a switch: its own servers' if 'own', or else those that wait there.
+ * It is always inlined, so that the test of 'own' leaves the loop.
+ */
 static inline __attribute__((always_inline)) void forward(struct wave *wave, uint32_t v,
 							  uint64_t lids, bool own)
 {
@@ -72,24 +75,30 @@ static void push_routes(struct load *load, uint32_t block, uint64_t lids, int si
 	const struct graph *graph = load->graph;
 	const uint32_t *sources = graph->sources.at;
 	uint32_t *now = load->queue + graph->vertex_count;
-	struct wave wave = { load,
-			     tables_block(load->tables, 0, block),
-			     tables_lid_count(load->tables),
-			     sign,
-			     load->queue,
-			     0 };
+	struct wave wave = {
+		.load = load,
+		.entries = tables_block(load->tables, 0, block),
+		.stride = tables_lid_count(load->tables),
+		.sign = sign,
+		.next = load->queue,
+	};
 
-	for (uint32_t i = 0, count = lids ? graph->sources.count : 0; i < count; i++) {
+	if (!lids)
+		return;
+	for (uint32_t i = 0, count = graph->sources.count; i < count; i++) {
 		if (i + PREFETCH_ROWS < count)
 			__builtin_prefetch(wave.entries +
 					   graph->vertices[sources[i + PREFETCH_ROWS]].row *
 						   wave.stride);
 		forward(&wave, sources[i], lids, true);
 	}
-	for (uint32_t hop = 1, count; (count = wave.next_count); hop++) {
+	for (uint32_t hop = 1; wave.next_count; hop++) {
+		uint32_t count = wave.next_count;
+
 		memcpy(now, wave.next, count * sizeof(*now));
 		wave.next_count = 0;
-		wave.sign *= hop < graph->vertex_count;
+		if (hop >= graph->vertex_count)
+			wave.sign = 0;
 		for (const uint32_t *v = now; v < now + count; v++) {
 			lids = load->waiting_lids[*v];
 			load->waiting_lids[*v] = 0;
@@ -117,7 +126,8 @@ static void count_block(void *context, uint32_t block, unsigned worker)
 	uint64_t lids = 0;
 
 	for (unsigned i = 0; i < LIDS_PER_BLOCK; i++)
-		lids |= (uint64_t)(d[i].server && d[i].offset == job->offset) << i;
+		if (d[i].server && d[i].offset == job->offset)
+			lids |= UINT64_C(1) << i;
 	push_routes(load, block, lids, 1);
 }
 

@@ -1,4 +1,7 @@
-/* How many routes between servers cross each channel. */
+/*
+ * How many routes between servers cross each channel. The counts follow the tables as they change,
+ * one LID at a time, so that each LID can be routed against the load of all the others.
+ */
 #pragma once
 
 #include "routing/model/graph.h"
@@ -10,7 +13,7 @@ struct load {
 
 	/* By vertex, for the LIDs of one block: routes that have come this far. 0 between calls. */
 	uint32_t (*waiting)[LIDS_PER_BLOCK];
-	uint64_t *waiting_lids;
+	uint64_t *waiting_lids; /* by vertex: a bit for each LID that has routes waiting */
 	uint32_t *queue;
 };
 

@@ -26,6 +26,14 @@ static uint32_t home_of(const struct patch *patch)
 	return patch->graph->destinations[patch->lid].home;
 }
 
+/* Whether the switch at the far end of 'c' sends the LID back over that trunk. */
+static bool brings_traffic(const struct patch *patch, uint32_t c)
+{
+	const struct graph_channel *channel = &patch->graph->channels[c];
+
+	return next_of(patch, channel->to) == channel->back;
+}
+
 /* The route that begins with a channel, if it arrives and does not come back on its way. */
 static struct traced_path trace(const struct patch *patch, uint32_t first)
 {
@@ -53,7 +61,7 @@ static bool try_redirect(const struct patch *patch, uint32_t c)
 	if (next != NONE && !cdg_admit(patch->router->cdg, c, next))
 		return false;
 	graph_foreach_channel(other, patch->graph, channels[c].from)
-		if (next_of(patch, channels[other].to) == channels[other].back &&
+		if (brings_traffic(patch, other) &&
 		    !cdg_admit(patch->router->cdg, channels[other].back, c))
 			return false;
 	graph_row(patch->graph, patch->router->tables, channels[c].from)[patch->lid] =
@@ -69,8 +77,10 @@ static bool reroute(const struct patch *patch, uint32_t v, uint32_t max_hops)
 
 	graph_foreach_channel(c, patch->graph, v) {
 		paths[count] = trace(patch, c);
-		count += paths[count].first != NONE && paths[count].hops <= max_hops;
+		if (paths[count].first != NONE && paths[count].hops <= max_hops)
+			count++;
 	}
+	/* Try them from the cheapest, until the CDG admits one. */
 	while (count) {
 		struct traced_path *best = paths;
 
@@ -89,14 +99,19 @@ static uint32_t former_hops(const struct patch *patch, uint32_t v, uint8_t entry
 {
 	const struct fabric *fabric = patch->graph->fabric;
 	const struct node *node = &fabric->nodes.at[patch->graph->vertices[v].node];
-	uint32_t far = entry <= node->port_count
-			       ? fabric->ports.at[node->first_port + entry].last_peer
-			       : NONE;
+	uint32_t far_port, far;
 	struct traced_path rest;
 
-	far = far == NONE ? NONE : patch->graph->vertex_of_node[fabric->ports.at[far].node];
-	if (far == NONE || far == home_of(patch))
-		return far == NONE ? NONE : 1;
+	if (entry > node->port_count)
+		return NONE;
+	far_port = fabric->ports.at[node->first_port + entry].last_peer;
+	if (far_port == NONE)
+		return NONE;
+	far = patch->graph->vertex_of_node[fabric->ports.at[far_port].node];
+	if (far == NONE)
+		return NONE;
+	if (far == home_of(patch))
+		return 1;
 	rest = trace(patch, next_of(patch, far));
 	return rest.first == NONE ? NONE : rest.hops + 1;
 }
@@ -107,14 +122,14 @@ static bool patch_dead_end(const struct patch *patch, uint32_t v)
 	uint8_t entry = graph_row(graph, patch->router->tables, v)[patch->lid];
 	uint32_t hops = former_hops(patch, v, entry);
 
+	/* With no length to keep to, only a switch that never had a route may take any. */
 	if (hops == NONE)
 		return entry == NO_ROUTE && reroute(patch, v, NONE);
 	if (reroute(patch, v, hops))
 		return true;
 	/* It has to go a longer way, so those that send through it had better go another. */
 	graph_foreach_channel(c, graph, v)
-		if (next_of(patch, graph->channels[c].to) == graph->channels[c].back &&
-		    !reroute(patch, graph->channels[c].to, hops + 1))
+		if (brings_traffic(patch, c) && !reroute(patch, graph->channels[c].to, hops + 1))
 			return false;
 	return reroute(patch, v, NONE);
 }
@@ -139,17 +154,28 @@ bool patch_dead_ends(struct router *router, uint32_t lid, const index_vec *verti
 	return done;
 }
 
+/* What a switch would save by sending through 'c' and not as it does now. */
 static float gain_by(const struct patch *patch, uint32_t c)
 {
 	uint32_t now = next_of(patch, patch->graph->channels[c].from);
 
-	return now == NONE || now == c ? 0 : trace(patch, now).cost - trace(patch, c).cost;
+	if (now == NONE || now == c)
+		return 0;
+	return trace(patch, now).cost - trace(patch, c).cost;
+}
+
+/* Whether a switch sends through 'c', having been moved there if it gains enough. */
+static bool draw_onto(const struct patch *patch, uint32_t c, float gain)
+{
+	if (next_of(patch, patch->graph->channels[c].from) == c)
+		return true;
+	return gain_by(patch, c) >= gain && try_redirect(patch, c);
 }
 
 static bool has_traffic(const struct patch *patch, uint32_t v)
 {
 	graph_foreach_channel(c, patch->graph, v)
-		if (next_of(patch, patch->graph->channels[c].to) == patch->graph->channels[c].back)
+		if (brings_traffic(patch, c))
 			return true;
 	return patch->graph->vertices[v].servers;
 }
@@ -159,8 +185,8 @@ static bool might_gain(const struct patch *patch, const index_vec *channels)
 {
 	vec_foreach(c, channels) {
 		uint32_t v = patch->graph->channels[*c].from;
-		uint32_t hops = trace(patch, *c).hops,
-			 present = trace(patch, next_of(patch, v)).hops;
+		uint32_t hops = trace(patch, *c).hops;
+		uint32_t present = trace(patch, next_of(patch, v)).hops;
 
 		if (v == home_of(patch) || hops == NONE || hops > present)
 			continue;
@@ -194,22 +220,22 @@ bool patch_attract(struct router *router, uint32_t lid, const index_vec *channel
 	vec_foreach(c, channels) {
 		float offered = gain_by(&patch, *c);
 
-		tempted |= offered >= SMALLEST_GAIN;
+		if (offered >= SMALLEST_GAIN)
+			tempted = true;
 		if (next_of(&patch, graph->channels[*c].from) == *c ||
 		    (offered >= gain && try_redirect(&patch, *c)))
 			enlist(&drawn, marks, graph->channels[*c].from);
 	}
+	/* A switch with a better way now may draw its neighbours' routes, and they theirs. */
 	for (uint32_t i = 0; i < drawn.count; i++) {
 		graph_foreach_channel(out, graph, drawn.at[i]) {
-			uint32_t v = graph->channels[out].to, in = graph->channels[out].back;
-
-			if (next_of(&patch, v) == in ||
-			    (gain_by(&patch, in) >= gain && try_redirect(&patch, in)))
-				enlist(&drawn, marks, v);
+			if (draw_onto(&patch, graph->channels[out].back, gain))
+				enlist(&drawn, marks, graph->channels[out].to);
 		}
 	}
 	link_costs_close(&router->costs, lid);
-	tempted |= drawn.count > 0;
+	if (drawn.count)
+		tempted = true;
 	vec_foreach(v, &drawn)
 		marks[*v] = false;
 	vec_free(&drawn);

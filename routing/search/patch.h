@@ -1,6 +1,8 @@
 /*
  * Small changes to the routes of one LID, which look only at the switches near a cable that has
  * gone or come. The LID must take no turn that the CDG does not allow, and so cannot loop.
+ *
+ * They are local reroutes, which save a search of the whole fabric, and follow no published method.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 #include "routing/search/ranking.h"
 
 #include "routing/model/column.h"
+#include "util/hash.h"
 
 enum {
 	SWEEPS = 6,
@@ -10,15 +11,23 @@ enum {
 
 #define MARGIN 0.1 /* the gap beyond the last rank; they start from 0 to 1 */
 
+struct ranking {
+	const struct turns *required;
+	double *rank;  /* by channel */
+	float *demand; /* the routes that take a turn: by channel, then by slot at its far end */
+	struct rng rng;
+};
+
 /* A channel that another turns into, or comes from. */
 struct tie {
 	double rank;
 	float gain; /* for the other, by ranking above this one and not below */
 };
 
-void ranking_init(struct ranking *ranking, const struct turns *required, const uint32_t *place)
+struct ranking *ranking_create(const struct turns *required, const uint32_t *place)
 {
 	const struct graph *graph = required->graph;
+	struct ranking *ranking = xmalloc(sizeof(*ranking));
 
 	*ranking = (struct ranking){
 		.required = required,
@@ -27,12 +36,19 @@ void ranking_init(struct ranking *ranking, const struct turns *required, const u
 	};
 	for (uint32_t c = 0; c < graph->channel_count; c++)
 		ranking->rank[c] = (double)place[c] / graph->channel_count;
+	return ranking;
 }
 
 void ranking_free(struct ranking *ranking)
 {
 	free(ranking->rank);
 	free(ranking->demand);
+	free(ranking);
+}
+
+const double *ranking_ranks(const struct ranking *ranking)
+{
+	return ranking->rank;
 }
 
 static float *demand_for(const struct ranking *ranking, uint32_t in, uint32_t out)
@@ -43,6 +59,7 @@ static float *demand_for(const struct ranking *ranking, uint32_t in, uint32_t ou
 				graph->vertices[graph->channels[in].to].first];
 }
 
+/* Adds one LID's routes to the demand, from the farthest switches in, so that they add up. */
 static void weigh_column(struct ranking *ranking, const struct column *column, uint32_t *routes)
 {
 	const struct graph *graph = ranking->required->graph;
@@ -67,7 +84,9 @@ static int compare_ties(const void *a, const void *b)
 {
 	const struct tie *x = a, *y = b;
 
-	return x->rank != y->rank ? COMPARE(x->rank, y->rank) : COMPARE(x->gain, y->gain);
+	if (x->rank != y->rank)
+		return COMPARE(x->rank, y->rank);
+	return COMPARE(x->gain, y->gain);
 }
 
 /* Moves one channel to the place among its ties where the most traffic rises. */
@@ -80,16 +99,21 @@ static void sift(struct ranking *ranking, uint32_t c)
 
 	graph_foreach_channel(out, graph, graph->channels[c].to) {
 		ties[count] = (struct tie){ ranking->rank[out], -*demand_for(ranking, c, out) };
-		count += ties[count].gain != 0;
+		if (ties[count].gain != 0)
+			count++;
 	}
 	graph_foreach_channel(other, graph, graph->channels[c].from) {
 		uint32_t in = graph->channels[other].back;
 
 		ties[count] = (struct tie){ ranking->rank[in], *demand_for(ranking, in, c) };
-		count += ties[count].gain != 0;
+		if (ties[count].gain != 0)
+			count++;
 	}
 	if (!count)
 		return;
+
+	/* Pass the ties from the lowest up, and note after how many the sum of gains is greatest.
+	 */
 	qsort(ties, count, sizeof(*ties), compare_ties);
 	for (uint32_t i = 0; i < count; i++) {
 		gain += ties[i].gain;

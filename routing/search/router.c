@@ -60,8 +60,14 @@ static void heap_push(struct router *router, struct offer offer)
 	if (at == router->heap.space)
 		vec_reserve(&router->heap, at + 1);
 	router->heap.count++;
-	for (; at && offer.key < router->heap.at[(at - 1) / 2].key; at = (at - 1) / 2)
-		router->heap.at[at] = router->heap.at[(at - 1) / 2];
+	while (at) {
+		uint32_t parent = (at - 1) / 2;
+
+		if (offer.key >= router->heap.at[parent].key)
+			break;
+		router->heap.at[at] = router->heap.at[parent];
+		at = parent;
+	}
 	router->heap.at[at] = offer;
 }
 
@@ -72,7 +78,9 @@ static struct offer heap_pop(struct router *router)
 	struct offer first = heap[0], last = heap[count];
 
 	for (uint32_t child = 1; child < count; at = child, child = 2 * at + 1) {
-		child += child + 1 < count && heap[child + 1].key < heap[child].key;
+		/* Added and not tested, since which child is cheaper cannot be predicted. */
+		if (child + 1 < count)
+			child += heap[child + 1].key < heap[child].key;
 		if (last.key <= heap[child].key)
 			break;
 		heap[at] = heap[child];
@@ -94,6 +102,7 @@ static bool admit(struct router *router, uint32_t c)
 	return next == NONE || cdg_admit(router->cdg, c, next);
 }
 
+/* The cost of the path that begins with 'c', whose far end is settled. */
 static inline float cost_through(const struct router *router, uint32_t c)
 {
 	uint32_t to = router->graph->channels[c].to;
@@ -109,7 +118,9 @@ static void settle(struct router *router, uint32_t c)
 {
 	const struct graph_channel *channel = &router->graph->channels[c];
 
-	router->unsettled -= !is_settled(router, channel->from);
+	/* A switch that takes a detour is settled for a second time. */
+	if (!is_settled(router, channel->from))
+		router->unsettled--;
 	router->out[channel->from] = c;
 	router->cost[channel->from] = cost_through(router, c);
 }
@@ -126,6 +137,7 @@ static inline bool consider(struct router *router, uint32_t c)
 		key += router->move_cost;
 	if (key >= best->key || !channel->usable)
 		return false;
+	/* Whether a new turn closes a cycle is dear to find out, so that waits until it wins. */
 	if (next != NONE && !turns_has(&router->cdg->allowed, c, next)) {
 		if (router->cdg->mode == CDG_GROWING)
 			key += NEW_TURN_COST;
@@ -136,6 +148,7 @@ static inline bool consider(struct router *router, uint32_t c)
 	return true;
 }
 
+/* Finds an unsettled switch's best offer afresh, among its settled neighbours. */
 static void seek_offer(struct router *router, uint32_t v)
 {
 	router->best[v] = (struct offer){ INFINITY, NONE };
@@ -156,6 +169,7 @@ static void offer_to_neighbours(struct router *router, uint32_t v)
 	}
 }
 
+/* Settles switches, the cheapest first, until none is left that has an offer. */
 static void spread(struct router *router)
 {
 	const struct graph *graph = router->graph;
@@ -175,6 +189,7 @@ static void spread(struct router *router)
 	while (router->unsettled && router->heap.count) {
 		uint32_t c = heap_pop(router).channel, v = graph->channels[c].from;
 
+		/* Offers that have been bettered stay in the heap, and are passed over here. */
 		if (is_settled(router, v) || c != router->best[v].channel)
 			continue;
 		if (admit(router, c)) {
@@ -199,17 +214,23 @@ static bool admit_detour(struct router *router, uint32_t c)
 	const struct graph_channel *channels = router->graph->channels;
 	uint32_t v = channels[c].from;
 
-	if (!channels[c].usable || !is_settled(router, channels[c].to) ||
-	    passes_through(router, channels[c].to, v) || !admit(router, c))
+	if (!channels[c].usable || !is_settled(router, channels[c].to))
 		return false;
-	graph_foreach_channel(other, router->graph, v)
-		if (router->out[channels[other].to] == channels[other].back &&
-		    !cdg_admit(router->cdg, channels[other].back, c))
+	/* That would be a forwarding loop. */
+	if (passes_through(router, channels[c].to, v))
+		return false;
+	if (!admit(router, c))
+		return false;
+	graph_foreach_channel(other, router->graph, v) {
+		uint32_t in = channels[other].back;
+
+		if (router->out[channels[other].to] == in && !cdg_admit(router->cdg, in, c))
 			return false;
+	}
 	return true;
 }
 
-/* Makes a way for a stranded switch by turning one of its neighbours. */
+/* Makes a way for a stranded switch by giving one of its neighbours another route. */
 static bool turn_neighbour(struct router *router, uint32_t stranded)
 {
 	const struct graph *graph = router->graph;
@@ -221,8 +242,9 @@ static bool turn_neighbour(struct router *router, uint32_t stranded)
 		    router->hold[v] == HOLD_PINNED)
 			continue;
 		graph_foreach_channel(detour, graph, v) {
-			if (cdg_may_admit(router->cdg, c, detour) && admit_detour(router, detour) &&
-			    cdg_admit(router->cdg, c, detour)) {
+			if (!cdg_may_admit(router->cdg, c, detour))
+				continue;
+			if (admit_detour(router, detour) && cdg_admit(router->cdg, c, detour)) {
 				settle(router, detour);
 				settle(router, c);
 				return true;
@@ -237,6 +259,10 @@ static uint32_t home_of(const struct router *router)
 	return router->graph->destinations[router->lid].home;
 }
 
+/*
+ * Finds each switch's way to the home along the escape tree. That is toward the root, except
+ * between the home and the root, where it is the reverse.
+ */
 static void find_escapes(struct router *router)
 {
 	const struct graph_channel *channels = router->graph->channels;
@@ -248,7 +274,10 @@ static void find_escapes(struct router *router)
 		router->escape[channels[c].to] = channels[c].back;
 }
 
-/* Pins the escape tree's path from the stranded switch nearest to the home along it. */
+/*
+ * Follows the escape tree from a stranded switch to the last unsettled one before the home, and
+ * pins the path from there. Pinning no more than that leaves the others free to find better ways.
+ */
 static void pin_stranded(struct router *router, uint32_t stranded)
 {
 	const struct graph_channel *channels = router->graph->channels;
@@ -261,6 +290,7 @@ static void pin_stranded(struct router *router, uint32_t stranded)
 		router->hold[channels[c].from] = HOLD_PINNED;
 }
 
+/* Settles a pinned switch and those on its way, beginning at the end nearest to the home. */
 static void settle_pinned(struct router *router, uint32_t v)
 {
 	uint32_t *path = router->old.scratch, length = 0;
@@ -271,6 +301,7 @@ static void settle_pinned(struct router *router, uint32_t v)
 		settle(router, path[--length]);
 }
 
+/* Begins a search with the switches that have no choice: the home, the pinned and the kept. */
 static void settle_held(struct router *router)
 {
 	const struct graph *graph = router->graph;
@@ -286,9 +317,12 @@ static void settle_held(struct router *router)
 	for (uint32_t i = 0; i < graph->vertex_count; i++) {
 		uint32_t v = router->old.order[i], c = router->old.out[v];
 
-		if (router->hold[v] == HOLD_KEEP && c != NONE && !is_settled(router, v) &&
-		    graph->channels[c].usable && is_settled(router, graph->channels[c].to) &&
-		    admit(router, c))
+		if (router->hold[v] != HOLD_KEEP || c == NONE || is_settled(router, v))
+			continue;
+		/* An entry can stay only if the rest of its route has. */
+		if (!graph->channels[c].usable || !is_settled(router, graph->channels[c].to))
+			continue;
+		if (admit(router, c))
 			settle(router, c);
 	}
 }
@@ -316,8 +350,12 @@ static uint32_t search(struct router *router)
 /* Each round pins another switch, and when all are pinned none is stranded. */
 static void search_until_routed(struct router *router)
 {
-	for (uint32_t stranded; (stranded = search(router)) != NONE;)
+	uint32_t stranded = search(router);
+
+	while (stranded != NONE) {
 		pin_stranded(router, stranded);
+		stranded = search(router);
+	}
 }
 
 static void begin(struct router *router, uint32_t lid, enum hold hold, float move_cost)
@@ -330,6 +368,7 @@ static void begin(struct router *router, uint32_t lid, enum hold hold, float mov
 	column_follow(&router->old);
 }
 
+/* Writes the routes in 'out' to the tables, and counts their load. */
 static void finish(struct router *router, const uint32_t *out)
 {
 	const struct graph *graph = router->graph;
@@ -373,9 +412,11 @@ static double total_cost(struct router *router, const struct column *column)
 	for (uint32_t i = 0; i < graph->vertex_count; i++) {
 		uint32_t v = column->order[i], c = column->out[v];
 
-		router->cost[v] = c == NONE ? 0
-					    : router->cost[graph->channels[c].to] +
-						      link_costs_of(&router->costs, c);
+		if (c == NONE)
+			router->cost[v] = 0;
+		else
+			router->cost[v] = router->cost[graph->channels[c].to] +
+					  link_costs_of(&router->costs, c);
 		total += router->cost[v] * (graph->vertices[v].servers + 1.0 / 1024);
 	}
 	return total;

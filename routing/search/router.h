@@ -1,6 +1,7 @@
 /*
- * Routes one LID at a time: a search outward from its home for the cheapest paths whose turns the
- * CDG admits. Where that leaves a switch with no way, the escape tree gives it one.
+ * Routes one LID at a time, by Dijkstra's search from its home for the cheapest paths whose turns
+ * the CDG admits. A switch is "settled" once it has its route. As in Nue, a switch that is left
+ * with no way first has a neighbour change its route, and failing that follows the escape tree.
  */
 #pragma once
 
@@ -8,8 +9,9 @@
 #include "routing/search/cdg.h"
 #include "routing/search/link_costs.h"
 
+/* A way for an unsettled switch to join the routes found so far. */
 struct offer {
-	float key;
+	float key; /* the cost of the path, with any surcharges */
 	uint32_t channel;
 };
 
@@ -25,7 +27,7 @@ struct router {
 
 	/* The search under way. */
 	uint32_t lid;
-	float move_cost;
+	float move_cost; /* the surcharge for changing an entry */
 	struct column old;
 	uint32_t *out;	    /* by vertex, once it is settled */
 	float *cost;	    /* by vertex, of its path; negative until it is settled */

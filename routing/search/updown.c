@@ -15,8 +15,9 @@ static void append(struct updown_builder *builder, uint32_t v)
 }
 
 /*
- * Ancestors follow at once, so that each has a single neighbour before it. Every path through such
- * a switch is allowed, as is every path through one that comes after its parents only.
+ * Appends a switch, and then the switches at higher levels that it leads to. They follow at once so
+ * that each has a single neighbour before it. Every path through such a switch is allowed, as is
+ * every path through one that comes after its parents only.
  */
 static void append_with_ancestors(struct updown_builder *builder, uint32_t start)
 {
@@ -24,7 +25,8 @@ static void append_with_ancestors(struct updown_builder *builder, uint32_t start
 	const uint32_t *level = builder->levels->of;
 	uint32_t head = builder->count;
 
-	for (append(builder, start); head < builder->count; head++) {
+	append(builder, start);
+	for (; head < builder->count; head++) {
 		graph_foreach_channel(c, updown->graph, updown->order[head]) {
 			const struct graph_channel *channel = &updown->graph->channels[c];
 
@@ -45,7 +47,9 @@ static int compare_highest_first(const void *a, const void *b, void *context)
 
 	if (level[x] != level[y])
 		return COMPARE(level[y], level[x]);
-	return depth[x] != depth[y] ? COMPARE(depth[x], depth[y]) : COMPARE(x, y);
+	if (depth[x] != depth[y])
+		return COMPARE(depth[x], depth[y]);
+	return COMPARE(x, y);
 }
 
 void updown_build(struct updown *updown, const struct graph *graph, const struct levels *levels,
@@ -66,6 +70,7 @@ void updown_build(struct updown *updown, const struct graph *graph, const struct
 		waiting[v] = v;
 	qsort_r(waiting, count, sizeof(*waiting), compare_highest_first, &builder);
 	append_with_ancestors(&builder, root);
+	/* Each round takes the highest switch that is not yet placed and adjoins one that is. */
 	for (uint32_t first = 0; builder.count < count;) {
 		while (updown->place[waiting[first]] != NONE)
 			first++;
@@ -128,6 +133,8 @@ void updown_turns(const struct updown *updown, struct turns *turns)
 		graph_foreach_channel(c, graph, v) {
 			const struct graph_channel *in = &graph->channels[graph->channels[c].back];
 
+			/* A packet that came up may go on any way. One that came down must keep
+			 * going down. */
 			if (in->from != v)
 				memcpy(turns_from(turns, graph->channels[c].back),
 				       updown_is_up(updown, in) ? any : down,
@@ -143,6 +150,7 @@ void updown_tree(const struct updown *updown, uint32_t anchor, uint32_t *parent)
 
 	for (uint32_t i = 0; i < graph->vertex_count; i++)
 		parent[i] = NONE;
+	/* The root counts as farther than any path is long, so that a way to the anchor wins. */
 	hops[updown->order[0]] = graph->vertex_count;
 	for (uint32_t i = 1; i < graph->vertex_count; i++) {
 		uint32_t v = updown->order[i];
@@ -150,8 +158,9 @@ void updown_tree(const struct updown *updown, uint32_t anchor, uint32_t *parent)
 		graph_foreach_channel(c, graph, v) {
 			const struct graph_channel *channel = &graph->channels[c];
 
-			if (channel->usable && updown_is_up(updown, channel) &&
-			    hops[channel->to] + 1 < hops[v]) {
+			if (!channel->usable || !updown_is_up(updown, channel))
+				continue;
+			if (hops[channel->to] + 1 < hops[v]) {
 				hops[v] = hops[channel->to] + 1;
 				parent[v] = c;
 			}

@@ -1,10 +1,12 @@
 /*
- * An order of all switches, with a root first. A hop toward the front is up, and a route that
- * never goes up after going down can be part of no credit loop, on any topology.
+ * Up* / Down* routing (Schroeder and others, Autonet, 1991). All switches are put in one order,
+ * with a root first. A hop toward the front of the order is "up", and a route that never goes up
+ * after going down can be part of no credit loop, on any topology.
  *
- * The root is a leaf, and the order is built so that such routes include a tree's shortest ones
- * between leaves, even where cables are missing. Traffic between top switches, which has to go
- * down and then up again, does so near the root.
+ * Here the root is a leaf, so up and down in this order are not those of a tree's levels, and the
+ * root is none of the top switches that the configuration calls roots. The order is built so that
+ * the allowed routes include a tree's shortest ones between leaves, even where cables are missing.
+ * Traffic between top switches, which has to pass through a lower level, does so near the root.
  */
 #pragma once
 
@@ -21,7 +23,10 @@ void updown_build(struct updown *updown, const struct graph *graph, const struct
 		  uint32_t root);
 void updown_free(struct updown *updown);
 
-/* The leaf that the given turns treat as the root, or the first if they are NULL. */
+/*
+ * The leaf that the most turns in 'taken' pass through, since that is what marks the root of
+ * installed routes. The first leaf if 'taken' is NULL.
+ */
 uint32_t updown_find_root(const struct graph *graph, const struct levels *levels,
 			  const struct turns *taken);
 

@@ -128,17 +128,22 @@ static enum fate follow(const struct routing_fixture *fixture, uint32_t row, uin
 
 	const struct port *end = &fabric->ports.at[out];
 
-	end = end->number ? &fabric->ports.at[end->peer] : end;
-	return end->lid && lid >= end->lid && lid < end->lid + (1U << end->lmc) ? ARRIVES : LOST;
+	/* Port 0 is the switch itself. Any other leads to a host. */
+	if (end->number)
+		end = &fabric->ports.at[end->peer];
+	if (!end->lid || lid < end->lid || lid >= end->lid + (1U << end->lmc))
+		return LOST;
+	return ARRIVES;
 }
 
 /* By port: the ports of the next switch that it waits for. */
 typedef uint64_t port_set[BIT_WORDS(MAX_PORTS + 1)];
 
+/* Frees each port that waits only for free ones. Any that are left wait for each other. */
 static bool has_cycle(const struct fabric *fabric, port_set *waits)
 {
-	bool *free_to_go = xcalloc(fabric->ports.count, sizeof(bool)), progress = true,
-	     stuck = false;
+	bool *free_to_go = xcalloc(fabric->ports.count, sizeof(bool));
+	bool progress = true, stuck = false;
 
 	while (progress) {
 		progress = stuck = false;
@@ -340,7 +345,8 @@ static void judge_port(struct replay *replay, const struct port *port)
 			assert_int_equal(follow(replay->fixture, row, lid, &path), ARRIVES);
 			assert_false(
 				fabric->ports.at[exit_port(replay->fixture, node, lid)].excluded);
-			replay->fixture->healthy_moved += before && before != path;
+			if (before && before != path)
+				replay->fixture->healthy_moved++;
 		}
 	}
 }

@@ -1,0 +1,9 @@
+/* The engines, as the configuration chooses among them. */
+#pragma once
+
+enum routing_engine {
+	ENGINE_AUTO,
+	ENGINE_MINHOP,
+	ENGINE_HIERARCHICAL,
+	ENGINE_ACYCLIC
+};
