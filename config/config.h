@@ -35,7 +35,7 @@ struct config {
 	unsigned lmc;
 	unsigned sm_sl;
 	unsigned max_mtu;
-	unsigned max_lanes;
+	unsigned max_vls;
 	unsigned subnet_timeout;
 	unsigned switch_lifetime;
 	unsigned head_of_queue_lifetime;

@@ -51,7 +51,7 @@ const struct config_option config_options[] = {
 	{ SECTION_SUBNET, "lmc", set_number, CONFIG(lmc), "0", .max = 7 },
 	{ SECTION_SUBNET, "sm_sl", set_number, CONFIG(sm_sl), "0", .max = SL_COUNT - 1 },
 	{ SECTION_SUBNET, "mtu", set_mtu, CONFIG(max_mtu), .initial = "4096" },
-	{ SECTION_SUBNET, "lanes", set_lanes, CONFIG(max_lanes), .initial = "15" },
+	{ SECTION_SUBNET, "lanes", set_vls, CONFIG(max_vls), .initial = "15" },
 	{ SECTION_SUBNET, "subnet_timeout", set_lifetime, CONFIG(subnet_timeout), "1s",
 	  .max = ANY_LIFETIME },
 	{ SECTION_SUBNET, "switch_lifetime", set_lifetime, CONFIG(switch_lifetime), "1s",

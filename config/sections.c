@@ -353,7 +353,7 @@ bool read_qos(struct loader *loader, const struct section *section, struct error
 	    !loader_fill(loader, SECTION_QOS, section, tables, error))
 		return false;
 	if (tables != &policy->raw_by_role[ROLE_ROUTER] &&
-	    tables->sl2vl.lanes[loader->config->sm_sl] == DROP_LANE)
+	    tables->sl2vl.vls[loader->config->sm_sl] == DROP_VL)
 		return error_set(error,
 				 "sl2vl drops SL %u, on which hosts ask the manager for paths; "
 				 "change it or sm_sl",

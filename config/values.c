@@ -151,13 +151,13 @@ bool set_pkey(const struct setting *setting, struct error *error)
 	return value_parse_pkey(setting->text, setting->field, error);
 }
 
-bool set_lanes(const struct setting *setting, struct error *error)
+bool set_vls(const struct setting *setting, struct error *error)
 {
-	uint64_t lanes;
+	uint64_t vls;
 
-	if (!text_parse_number(setting->text, &lanes) || lanes != lanes_of_code(lanes_code(lanes)))
+	if (!text_parse_number(setting->text, &vls) || vls != vls_of_code(vls_code(vls)))
 		return error_set(error, "is not a number of data lanes; use 1, 2, 4, 8 or 15");
-	return store(setting, lanes);
+	return store(setting, vls);
 }
 
 bool set_share(const struct setting *setting, struct error *error)
@@ -447,13 +447,13 @@ bool add_protocol(const struct setting *setting, struct error *error)
 bool add_sl2vl(const struct setting *setting, struct error *error)
 {
 	struct raw_sl2vl *table = setting->field;
-	uint64_t lane;
+	uint64_t vl;
 
-	if (!text_parse_number(setting->text, &lane) || lane > DROP_LANE)
+	if (!text_parse_number(setting->text, &vl) || vl > DROP_VL)
 		return error_set(error, "is not a lane from 0 to 14, or 15 to drop the SL");
 	if (table->count == SL_COUNT)
 		return error_set(error, "is one too many: there are %d SLs", SL_COUNT);
-	table->lanes[table->count++] = lane;
+	table->vls[table->count++] = vl;
 	return true;
 }
 
@@ -463,7 +463,7 @@ bool add_arbitration(const struct setting *setting, struct error *error)
 	struct range pair;
 
 	if (!strchr(setting->text, ':') || !parse_pair(setting->text, ':', &pair) ||
-	    pair.first >= MAX_DATA_LANES || pair.last > UINT8_MAX)
+	    pair.first >= MAX_DATA_VLS || pair.last > UINT8_MAX)
 		return error_set(error,
 				 "is not LANE:WEIGHT, with a lane up to 14 and a weight up to 255");
 	if (table->count == MAX_ARBITRATION_ENTRIES)

@@ -19,7 +19,7 @@ bool value_check_name(const char *text, struct error *error);
 struct label value_rate_name(unsigned code);
 
 /* Into an unsigned. */
-setter_fn set_number, set_mtu, set_rate, set_lanes, set_pkey, set_share;
+setter_fn set_number, set_mtu, set_rate, set_vls, set_pkey, set_share;
 setter_fn set_lifetime; /* a code up to the option's maximum, which may be ENDLESS_LIFETIME */
 
 /* Into a bool. */

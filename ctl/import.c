@@ -273,7 +273,8 @@ static bool convert_m_key(struct importer *importer, const char *path, struct er
 	return true;
 }
 
-/* Every opensm.conf names these files, so they count as set only if they exist or have been moved.
+/*
+ * Every opensm.conf names these files, so they count as set only if they exist or have been moved.
  */
 static void note_unused_files(struct importer *importer)
 {

@@ -54,7 +54,7 @@ struct port {
 	uint8_t number;
 	struct link_rate rate;
 	uint8_t mtu;   /* enum mtu_code, as agreed for the link; 0 if unknown */
-	uint8_t lanes; /* data lanes, as agreed for the link; 0 if unknown */
+	uint8_t vls;   /* data VLs, as agreed for the link; 0 if unknown */
 	bool active;   /* the link carries traffic now; the same at both ends */
 	bool excluded; /* a trunk that routes must avoid; the same at both ends */
 };

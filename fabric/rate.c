@@ -94,16 +94,16 @@ uint8_t rate_code_of_nominal(uint32_t mbps)
 	return best;
 }
 
-unsigned lanes_of_code(uint8_t code)
+unsigned vls_of_code(uint8_t code)
 {
-	static const uint8_t lanes[] = { 1, 1, 2, 4, 8, 15 };
+	static const uint8_t vls[] = { 1, 1, 2, 4, 8, 15 };
 
-	return code < ARRAY_SIZE(lanes) ? lanes[code] : 1;
+	return code < ARRAY_SIZE(vls) ? vls[code] : 1;
 }
 
-uint8_t lanes_code(unsigned lanes)
+uint8_t vls_code(unsigned vls)
 {
-	return 1 + (lanes >= 2) + (lanes >= 4) + (lanes >= 8) + (lanes >= 15);
+	return 1 + (vls >= 2) + (vls >= 4) + (vls >= 8) + (vls >= 15);
 }
 
 usec_t lifetime_of_code(uint8_t code)

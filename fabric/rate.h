@@ -1,4 +1,4 @@
-/* Link speeds, the SA's rate codes, MTUs, lane counts and lifetimes: wire codes and real units. */
+/* Link speeds, the SA's rate codes, MTUs, VL counts and lifetimes: wire codes and real units. */
 #pragma once
 
 #include "util/text.h"
@@ -53,9 +53,9 @@ static inline unsigned mtu_bytes(uint8_t code)
 	return code >= MTU_256 && code <= MTU_4096 ? 128U << code : 0;
 }
 
-/* VLCap and OperationalVLs: codes 1 to 5 are 1, 2, 4, 8 and 15 data lanes. Others count as 1. */
-unsigned lanes_of_code(uint8_t code);
-uint8_t lanes_code(unsigned lanes); /* rounds down */
+/* VLCap and OperationalVLs: codes 1 to 5 are 1, 2, 4, 8 and 15 data VLs. Others count as 1. */
+unsigned vls_of_code(uint8_t code);
+uint8_t vls_code(unsigned vls); /* rounds down */
 
 /* Lifetimes are 4.096 us times a power of two. */
 usec_t lifetime_of_code(uint8_t code);

@@ -373,8 +373,10 @@ static bool read_listed_port(struct topology_reader *reader, enum node_type type
 		.line = reader->line,
 		.is_dumped = true,
 	};
-	/* The far end is only implied, but its GUID and LID count if the adapters' lines were left
-	 * out. */
+	/*
+	 * The far end is only implied, but its GUID and LID count if the adapters' lines were left
+	 * out.
+	 */
 	*vec_add(&reader->ends) = (struct cable_end){
 		.port = far,
 		.peer_key = port->guid,

@@ -98,6 +98,15 @@ static PRINTF_LIKE(3, 4) bool fail(struct lab_trial *trial, uint32_t port, const
 	return error_prefix(trial->error, "%s ", fabric_port_name(trial->fabric, port).text);
 }
 
+bool lab_is_held_trunk(const struct lab *lab, uint32_t port)
+{
+	if (!fabric_is_trunk(&lab->fabric, port))
+		return false;
+	if (lab->ports[port].state == LAB_ARMED)
+		return lab->ports[port_peer(lab, port)].state != LAB_ACTIVE;
+	return lab->ports[port].state == LAB_INIT;
+}
+
 static bool judge_link(struct lab_trial *trial, uint32_t port)
 {
 	const struct lab *lab = trial->lab;
@@ -105,13 +114,12 @@ static bool judge_link(struct lab_trial *trial, uint32_t port)
 
 	if (!is_demanded(trial, port) || !trial->judged[node_beyond(lab, port)])
 		return true;
-	if (trial->allow & LAB_ALLOW_HELD_LINKS && fabric_is_trunk(trial->fabric, port) &&
-	    lab->ports[port].state == LAB_INIT)
+	if (trial->allow & LAB_ALLOW_HELD_LINKS && lab_is_held_trunk(lab, port))
 		return true;
 	if (lab->ports[port].state != LAB_ACTIVE || lab->ports[peer].state != LAB_ACTIVE)
 		return fail(trial, port, "has a link that is not Active");
 	if (lab_port_mtu(lab, port) != lab_port_mtu(lab, peer) ||
-	    lab_port_lanes(lab, port) != lab_port_lanes(lab, peer))
+	    lab_port_vls(lab, port) != lab_port_vls(lab, peer))
 		return fail(trial, port, "has an MTU or lanes unlike the other end's");
 	return true;
 }

@@ -94,7 +94,7 @@ static inline uint32_t pkey_modifier(unsigned port, unsigned block)
 	return port << 16 | block;
 }
 
-/* Where an SL's lane lies in byte sl / 2 of an SL2VL table. */
+/* Where an SL's VL lies in byte sl / 2 of an SL2VL table. */
 static inline unsigned sl2vl_shift(unsigned sl)
 {
 	return sl % 2 ? 0 : 4;

@@ -2,12 +2,12 @@ libibsm_a_SOURCES += \
 	qos/advice.c qos/advice.h \
 	qos/arbitration.c qos/arbitration.h \
 	qos/classify.c qos/classify.h \
-	qos/lanes.c qos/lanes.h \
 	qos/partitions.c qos/partitions.h \
 	qos/plain.c qos/plain.h \
 	qos/policy.c qos/policy.h \
 	qos/raw.c qos/raw.h \
 	qos/selector.c qos/selector.h \
-	qos/standing.c
+	qos/standing.c \
+	qos/vls.c qos/vls.h
 
 EXTRA_DIST += docs/migration.md docs/partitions.md docs/qos.md

@@ -22,7 +22,7 @@ static void check_sl0(const struct qos_policy *policy, advice_vec *advice)
 		if (class->sl == 0)
 			return;
 
-	const struct traffic_class *adopter = lanes_adopter_of_sl0(policy);
+	const struct traffic_class *adopter = vls_adopter_of_sl0(policy);
 	const struct traffic_class *unchosen = class_without_rule(policy);
 
 	if (adopter)

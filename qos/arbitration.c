@@ -10,15 +10,15 @@ enum {
 	MAX_WEIGHT = 255
 };
 
-/* In percentage points. A longer round could come closer, but lanes would wait longer. */
+/* In percentage points. A longer round could come closer, but VLs would wait longer. */
 #define CLOSE_ENOUGH 0.25
 
 /* One pass over the table, counted in packets. */
 struct arbitration_round {
-	unsigned lanes;
+	unsigned vls;
 	unsigned packets_per_entry;
-	double shares[MAX_DATA_LANES]; /* they add up to 1 */
-	unsigned packets[MAX_DATA_LANES];
+	double shares[MAX_DATA_VLS]; /* they add up to 1 */
+	unsigned packets[MAX_DATA_VLS];
 	double miss; /* the worst, in percentage points */
 };
 
@@ -28,18 +28,18 @@ static unsigned packet_credits(uint8_t mtu)
 	return mtu_bytes(mtu && mtu < MTU_4096 ? MTU_2048 : MTU_4096) / CREDIT_BYTES;
 }
 
-/* Deals packets, each to the lane furthest below its share that still has room in the table. */
+/* Deals packets, each to the VL furthest below its share that still has room in the table. */
 static void deal(struct arbitration_round *round, unsigned total, unsigned capacity)
 {
-	unsigned spare_entries = capacity - round->lanes, dealt = round->lanes;
+	unsigned spare_entries = capacity - round->vls, dealt = round->vls;
 
-	for (unsigned i = 0; i < round->lanes; i++)
+	for (unsigned i = 0; i < round->vls; i++)
 		round->packets[i] = 1;
 	for (; dealt < total; dealt++) {
 		uint32_t neediest = NONE;
 		double most = -INFINITY;
 
-		for (unsigned i = 0; i < round->lanes; i++) {
+		for (unsigned i = 0; i < round->vls; i++) {
 			double need = round->shares[i] * total - round->packets[i];
 
 			if (need > most &&
@@ -52,7 +52,7 @@ static void deal(struct arbitration_round *round, unsigned total, unsigned capac
 		spare_entries -= round->packets[neediest]++ % round->packets_per_entry == 0;
 	}
 	round->miss = 0;
-	for (unsigned i = 0; i < round->lanes; i++)
+	for (unsigned i = 0; i < round->vls; i++)
 		round->miss = MAX(round->miss,
 				  100 * fabs((double)round->packets[i] / dealt - round->shares[i]));
 }
@@ -61,7 +61,7 @@ static struct arbitration_round best_round(struct arbitration_round round, unsig
 {
 	struct arbitration_round best = { .miss = INFINITY };
 
-	for (unsigned total = round.lanes;
+	for (unsigned total = round.vls;
 	     total <= capacity * round.packets_per_entry && best.miss > CLOSE_ENOUGH; total++) {
 		deal(&round, total, capacity);
 		if (round.miss < best.miss)
@@ -70,17 +70,17 @@ static struct arbitration_round best_round(struct arbitration_round round, unsig
 	return best;
 }
 
-/* Spreads each lane's entries evenly through the table, so that none waits a whole round. */
+/* Spreads each VL's entries evenly through the table, so that none waits a whole round. */
 static void lay_out(struct arbitration_entry *table, const struct arbitration_round *round,
-		    unsigned credits, const struct lane_demand *demands)
+		    unsigned credits, const struct vl_demand *demands)
 {
-	unsigned sent[MAX_DATA_LANES] = { 0 };
+	unsigned sent[MAX_DATA_VLS] = { 0 };
 
 	for (unsigned at = 0; at < MAX_ARBITRATION_ENTRIES; at++) {
 		uint32_t next = NONE;
 		double soonest = INFINITY;
 
-		for (unsigned i = 0; i < round->lanes; i++) {
+		for (unsigned i = 0; i < round->vls; i++) {
 			double due = (sent[i] + round->packets_per_entry / 2.0) / round->packets[i];
 
 			if (sent[i] < round->packets[i] && due < soonest) {
@@ -93,21 +93,21 @@ static void lay_out(struct arbitration_entry *table, const struct arbitration_ro
 
 		unsigned packets = MIN(round->packets[next] - sent[next], round->packets_per_entry);
 
-		table[at].lane = demands[next].lane;
+		table[at].vl = demands[next].vl;
 		table[at].weight = MIN(packets * credits, MAX_WEIGHT);
 		sent[next] += packets;
 	}
 }
 
 double arbitration_fill(struct arbitration_entry *table, unsigned capacity, uint8_t mtu,
-			const struct lane_demand *demands, unsigned count)
+			const struct vl_demand *demands, unsigned count)
 {
 	unsigned credits = packet_credits(mtu);
 	struct arbitration_round round = { count,
 					   .packets_per_entry = DIV_ROUND_UP(MAX_WEIGHT, credits) };
 	double total = 0;
 
-	assert(count <= capacity && count <= MAX_DATA_LANES);
+	assert(count <= capacity && count <= MAX_DATA_VLS);
 	if (!count)
 		return 0;
 	for (unsigned i = 0; i < count; i++)
@@ -131,11 +131,11 @@ bool arbitration_shares(const struct arbitration_entry *table, uint8_t mtu, doub
 	for (unsigned i = 0; i < MAX_ARBITRATION_ENTRIES; i++) {
 		unsigned turn = DIV_ROUND_UP(table[i].weight * CREDIT_BYTES, packet_bytes(mtu));
 
-		packets[table[i].lane] += turn;
+		packets[table[i].vl] += turn;
 		total += turn;
 	}
-	for (unsigned lane = 0; lane < SL_COUNT; lane++)
-		shares[lane] = total ? 100.0 * packets[lane] / total : 0;
+	for (unsigned vl = 0; vl < SL_COUNT; vl++)
+		shares[vl] = total ? 100.0 * packets[vl] / total : 0;
 	return total;
 }
 

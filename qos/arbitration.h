@@ -7,21 +7,21 @@
  */
 #pragma once
 
-#include "qos/lanes.h"
+#include "qos/vls.h"
 
-struct lane_demand {
-	uint8_t lane;
+struct vl_demand {
+	uint8_t vl;
 	double share; /* in any unit, and above 0 */
 };
 
 /*
- * Fills up to 'capacity' entries, which must be at least 'count'. Every lane gets a turn. Returns
- * the most by which a lane misses its share, in percentage points.
+ * Fills up to 'capacity' entries, which must be at least 'count'. Every VL gets a turn. Returns
+ * the most by which a VL misses its share, in percentage points.
  */
 double arbitration_fill(struct arbitration_entry *table, unsigned capacity, uint8_t mtu,
-			const struct lane_demand *demands, unsigned count);
+			const struct vl_demand *demands, unsigned count);
 
-/* The percentage of one table's packets that each lane sends. False if the table is empty. */
+/* The percentage of one table's packets that each VL sends. False if the table is empty. */
 bool arbitration_shares(const struct arbitration_entry *table, uint8_t mtu,
 			double shares[SL_COUNT]);
 

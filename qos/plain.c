@@ -2,47 +2,47 @@
 
 enum {
 	ONE_PACKET = 64, /* the weight of 4 KB */
-	TOKEN_WEIGHT = 4 /* some ports come with this much for lane 0 in the high-priority table */
+	TOKEN_WEIGHT = 4 /* some ports come with this much for VL0 in the high-priority table */
 };
 
-/* A lane can be used only if the arbitration table has an entry for it. */
-static unsigned usable_lanes(const struct port_shape *shape)
+/* A VL can be used only if the arbitration table has an entry for it. */
+static unsigned usable_vls(const struct port_shape *shape)
 {
-	return shape->low_capacity ? MIN(shape->lanes, shape->low_capacity) : shape->lanes;
+	return shape->low_capacity ? MIN(shape->vls, shape->low_capacity) : shape->vls;
 }
 
-void plain_fill(const struct port_shape *shape, struct lane_tables *tables)
+void plain_fill(const struct port_shape *shape, struct vl_tables *tables)
 {
-	unsigned lanes = usable_lanes(shape);
+	unsigned vls = usable_vls(shape);
 
 	if (!tables->has_sl2vl)
 		for (unsigned sl = 0; sl < SL_COUNT; sl++)
-			tables->sl2vl[sl] = sl % lanes;
+			tables->sl2vl[sl] = sl % vls;
 	if (!tables->has_arbitration)
-		for (unsigned lane = 0; lane < lanes; lane++)
-			tables->low[lane] = (struct arbitration_entry){ lane, ONE_PACKET };
+		for (unsigned vl = 0; vl < vls; vl++)
+			tables->low[vl] = (struct arbitration_entry){ vl, ONE_PACKET };
 }
 
-/* A table that is spread over more lanes than are in operation counts too. */
-static bool is_spread(const uint8_t sl2vl[SL_COUNT], unsigned lanes)
+/* A table that is spread over more VLs than are in operation counts too. */
+static bool is_spread(const uint8_t sl2vl[SL_COUNT], unsigned vls)
 {
 	for (unsigned sl = 0; sl < SL_COUNT; sl++)
-		if (sl2vl[sl] == DROP_LANE || sl2vl[sl] % lanes != sl % lanes)
+		if (sl2vl[sl] == DROP_VL || sl2vl[sl] % vls != sl % vls)
 			return false;
 	return true;
 }
 
 bool plain_sl2vl(const struct port_shape *shape, const uint8_t sl2vl[SL_COUNT])
 {
-	return is_spread(sl2vl, shape->lanes) || is_spread(sl2vl, usable_lanes(shape));
+	return is_spread(sl2vl, shape->vls) || is_spread(sl2vl, usable_vls(shape));
 }
 
-static unsigned weight_of(const struct arbitration_entry *entries, unsigned count, unsigned lane)
+static unsigned weight_of(const struct arbitration_entry *entries, unsigned count, unsigned vl)
 {
 	unsigned weight = 0;
 
 	for (unsigned i = 0; i < count; i++)
-		if (entries[i].lane == lane)
+		if (entries[i].vl == vl)
 			weight += entries[i].weight;
 	return weight;
 }
@@ -50,11 +50,11 @@ static unsigned weight_of(const struct arbitration_entry *entries, unsigned coun
 bool plain_low(const struct port_shape *shape, const struct arbitration_entry *entries,
 	       unsigned count)
 {
-	unsigned lanes = usable_lanes(shape), common = weight_of(entries, count, lanes - 1);
+	unsigned vls = usable_vls(shape), common = weight_of(entries, count, vls - 1);
 	unsigned first = weight_of(entries, count, 0);
 
-	for (unsigned lane = 1; lane < lanes; lane++)
-		if (weight_of(entries, count, lane) != common)
+	for (unsigned vl = 1; vl < vls; vl++)
+		if (weight_of(entries, count, vl) != common)
 			return false;
 	return first == common || (!first && common == TOKEN_WEIGHT);
 }
@@ -62,8 +62,8 @@ bool plain_low(const struct port_shape *shape, const struct arbitration_entry *e
 bool plain_high(const struct port_shape *shape, const struct arbitration_entry *entries,
 		unsigned count)
 {
-	for (unsigned lane = 1; lane < shape->lanes; lane++)
-		if (weight_of(entries, count, lane))
+	for (unsigned vl = 1; vl < shape->vls; vl++)
+		if (weight_of(entries, count, vl))
 			return false;
 	return weight_of(entries, count, 0) <= TOKEN_WEIGHT;
 }

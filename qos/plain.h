@@ -1,13 +1,13 @@
 /*
- * The lane tables that no policy means: the SLs are spread over the lanes, which take equal turns.
+ * The VL tables that no policy means: the SLs are spread over the VLs, which take equal turns.
  * Ports have such tables from power-on, so they are written only to undo a policy.
  */
 #pragma once
 
-#include "qos/lanes.h"
+#include "qos/vls.h"
 
 /* Fills in the tables that the policy does not configure. */
-void plain_fill(const struct port_shape *shape, struct lane_tables *tables);
+void plain_fill(const struct port_shape *shape, struct vl_tables *tables);
 
 /*
  * Whether a table that a port holds favours no traffic. Makers differ in how they write that, so

@@ -1,8 +1,8 @@
 /* The QoS policy as data: raw tables, traffic classes, and the rules that choose among them. */
 #pragma once
 
-#include "qos/lanes.h"
 #include "qos/selector.h"
+#include "qos/vls.h"
 
 enum {
 	POLICY_NAME_LENGTH = 63,
@@ -10,8 +10,8 @@ enum {
 };
 
 struct raw_sl2vl {
-	unsigned count; /* 0 if it is not configured; later SLs take lane 0 */
-	uint8_t lanes[SL_COUNT];
+	unsigned count; /* 0 if it is not configured; later SLs take VL0 */
+	uint8_t vls[SL_COUNT];
 };
 
 struct raw_arbitration {

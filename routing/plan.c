@@ -449,7 +449,8 @@ static struct plan *fall_back(const struct planning *planning, enum routing_engi
 	enum routing_engine other = best == ENGINE_ACYCLIC ? ENGINE_HIERARCHICAL : ENGINE_ACYCLIC;
 	struct plan *plan = NULL;
 
-	/* Minhop is expected to fail on many fabrics, and the installed tables may still be good.
+	/*
+	 * Minhop is expected to fail on many fabrics, and the installed tables may still be good.
 	 */
 	if (failed == ENGINE_MINHOP)
 		plan = run_engine(planning, best);

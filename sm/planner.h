@@ -19,7 +19,8 @@ typedef void planner_done_fn(void *context, struct plan *plan, const struct erro
 struct planner *planner_start(struct env *env, const struct plan_request *request,
 			      planner_done_fn *done, void *context);
 
-/* Ends the planner with no callback. It takes over what it had borrowed, and empties 'installed'.
+/*
+ * Ends the planner with no callback. It takes over what it had borrowed, and empties 'installed'.
  */
 void planner_abandon(struct planner *planner, struct fabric *fabric, struct tables *installed,
 		     struct plan *previous);

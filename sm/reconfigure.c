@@ -13,14 +13,15 @@
 #include "sm/subnet/mkeys.h"
 #include "sm/summary.h"
 
-/* The round under way goes on: it was safe when it began, and a repair must not wait for reloads.
+/*
+ * The round under way goes on: it was safe when it began, and a repair must not wait for reloads.
  */
 static void tell_master(struct sm *sm, const struct config *old)
 {
 	const struct config *config = sm->config;
 	struct sm_parts *parts = sm->parts;
 
-	if (config->max_mtu != old->max_mtu || config->max_lanes != old->max_lanes)
+	if (config->max_mtu != old->max_mtu || config->max_vls != old->max_vls)
 		observe_new_limits(parts->discovery->observations);
 	ports_review_all(parts->program->ports);
 	if (config->rebalance != old->rebalance || config->rebalance_after != old->rebalance_after)

@@ -176,7 +176,8 @@ static void start_plan(struct round *round)
 	round->planner = planner_start(round->core->env, &request, plan_done, round);
 }
 
-/* What lies above the top of a switch with no Active link can do no harm, so its top may go first.
+/*
+ * What lies above the top of a switch with no Active link can do no harm, so its top may go first.
  */
 static void raise_tops(struct round *round, bool only_idle)
 {

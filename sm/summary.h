@@ -1,4 +1,5 @@
-/* What the operator is told of each convergence, of each plan, and of slips in the configuration.
+/*
+ * What the operator is told of each convergence, of each plan, and of slips in the configuration.
  */
 #pragma once
 

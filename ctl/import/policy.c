@@ -317,7 +317,8 @@ static void check_ulp_form(struct importer *importer, const char *ulp, const cha
 
 static bool has_two_full_members(const struct importer *importer, unsigned pkey)
 {
-	/* The manager is a full member of the default partition, and with no file so is every port.
+	/*
+	 * The manager is a full member of the default partition, and with no file so is every port.
 	 */
 	unsigned full = pkey == PKEY_DEFAULT;
 

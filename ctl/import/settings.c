@@ -17,7 +17,7 @@ enum form {
 	AS_HEXADECIMAL,
 	AS_SECONDS,
 	AS_MILLISECONDS,
-	AS_LANES,
+	AS_VLS,
 	AS_TIMEOUT,
 	AS_LIFETIME,
 	AS_MTU,
@@ -40,7 +40,7 @@ static const struct carried {
 	{ "lmc", AS_NUMBER, SECTION_SUBNET, "lmc", NULL },
 	{ "sm_sl", AS_NUMBER, SECTION_SUBNET, "sm_sl", NULL },
 	{ "max_neighbor_mtu", AS_MTU, SECTION_SUBNET, "mtu", NULL },
-	{ "max_op_vls", AS_LANES, SECTION_SUBNET, "lanes", NULL },
+	{ "max_op_vls", AS_VLS, SECTION_SUBNET, "lanes", NULL },
 	{ "subnet_timeout", AS_TIMEOUT, SECTION_SUBNET, "subnet_timeout", NULL },
 	{ "packet_life_time", AS_LIFETIME, SECTION_SUBNET, "switch_lifetime", NULL },
 	{ "head_of_queue_lifetime", AS_LIFETIME, SECTION_SUBNET, "head_of_queue_lifetime", NULL },
@@ -122,8 +122,8 @@ static struct label number_in_form(enum form form, uint64_t number)
 		return number ? text_label("%" PRIu64 "s", number) : text_label("never");
 	case AS_MILLISECONDS:
 		return text_label("%" PRIu64 "ms", number);
-	case AS_LANES:
-		return text_label("%u", lanes_of_code(MIN(number, lanes_code(MAX_DATA_LANES))));
+	case AS_VLS:
+		return text_label("%u", vls_of_code(MIN(number, vls_code(MAX_DATA_VLS))));
 	case AS_LIFETIME:
 	case AS_TIMEOUT:
 		if (form == AS_LIFETIME && number > LONGEST_LIFETIME)
@@ -157,9 +157,10 @@ static bool carry(struct importer *importer, const struct opensm_setting *settin
 {
 	struct label value = strcmp(setting->key, "guid") ? text_label("%s", setting->value)
 							  : first_port(importer, setting->value);
-	/* NVIDIA's default holds the links to fewer lanes than ibsmd's, and they should not change.
+	/*
+	 * NVIDIA's default holds the links to fewer VLs than ibsmd's, and they should not change.
 	 */
-	bool is_nvidia = importer->is_nvidia && option->form != AS_LANES;
+	bool is_nvidia = importer->is_nvidia && option->form != AS_VLS;
 	uint64_t number = 0;
 
 	if (option->form != AS_TEXT && !opensm_number(value.text, UINT64_MAX, &number, error))

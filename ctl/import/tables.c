@@ -37,22 +37,22 @@ bool opensm_is_qos_table(const char *key)
 	return false;
 }
 
-/* With QoS on, OpenSM writes every table: lane 0 has priority, and each SL has a lane. */
+/* With QoS on, OpenSM writes every table: VL0 has priority, and each SL has a VL. */
 static void write_default(struct buffer *out, enum table table)
 {
 	enum {
 		WEIGHT = 4,
-		LANE_OF_LAST_SL = 7
+		VL_OF_LAST_SL = 7
 	};
 
 	buffer_printf(out, "%s = ", table_keys[table]);
-	for (unsigned lane = 0; table != HIGH_LIMIT && lane < MAX_DATA_LANES; lane++) {
-		buffer_printf(out, "%s%u", lane ? "," : "", lane);
+	for (unsigned vl = 0; table != HIGH_LIMIT && vl < MAX_DATA_VLS; vl++) {
+		buffer_printf(out, "%s%u", vl ? "," : "", vl);
 		if (table != SL2VL)
-			buffer_printf(out, ":%u", (table == VLARB_HIGH) == !lane ? WEIGHT : 0);
+			buffer_printf(out, ":%u", (table == VLARB_HIGH) == !vl ? WEIGHT : 0);
 	}
 	if (table == SL2VL)
-		buffer_printf(out, ",%u", LANE_OF_LAST_SL);
+		buffer_printf(out, ",%u", VL_OF_LAST_SL);
 	buffer_puts(out, table == HIGH_LIMIT ? "0\n" : "\n");
 }
 
@@ -64,10 +64,10 @@ static bool write_item(struct buffer *out, enum table table, char *item, struct 
 	if (!weight != (table == SL2VL || table == HIGH_LIMIT))
 		return error_set(error, weight ? "expected numbers without colons"
 					       : "expected LANE:WEIGHT pairs");
-	if (!opensm_number(item, table == HIGH_LIMIT ? UINT8_MAX : DROP_LANE, &number, error))
+	if (!opensm_number(item, table == HIGH_LIMIT ? UINT8_MAX : DROP_VL, &number, error))
 		return false;
-	/* In an arbitration table, OpenSM takes lane 15 for lane 0. */
-	buffer_printf(out, "%" PRIu64, weight ? number % MAX_DATA_LANES : number);
+	/* In an arbitration table, OpenSM takes VL15 for VL0. */
+	buffer_printf(out, "%" PRIu64, weight ? number % MAX_DATA_VLS : number);
 	if (!weight)
 		return true;
 	if (!opensm_number(weight, UINT8_MAX, &number, error))

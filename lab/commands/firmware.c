@@ -102,27 +102,27 @@ bool lab_do_planes(struct lab_call *call)
 static const struct lab_choice parts[] = {
 	PART("lft-capacity", lft_capacity), PART("mft-capacity", mft_capacity),
 	PART("pkey-capacity", pkey_capacity), PART("enforcement-capacity", enforcement_capacity),
-	PART("vlarb-capacity", vlarb_capacity), PART("mtu", mtu), PART("lanes", lanes),
+	PART("vlarb-capacity", vlarb_capacity), PART("mtu", mtu), PART("lanes", vls),
 	PART("optimized-sl2vl", optimized_sl2vl), PART("hides-speeds", hides_speeds),
 	PART("extended-counters", extended_counters), PART("stateless-port0", stateless_port0),
 	{ NULL, 0 },
 };
 /* clang-format on */
 
-/* MTUs and lane counts are given as people say them, and kept as wire codes. */
+/* MTUs and VL counts are given as people say them, and kept as wire codes. */
 static bool encode_part(size_t offset, uint64_t *value)
 {
-	static const uint16_t mtus[] = { 256, 512, 1024, 2048, 4096 }, lanes[] = { 1, 2, 4, 8, 15 };
+	static const uint16_t mtus[] = { 256, 512, 1024, 2048, 4096 }, vls[] = { 1, 2, 4, 8, 15 };
 	bool is_mtu = offset == offsetof(struct lab_hardware, mtu);
 
 	if (offset == offsetof(struct lab_hardware, mft_capacity))
 		return *value <= MAX_MLIDS;
 	if (offset == offsetof(struct lab_hardware, vlarb_capacity))
 		return *value <= 64;
-	if (!is_mtu && offset != offsetof(struct lab_hardware, lanes))
+	if (!is_mtu && offset != offsetof(struct lab_hardware, vls))
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(mtus); i++) {
-		if (*value == (is_mtu ? mtus : lanes)[i]) {
+		if (*value == (is_mtu ? mtus : vls)[i]) {
 			*value = i + 1;
 			return true;
 		}

@@ -122,10 +122,10 @@ enum {
 uint32_t lab_port_capabilities(const struct lab *lab, uint32_t port);
 uint16_t lab_port_capabilities2(const struct lab *lab, uint32_t port);
 uint8_t lab_port_mtu(const struct lab *lab, uint32_t port);
-uint8_t lab_port_lanes(const struct lab *lab, uint32_t port); /* a wire code */
+uint8_t lab_port_vls(const struct lab *lab, uint32_t port); /* a wire code */
 unsigned lab_port_pkey_capacity(const struct lab *lab, uint32_t port);
 
-/* Whether SL2VL gives this SL a working lane on 'port', coming from the port with number 'in'. */
+/* Whether SL2VL gives this SL a working VL on 'port', coming from the port with number 'in'. */
 bool lab_port_carries(const struct lab *lab, uint32_t port, unsigned in, unsigned sl);
 
 void lab_forwarding_create(struct lab *lab);

@@ -162,7 +162,7 @@ static void build_node(struct lab *lab, uint32_t index)
 		.enforcement_capacity = 32,
 		.vlarb_capacity = 8,
 		.mtu = speed >= SPEED_QDR ? MTU_4096 : MTU_2048,
-		.lanes = 4,
+		.vls = 4,
 		.optimized_sl2vl = is_switch && node->switch_index % 2 == 0,
 		.hides_speeds = quirks && node->switch_index % 3 == 1,
 		.wild_top = quirks && node->switch_index % 5 == 2,

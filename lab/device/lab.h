@@ -47,7 +47,7 @@ struct lab_hardware {
 	uint16_t enforcement_capacity; /* P_Keys of a switch's other ports */
 	uint16_t vlarb_capacity;       /* of each of the two tables */
 	uint16_t mtu;		       /* a wire code */
-	uint16_t lanes;		       /* a wire code */
+	uint16_t vls;		       /* a wire code */
 	uint16_t optimized_sl2vl;      /* this and the rest are 0 or 1 */
 	uint16_t hides_speeds;	       /* unless the PortInfo modifier has bit 31 */
 	uint16_t wild_top;	       /* LinearFDBTop reads as 0xffff until it is set */
@@ -70,7 +70,7 @@ struct lab_settings {
 	uint16_t lid, sm_lid, lease_period;
 	uint16_t m_key_violations, p_key_violations;
 	uint8_t lmc, sm_sl, protection;
-	uint8_t mtu, lanes; /* wire codes; 0 until set */
+	uint8_t mtu, vls; /* wire codes; 0 until set */
 	uint8_t enforcement, lifetimes, vl_high_limit, subnet_timeout, thresholds; /* wire bytes */
 	uint8_t width_enabled, speed_enabled, extended_enabled;			   /* 0 for all */
 	bool sleeps, disabled;

@@ -59,7 +59,7 @@ enum {
 	MAX_DIRECTED_HOPS = 63,
 	FULL_MEMBER = 0x8000,
 	DEFAULT_PARTITION = 0x7fff,
-	MANAGEMENT_LANE = 15,
+	MANAGEMENT_VL = 15,
 };
 
 enum smp_attribute {

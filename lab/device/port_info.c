@@ -25,7 +25,7 @@ enum port_info_offset {
 	PI_VLARB_LOW_CAP = 40,
 	PI_MTU_CAP = 41,
 	PI_LIFETIMES = 42,
-	PI_LANES_ENFORCEMENT = 43,
+	PI_VLS_ENFORCEMENT = 43,
 	PI_M_KEY_VIOLATIONS = 44,
 	PI_P_KEY_VIOLATIONS = 46,
 	PI_GUID_CAP = 50,
@@ -94,11 +94,11 @@ uint8_t lab_port_mtu(const struct lab *lab, uint32_t port)
 	return MAX(lab->ports[port].set.mtu, MTU_256);
 }
 
-uint8_t lab_port_lanes(const struct lab *lab, uint32_t port)
+uint8_t lab_port_vls(const struct lab *lab, uint32_t port)
 {
-	uint8_t lanes = lab->ports[port].set.lanes;
+	uint8_t vls = lab->ports[port].set.vls;
 
-	return lanes ? lanes : node_at(lab, port)->hardware.lanes;
+	return vls ? vls : node_at(lab, port)->hardware.vls;
 }
 
 static uint8_t width_bit(unsigned width)
@@ -200,13 +200,13 @@ static void get(const struct smp *smp, uint32_t port)
 
 	info[PI_LOCAL_PORT] = port_number(lab, smp->port);
 	info[PI_MTU_SM_SL] = lab_port_mtu(lab, port) << 4 | set->sm_sl;
-	info[PI_VL_CAP] = hardware->lanes << 4;
+	info[PI_VL_CAP] = hardware->vls << 4;
 	info[PI_VL_HIGH_LIMIT] = set->vl_high_limit;
 	if (!port_is_base_port0(lab, port))
 		info[PI_VLARB_HIGH_CAP] = info[PI_VLARB_LOW_CAP] = hardware->vlarb_capacity;
 	info[PI_MTU_CAP] = hardware->mtu;
 	info[PI_LIFETIMES] = set->lifetimes;
-	info[PI_LANES_ENFORCEMENT] = lab_port_lanes(lab, port) << 4 | set->enforcement;
+	info[PI_VLS_ENFORCEMENT] = lab_port_vls(lab, port) << 4 | set->enforcement;
 	info[PI_THRESHOLDS] = set->thresholds;
 	get_link(smp, port);
 	if (fabric_is_end_port(&lab->fabric, port))
@@ -297,38 +297,38 @@ static bool is_excused(const struct lab *lab, uint32_t port)
 	return lab->now < lab->ports[port].excused_until;
 }
 
-static void set_mtu_and_lanes(struct smp *smp, uint32_t port)
+static void set_mtu_and_vls(struct smp *smp, uint32_t port)
 {
 	struct lab *lab = smp->lab;
 	const struct lab_hardware *hardware = &node_at(lab, port)->hardware;
-	uint8_t mtu = smp->set[PI_MTU_SM_SL] >> 4, lanes = smp->set[PI_LANES_ENFORCEMENT] >> 4;
+	uint8_t mtu = smp->set[PI_MTU_SM_SL] >> 4, vls = smp->set[PI_VLS_ENFORCEMENT] >> 4;
 	bool stays_live = lab->ports[port].state == LAB_ACTIVE && port_number(lab, port) &&
 			  (smp->set[PI_SPEED_SUPPORTED_STATE] & 15) != LAB_DOWN;
 
-	lanes = lanes ? lanes : lab_port_lanes(lab, port);
+	vls = vls ? vls : lab_port_vls(lab, port);
 	if (!mtu || mtu > hardware->mtu) {
 		sma_refuse(smp, port, "NeighborMTU %u with MTUCap %u", mtu, hardware->mtu);
-	} else if (lanes > hardware->lanes) {
-		sma_refuse(smp, port, "OperationalVLs %u with VLCap %u", lanes, hardware->lanes);
+	} else if (vls > hardware->vls) {
+		sma_refuse(smp, port, "OperationalVLs %u with VLCap %u", vls, hardware->vls);
 	} else {
 		if (stays_live &&
-		    (mtu != lab_port_mtu(lab, port) || lanes != lab_port_lanes(lab, port)))
+		    (mtu != lab_port_mtu(lab, port) || vls != lab_port_vls(lab, port)))
 			lab_violation(lab,
 				      (struct lab_violation){ .kind = LAB_LIVE_LINK_CHANGED,
 							      .port = port },
 				      "MTU or lanes changed on an Active link");
 		lab->ports[port].set.mtu = mtu;
-		lab->ports[port].set.lanes = lanes;
+		lab->ports[port].set.vls = vls;
 	}
 }
 
 static void set_link(struct smp *smp, uint32_t port)
 {
 	struct lab_settings *set = &smp->lab->ports[port].set;
-	uint8_t enforcement = smp->set[PI_LANES_ENFORCEMENT] & 15;
+	uint8_t enforcement = smp->set[PI_VLS_ENFORCEMENT] & 15;
 
 	set_rates(smp, port);
-	set_mtu_and_lanes(smp, port);
+	set_mtu_and_vls(smp, port);
 	set->vl_high_limit = smp->set[PI_VL_HIGH_LIMIT];
 	set->lifetimes = smp->set[PI_LIFETIMES];
 	set->thresholds = smp->set[PI_THRESHOLDS];
@@ -359,7 +359,7 @@ static void activate(struct smp *smp, uint32_t port)
 		return;
 	}
 	if (peer != NONE && (lab_port_mtu(lab, port) != lab_port_mtu(lab, peer) ||
-			     lab_port_lanes(lab, port) != lab_port_lanes(lab, peer)))
+			     lab_port_vls(lab, port) != lab_port_vls(lab, peer)))
 		lab_violation(lab,
 			      (struct lab_violation){ .kind = LAB_LINK_MISMATCHED, .port = port },
 			      "made Active with an MTU or lanes unlike the other end's");

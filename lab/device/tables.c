@@ -12,9 +12,9 @@ enum {
 	GUID_SIZE = 8,
 };
 
-static unsigned lane_count(uint8_t code)
+static unsigned vl_count(uint8_t code)
 {
-	return MIN(1 << (code - 1), MANAGEMENT_LANE);
+	return MIN(1 << (code - 1), MANAGEMENT_VL);
 }
 
 /* A switch takes the port from the modifier; anything else uses the port of arrival. */
@@ -100,20 +100,19 @@ void sma_pkey_table(struct smp *smp)
 		put_be16(smp->reply + 2 * i, lab_pkey(smp->lab, port, first + i));
 }
 
-static unsigned lane_in(const uint8_t *map, unsigned sl)
+static unsigned vl_in(const uint8_t *map, unsigned sl)
 {
 	return map[sl / 2] >> (sl % 2 ? 0 : 4) & 15;
 }
 
-/* Until it is written, the table spreads the SLs over the lanes that are in operation. */
+/* Until it is written, the table spreads the SLs over the VLs that are in operation. */
 static void get_sl2vl(const struct lab *lab, uint32_t port, unsigned in, uint8_t *map)
 {
 	const uint8_t *table = lab->ports[port].set.sl2vl;
-	unsigned lanes = lane_count(lab_port_lanes(lab, port));
+	unsigned vls = vl_count(lab_port_vls(lab, port));
 
 	for (unsigned i = 0; i < SL2VL_SIZE; i++)
-		map[i] = table ? table[in * SL2VL_SIZE + i]
-			       : 2 * i % lanes << 4 | (2 * i + 1) % lanes;
+		map[i] = table ? table[in * SL2VL_SIZE + i] : 2 * i % vls << 4 | (2 * i + 1) % vls;
 }
 
 bool lab_port_carries(const struct lab *lab, uint32_t port, unsigned in, unsigned sl)
@@ -121,8 +120,7 @@ bool lab_port_carries(const struct lab *lab, uint32_t port, unsigned in, unsigne
 	const uint8_t *table = lab->ports[port].set.sl2vl;
 
 	in = fabric_on_switch(&lab->fabric, port) ? in : 0;
-	return !table ||
-	       lane_in(table + in * SL2VL_SIZE, sl) < lane_count(lab_port_lanes(lab, port));
+	return !table || vl_in(table + in * SL2VL_SIZE, sl) < vl_count(lab_port_vls(lab, port));
 }
 
 static void set_sl2vl(struct smp *smp, uint32_t port, unsigned in)
@@ -143,15 +141,15 @@ static void set_sl2vl(struct smp *smp, uint32_t port, unsigned in)
 			memcpy(*table + i * SL2VL_SIZE, smp->set, SL2VL_SIZE);
 }
 
-static bool fits_lanes(struct smp *smp, uint32_t port)
+static bool fits_vls(struct smp *smp, uint32_t port)
 {
-	unsigned lanes = lane_count(node_at(smp->lab, port)->hardware.lanes);
+	unsigned vls = vl_count(node_at(smp->lab, port)->hardware.vls);
 
 	for (unsigned sl = 0; sl < SL_COUNT; sl++) {
-		unsigned lane = lane_in(smp->set, sl);
+		unsigned vl = vl_in(smp->set, sl);
 
-		if (lane >= lanes && lane != MANAGEMENT_LANE) {
-			sma_refuse(smp, port, "SL %u to VL %u, of %u lanes", sl, lane, lanes);
+		if (vl >= vls && vl != MANAGEMENT_VL) {
+			sma_refuse(smp, port, "SL %u to VL %u, of %u lanes", sl, vl, vls);
 			return false;
 		}
 	}
@@ -171,7 +169,7 @@ void sma_sl2vl_table(struct smp *smp)
 		sma_refuse(smp, smp->port, "modifier 0x%x", smp->modifier);
 		return;
 	}
-	if (smp->set && fits_lanes(smp, port)) {
+	if (smp->set && fits_vls(smp, port)) {
 		uint32_t last = all_outputs ? node->first_port + node->port_count : port;
 
 		for (uint32_t out = port - (all_outputs && node->enhanced_port0); out <= last;
@@ -183,15 +181,15 @@ void sma_sl2vl_table(struct smp *smp)
 
 static void set_vlarb(struct smp *smp, uint32_t port, unsigned block, unsigned entries)
 {
-	unsigned lanes = lane_count(node_at(smp->lab, port)->hardware.lanes);
+	unsigned vls = vl_count(node_at(smp->lab, port)->hardware.vls);
 	uint8_t **table = &smp->lab->ports[port].set.vlarb;
 
 	for (unsigned i = 0; i < VLARB_ENTRIES_PER_BLOCK; i++) {
-		unsigned lane = smp->set[2 * i] & 15, weight = smp->set[2 * i + 1];
+		unsigned vl = smp->set[2 * i] & 15, weight = smp->set[2 * i + 1];
 
-		if (weight && (i >= entries || lane >= lanes)) {
-			sma_refuse(smp, port, "VL %u in entry %u, with %u lanes and %u entries",
-				   lane, i, lanes, entries);
+		if (weight && (i >= entries || vl >= vls)) {
+			sma_refuse(smp, port, "VL %u in entry %u, with %u lanes and %u entries", vl,
+				   i, vls, entries);
 			return;
 		}
 	}
@@ -208,7 +206,7 @@ void sma_vlarb_table(struct smp *smp)
 	unsigned first = block % 2 * VLARB_ENTRIES_PER_BLOCK;
 
 	if (port == NONE || port_is_base_port0(lab, port) || block >= VLARB_BLOCKS ||
-	    first >= hardware->vlarb_capacity || hardware->lanes == 1) {
+	    first >= hardware->vlarb_capacity || hardware->vls == 1) {
 		sma_refuse(smp, smp->port, "modifier 0x%x", smp->modifier);
 		return;
 	}

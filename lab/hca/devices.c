@@ -185,8 +185,8 @@ static int unregister_agent(struct soft_device *device, uint32_t agent)
 static int control(struct soft_device *device, unsigned long command, void *argument)
 {
 	switch (command) {
-	case IB_USER_MAD_ENABLE_PKEY: /* libibumad always asks, so the older header is not offered
-				       */
+	case IB_USER_MAD_ENABLE_PKEY:
+		/* libibumad always asks, so the older header is not offered. */
 		return 0;
 	case IB_USER_MAD_REGISTER_AGENT:
 		return register_old_agent(device, argument);

@@ -8,16 +8,16 @@
 #include "util/doorbell.h"
 
 /* In the order served. */
-enum lane_kind {
-	LANE_REPLIES,
-	LANE_MANAGERS,
-	LANE_TRAPS,
-	LANE_SA,
-	LANE_COUNT
+enum queue_kind {
+	QUEUE_REPLIES,
+	QUEUE_MANAGERS,
+	QUEUE_TRAPS,
+	QUEUE_SA,
+	QUEUE_COUNT
 };
 
 enum {
-	TURN = 128, /* from each lane: more than the widest window of SMPs */
+	TURN = 128, /* from each queue: more than the widest window of SMPs */
 	LID_COUNT = UINT16_MAX + 1,
 };
 
@@ -29,7 +29,7 @@ struct letter {
 
 STAILQ_HEAD(letters, letter);
 
-struct lane {
+struct queue {
 	struct letters letters;
 	uint32_t load;
 	uint16_t load_by_lid[LID_COUNT];
@@ -40,7 +40,7 @@ struct inbox {
 	pthread_mutex_t lock; /* over all that follows */
 	bool rung;
 	uint32_t shed;
-	struct lane lanes[LANE_COUNT];
+	struct queue queues[QUEUE_COUNT];
 };
 
 struct inbox *inbox_create(void)
@@ -49,8 +49,8 @@ struct inbox *inbox_create(void)
 
 	inbox->doorbell = doorbell_create();
 	pthread_mutex_init(&inbox->lock, NULL);
-	for (int kind = 0; kind < LANE_COUNT; kind++)
-		STAILQ_INIT(&inbox->lanes[kind].letters);
+	for (int kind = 0; kind < QUEUE_COUNT; kind++)
+		STAILQ_INIT(&inbox->queues[kind].letters);
 	return inbox;
 }
 
@@ -67,8 +67,8 @@ static void consume(struct letters *letters, struct transport *transport)
 
 void inbox_destroy(struct inbox *inbox)
 {
-	for (int kind = 0; kind < LANE_COUNT; kind++)
-		consume(&inbox->lanes[kind].letters, NULL);
+	for (int kind = 0; kind < QUEUE_COUNT; kind++)
+		consume(&inbox->queues[kind].letters, NULL);
 	pthread_mutex_destroy(&inbox->lock);
 	close(inbox->doorbell);
 	free(inbox);
@@ -79,15 +79,15 @@ int inbox_fd(const struct inbox *inbox)
 	return inbox->doorbell;
 }
 
-static enum lane_kind lane_of(const struct mad_packet *packet)
+static enum queue_kind queue_of(const struct mad_packet *packet)
 {
 	const struct umad_hdr *header = (const void *)packet->mad;
 
 	if (header->mgmt_class == UMAD_CLASS_SUBN_ADM)
-		return LANE_SA;
+		return QUEUE_SA;
 	if (packet->expired || header->method & UMAD_METHOD_RESP_MASK)
-		return LANE_REPLIES;
-	return header->method == UMAD_METHOD_TRAP ? LANE_TRAPS : LANE_MANAGERS;
+		return QUEUE_REPLIES;
+	return header->method == UMAD_METHOD_TRAP ? QUEUE_TRAPS : QUEUE_MANAGERS;
 }
 
 static uint32_t load_of(const struct letter *letter)
@@ -109,31 +109,31 @@ static struct letter *letter_create(const struct mad_packet *packet)
 	return letter;
 }
 
-static bool lane_add(struct lane *lane, struct letter *letter)
+static bool queue_add(struct queue *queue, struct letter *letter)
 {
-	uint16_t *host_load = &lane->load_by_lid[letter->packet.address.lid];
+	uint16_t *host_load = &queue->load_by_lid[letter->packet.address.lid];
 	uint32_t load = load_of(letter);
 
-	if (lane->load + load > INBOX_LANE_LIMIT || *host_load + load > INBOX_HOST_LIMIT)
+	if (queue->load + load > INBOX_QUEUE_LIMIT || *host_load + load > INBOX_HOST_LIMIT)
 		return false;
-	lane->load += load;
+	queue->load += load;
 	*host_load += load;
-	STAILQ_INSERT_TAIL(&lane->letters, letter, link);
+	STAILQ_INSERT_TAIL(&queue->letters, letter, link);
 	return true;
 }
 
 /* Moves a turn's worth to 'taken'. Returns whether any are left. */
-static bool lane_take(struct lane *lane, struct letters *taken)
+static bool queue_take(struct queue *queue, struct letters *taken)
 {
-	for (int count = 0; count < TURN && lane->load; count++) {
-		struct letter *letter = STAILQ_FIRST(&lane->letters);
+	for (int count = 0; count < TURN && queue->load; count++) {
+		struct letter *letter = STAILQ_FIRST(&queue->letters);
 
-		STAILQ_REMOVE_HEAD(&lane->letters, link);
+		STAILQ_REMOVE_HEAD(&queue->letters, link);
 		STAILQ_INSERT_TAIL(taken, letter, link);
-		lane->load -= load_of(letter);
-		lane->load_by_lid[letter->packet.address.lid] -= load_of(letter);
+		queue->load -= load_of(letter);
+		queue->load_by_lid[letter->packet.address.lid] -= load_of(letter);
 	}
-	return lane->load;
+	return queue->load;
 }
 
 void inbox_put(struct inbox *inbox, const struct mad_packet *packet)
@@ -141,7 +141,7 @@ void inbox_put(struct inbox *inbox, const struct mad_packet *packet)
 	struct letter *letter = letter_create(packet);
 
 	pthread_mutex_lock(&inbox->lock);
-	if (!lane_add(&inbox->lanes[lane_of(packet)], letter)) {
+	if (!queue_add(&inbox->queues[queue_of(packet)], letter)) {
 		inbox->shed++;
 		free(letter);
 	}
@@ -167,8 +167,8 @@ uint32_t inbox_deliver(struct inbox *inbox, struct transport *transport)
 
 	doorbell_answer(inbox->doorbell);
 	pthread_mutex_lock(&inbox->lock);
-	for (int kind = 0; kind < LANE_COUNT; kind++)
-		more |= lane_take(&inbox->lanes[kind], &taken);
+	for (int kind = 0; kind < QUEUE_COUNT; kind++)
+		more |= queue_take(&inbox->queues[kind], &taken);
 
 	uint32_t shed = inbox->shed;
 

@@ -1,9 +1,9 @@
 /*
  * Received MADs, on their way from the reading threads to the loop.
  *
- * Each kind waits in a bounded lane of its own, and the loop takes a few from every lane in each
+ * Each kind waits in a bounded queue of its own, and the loop takes a few from every queue in each
  * turn. So a flood of SA requests or of traps is shed here, and costs neither a reply to our own
- * SMPs nor an answer to a standby. One host can fill only a small part of a lane.
+ * SMPs nor an answer to a standby. One host can fill only a small part of a queue.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 
 enum {
 	/* Limits are in MADs: a long RMPP message counts as all of its segments. */
-	INBOX_LANE_LIMIT = 16384,
+	INBOX_QUEUE_LIMIT = 16384,
 	INBOX_HOST_LIMIT = 1024,
 	INBOX_MAX_LENGTH = 8192, /* bytes; a longer message is cut, and the SA refuses the rest */
 };

@@ -91,7 +91,8 @@ bool verify_graph(const struct graph *graph, const struct tables *tables, struct
 	check_capacity(graph, verdict);
 	survey_take(&survey, graph, tables, SURVEY_EVERYTHING);
 	verdict->credit_loop = !turns_sort(&survey.turns, NULL, &cycle);
-	/* A forwarding loop shows as a cycle of turns. With no cycle, only dead ends need a look.
+	/*
+	 * A forwarding loop shows as a cycle of turns. With no cycle, only dead ends need a look.
 	 */
 	column_init(&column, graph);
 	for (uint32_t lid = 0; lid < graph->lid_count; lid++)

@@ -208,7 +208,8 @@ static void choose_for_offset(struct chooser *chooser, const struct tree_positio
 
 		chooser->home = positions[i].vertex;
 		chooser->uplink_count = 0;
-		/* Each offset starts from another port, so that a port's LIDs get different paths.
+		/*
+		 * Each offset starts from another port, so that a port's LIDs get different paths.
 		 */
 		for (uint32_t k = 0; k < own->count; k++)
 			choose_down_path(chooser, own->at[(k + offset) % own->count]);

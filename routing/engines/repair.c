@@ -31,7 +31,8 @@ static void choose_rules(struct draft *draft)
 
 	if (draft->engine == ENGINE_HIERARCHICAL) {
 		draft_keep_to_updown(draft, owned);
-		/* Our own earlier order needs no search. Another manager's routes may not fit it.
+		/*
+		 * Our own earlier order needs no search. Another manager's routes may not fit it.
 		 */
 		if (draft->precedent.updown)
 			return;

@@ -55,7 +55,8 @@ void column_follow(struct column *column)
 			hops[v] = v == column->home ? 0 : HOPS_LOST;
 			*order++ = v;
 		}
-		/* Back along the walk, each is a hop farther, or is lost or loops as the next does.
+		/*
+		 * Back along the walk, each is a hop farther, or is lost or loops as the next does.
 		 */
 		for (uint32_t rest = hops[v]; length--;) {
 			if (rest < HOPS_LOOP)

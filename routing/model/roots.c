@@ -149,7 +149,8 @@ static bool is_omitted_top(const struct roots_review *review, const struct level
 		return false;
 	if (review->found->of[v])
 		return true;
-	/* Like a root, it is cabled to most of the switches just under the roots, and to no other.
+	/*
+	 * Like a root, it is cabled to most of the switches just under the roots, and to no other.
 	 */
 	if (rooted->of[v] + 2 != rooted->top || count.beside)
 		return false;

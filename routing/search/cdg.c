@@ -111,7 +111,8 @@ bool cdg_admit(struct cdg *cdg, uint32_t in, uint32_t out)
 		return true;
 	if (!cdg_may_admit(cdg, in, out))
 		return false;
-	/* A turn that leads backward closes a cycle, or else the order can be changed to suit it.
+	/*
+	 * A turn that leads backward closes a cycle, or else the order can be changed to suit it.
 	 */
 	if (cdg->place[in] >= cdg->place[out]) {
 		if (leads_to(cdg, out, in)) {

@@ -112,7 +112,8 @@ static void sift(struct ranking *ranking, uint32_t c)
 	if (!count)
 		return;
 
-	/* Pass the ties from the lowest up, and note after how many the sum of gains is greatest.
+	/*
+	 * Pass the ties from the lowest up, and note after how many the sum of gains is greatest.
 	 */
 	qsort(ties, count, sizeof(*ties), compare_ties);
 	for (uint32_t i = 0; i < count; i++) {

@@ -133,8 +133,10 @@ void updown_turns(const struct updown *updown, struct turns *turns)
 		graph_foreach_channel(c, graph, v) {
 			const struct graph_channel *in = &graph->channels[graph->channels[c].back];
 
-			/* A packet that came up may go on any way. One that came down must keep
-			 * going down. */
+			/*
+			 * A packet that came up may go on any way. One that came down must keep
+			 * going down.
+			 */
 			if (in->from != v)
 				memcpy(turns_from(turns, graph->channels[c].back),
 				       updown_is_up(updown, in) ? any : down,

@@ -94,7 +94,7 @@ static void agree_link(struct observations *observations, uint32_t port)
 
 	if (peer != NONE && !is_fresh(core, peer))
 		return;
-	if (subnet_agree_link(observations->subnet, port, config->max_mtu, config->max_lanes))
+	if (subnet_agree_link(observations->subnet, port, config->max_mtu, config->max_vls))
 		agenda_request_round(core->agenda);
 	clear_fault_unless_locked(observations, port);
 	if (peer == NONE)
@@ -110,7 +110,7 @@ void observe_new_limits(struct observations *observations)
 	for (uint32_t port = 0; port < port_count(core); port++)
 		if (is_attached(core, port) && is_fresh(core, port))
 			subnet_agree_link(observations->subnet, port, core->config->max_mtu,
-					  core->config->max_lanes);
+					  core->config->max_vls);
 }
 
 void observe_from_peer(struct observations *observations, uint32_t port)

@@ -11,7 +11,8 @@ void observations_destroy(struct observations *observations);
 void observe_port(struct observations *observations, const struct mad_request *request,
 		  const uint8_t *info);
 
-/* For a port that cannot be read: the two ends of a running link agree on all that routing needs.
+/*
+ * For a port that cannot be read: the two ends of a running link agree on all that routing needs.
  */
 void observe_from_peer(struct observations *observations, uint32_t port);
 

@@ -19,7 +19,8 @@ struct switch_wishes {
 	uint8_t suspected; /* options left out of the next Set, to see whether it is then taken */
 	uint8_t needless;  /* options that it refused, and works as well without */
 
-	/* Options that it acknowledged but did not keep, and these values, which are not repeated.
+	/*
+	 * Options that it acknowledged but did not keep, and these values, which are not repeated.
 	 */
 	uint8_t ignored;
 	uint8_t ignored_lifetime;

@@ -3,6 +3,8 @@
 #include "sm/discovery/port_faults.h"
 #include "sm/discovery/port_reader.h"
 #include "sm/discovery/switches.h"
+#include "sm/election/doubt.h"
+#include "sm/election/heartbeat.h"
 #include "sm/election/ranking.h"
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/journal.h"
@@ -12,9 +14,6 @@
 enum {
 	TICKS_PER_SLOW_POLL = 4,
 	HANDOVER_ATTEMPTS = 3,
-	MAX_STALL_DOUBLINGS = 4,
-	MAX_DOUBT_DOUBLINGS = 10,
-	DOUBTS_WITHOUT_DELAY = 2,
 };
 
 #define TICK (250 * MSEC)
@@ -22,8 +21,6 @@ enum {
 #define FOLLOW_GRACE SECOND	   /* for the one we follow to become master */
 #define STANDBY_GRACE (3 * SECOND) /* for a better standby to notice that there is none */
 #define HANDOVER_BACK_OFF MINUTE
-#define SHORTEST_STALL (3 * SECOND)
-#define DOUBT_MEMORY HOUR
 
 enum election_state {
 	ELECTION_STARTING,
@@ -52,19 +49,15 @@ struct election {
 	struct map given_up;
 
 	struct timer tick;
-	usec_t ticked_at;
 	uint32_t ticks;
-	unsigned stalls; /* since we last converged */
+	struct heartbeat heartbeat;
 
 	/* News from discovery, which waits for a review. */
-	const char *doubt; /* NULL if there is none */
-	usec_t doubted_at; /* when one was last acted on */
-	unsigned doubts;   /* close together */
+	struct doubt doubt;
 	bool own_port_failed;
 	bool own_port_logged;
 
 	bool has_been_master;
-	bool has_met_others;
 	bool saw_master_die; /* so the election need not be cautious */
 
 	/* As standby. */
@@ -136,47 +129,16 @@ static bool beats_us(const struct election *election, const struct sm_peer *peer
 	return peer_beats(peer, election->core->config->priority, election->guid);
 }
 
-/*
- * If we are stopped for long after a tick, a standby may give up on us. Work under way goes stale
- * much sooner: a part of the fabric may have split off, and come back with other tables.
- */
-static struct write_lease lease_from_last_tick(const struct election *election)
-{
-	usec_t shortest = SHORTEST_STALL << election->stalls;
-	usec_t longest = MAX(election->core->config->busy_master_timeout / 2, shortest);
-
-	return (struct write_lease){
-		.until = election->ticked_at + longest,
-		.until_while_busy =
-			election->ticked_at + (election->has_met_others ? shortest : longest),
-	};
-}
-
-static bool has_stalled(const struct election *election)
-{
-	struct write_lease lease = lease_from_last_tick(election);
-	bool busy = agenda_is_busy(election->core->agenda);
-
-	return core_now(election->core) >= (busy ? lease.until_while_busy : lease.until);
-}
-
-/* Twin switches can raise doubts without end, and the subnet must be managed between them. */
-static bool doubt_is_due(const struct election *election)
-{
-	if (!election->doubt)
-		return false;
-	return election->doubts < DOUBTS_WITHOUT_DELAY ||
-	       since(election, election->doubted_at) >= SECOND << election->doubts;
-}
-
 static void publish_role(struct election *election)
 {
+	const struct core *core = election->core;
 	struct write_lease lease = { 0 };
+	bool is_sure =
+		!election->own_port_failed && !doubt_is_due(&election->doubt, core_now(core));
 
-	if (election->state == ELECTION_MASTER && !election->own_port_failed &&
-	    !doubt_is_due(election))
-		lease = lease_from_last_tick(election);
-	role_set(election->core->role, sm_state_of(election->state), lease);
+	if (election->state == ELECTION_MASTER && is_sure)
+		lease = heartbeat_lease(&election->heartbeat, core);
+	role_set(core->role, sm_state_of(election->state), lease);
 }
 
 static void change_state(struct election *election, enum election_state next)
@@ -195,7 +157,7 @@ static void change_state(struct election *election, enum election_state next)
 	election->state = next;
 	election->entered_at = core_now(core);
 	if (!keeps_role && !wins) {
-		election->doubt = NULL;
+		doubt_dismiss(&election->doubt);
 		election->own_port_failed = false;
 	}
 	if (next == ELECTION_DISCOVERING) {
@@ -468,15 +430,14 @@ static void watch_others(struct election *election)
 
 static void act_on_doubt(struct election *election)
 {
-	election->doubted_at = core_now(election->core);
-	if (election->doubts < MAX_DOUBT_DOUBLINGS)
-		election->doubts++;
+	const char *reason = doubt_act(&election->doubt, core_now(election->core));
+
 	if (!is_master(election)) {
 		change_state(election, ELECTION_DISCOVERING);
 		return;
 	}
 	journal_log(election->core->journal, LOG_WARNING, "%s; reading the whole subnet again",
-		    election->doubt);
+		    reason);
 	election_start_afresh(election);
 }
 
@@ -496,13 +457,13 @@ void election_review(struct election *election)
 
 	if (own_port(core) != NONE)
 		election->guid = port_at(core, own_port(core))->guid;
-	if (peers_met_any(election->peers) && !election->has_met_others) {
-		election->has_met_others = true;
+	if (peers_met_any(election->peers) && !election->heartbeat.has_met_others) {
+		heartbeat_note_others(&election->heartbeat);
 		publish_role(election);
 	}
 	if (election->own_port_failed)
 		change_state(election, ELECTION_WAITING);
-	else if (doubt_is_due(election))
+	else if (doubt_is_due(&election->doubt, core_now(core)))
 		act_on_doubt(election);
 
 	switch (election->state) {
@@ -519,7 +480,7 @@ void election_review(struct election *election)
 		break;
 	case ELECTION_MASTER:
 	case ELECTION_CONTESTED:
-		if (!has_stalled(election))
+		if (!heartbeat_has_stalled(&election->heartbeat, core))
 			watch_others(election);
 		break;
 	case ELECTION_RETIRED:
@@ -536,9 +497,7 @@ void election_note_misled(struct election *election, const char *reason)
 {
 	if (!is_master(election) && !is_candidate(election))
 		return;
-	if (since(election, election->doubted_at) > DOUBT_MEMORY)
-		election->doubts = 0;
-	election->doubt = reason;
+	doubt_raise(&election->doubt, reason, core_now(election->core));
 	publish_role(election);
 	agenda_wake(election->core->agenda);
 }
@@ -585,20 +544,18 @@ static void tick(struct timer *timer)
 {
 	struct election *election = container_of(timer, struct election, tick);
 	const struct core *core = election->core;
-	bool stalled = is_master(election) && has_stalled(election);
+	bool stalled = is_master(election) && heartbeat_has_stalled(&election->heartbeat, core);
 
 	if (stalled) {
 		journal_log(core->journal, LOG_WARNING,
 			    "we were stopped for %s; checking who is master",
-			    text_duration(since(election, election->ticked_at)).text);
-		/* On a host that is merely overloaded, starting over would stall again. */
-		if (election->stalls < MAX_STALL_DOUBLINGS)
-			election->stalls++;
+			    text_duration(since(election, election->heartbeat.beat_at)).text);
+		heartbeat_note_stall(&election->heartbeat);
 	} else if (election->state == ELECTION_MASTER && !agenda_is_busy(core->agenda)) {
-		election->stalls = 0;
+		heartbeat_note_converged(&election->heartbeat);
 	}
 	election->ticks++;
-	election->ticked_at = core_now(core);
+	heartbeat_beat(&election->heartbeat, core);
 	env_timer_start(core->env, timer, TICK);
 	if (stalled || election->state == ELECTION_STARTING)
 		change_state(election, ELECTION_DISCOVERING);
@@ -621,7 +578,7 @@ static void accept_handover(struct election *election, const uint8_t *sender)
 		    name.text);
 	election->previous_master = guid;
 	election->previous_activity = activity;
-	election->ticked_at = core_now(election->core);
+	heartbeat_beat(&election->heartbeat, election->core);
 	election_start_afresh(election);
 }
 

@@ -1,5 +1,4 @@
-/* What the other managers mean for us: whom to follow, whom to beware of, and who may succeed us.
- */
+/* What the other managers mean for us: whom to follow or beware of, and who may succeed us. */
 #pragma once
 
 #include "sm/election/peers.h"

@@ -98,7 +98,8 @@ static void report_miscabled(const struct comparison *comparison, uint32_t port,
 
 	finding->expected = place_of(comparison->saved, expected);
 
-	/* If the node that is there has taken the expected one's name, that is the thing to show.
+	/*
+	 * If the node that is there has taken the expected one's name, that is the thing to show.
 	 */
 	if (strcmp(finding->expected.description, finding->peer.description) != 0)
 		place_rename(&finding->expected, comparison->live);

@@ -498,8 +498,10 @@ static void block_audited(struct mad_client *client, const struct mad_request *r
 		journal_event(lft->core->journal, LOG_WARNING,
 			      "drift: the forwarding table of %s has changed",
 			      node_name(lft->core, node).text);
-		/* What changed one table may have changed others, and the order of writes needs
-		 * all. */
+		/*
+		 * What changed one table may have changed others, and the order of writes needs
+		 * all.
+		 */
 		vec_foreach(each, &live_fabric(lft->core)->switches)
 			lft_distrust(lft, *each);
 		agenda_abandon_round(lft->core->agenda);

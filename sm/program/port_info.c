@@ -64,7 +64,7 @@ static void apply_link(struct port_info *port_info, const struct config *config,
 		apply_agreed(core, port, info, IB_PORT_NEIGHBOR_MTU_F, IB_PORT_MTU_CAP_F,
 			     link->mtu);
 		apply_agreed(core, port, info, IB_PORT_OPER_VLS_F, IB_PORT_VL_CAP_F,
-			     lanes_code(link->lanes));
+			     vls_code(link->vls));
 	}
 	wire_set(info, IB_PORT_VL_HIGH_LIMIT_F, plan->tables.high_limit);
 	if (is_port0(core, port))

@@ -33,6 +33,7 @@ struct mad_request port_info_set_request(const struct core *core, uint32_t port,
 bool port_info_took_effect(const struct core *core, const struct mad_request *request,
 			   const uint8_t *info);
 
-/* Sends a port whose M_Key we do not know a Set, which starts its lease. 'info' is what it showed.
+/*
+ * Sends a port whose M_Key we do not know a Set, which starts its lease. 'info' is what it showed.
  */
 void port_info_start_lease(struct port_info *port_info, uint32_t port, const uint8_t *info);

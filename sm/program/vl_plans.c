@@ -33,12 +33,12 @@ const struct vl_plan *vl_plans_for(struct vl_plans *plans, const struct config *
 			return known;
 
 	struct vl_plan *plan = vec_add(&plans->compiled);
-	struct lane_tables *tables = &plan->tables;
+	struct vl_tables *tables = &plan->tables;
 	struct error warning = { "" };
 
 	plan->config = config;
 	plan->shape = shape;
-	lanes_compile(config->qos, &shape, tables, &warning);
+	vls_compile(config->qos, &shape, tables, &warning);
 	plain_fill(&shape, tables);
 	plan->sl2vl_hash = hash_bytes(tables->sl2vl, sizeof(tables->sl2vl));
 	plan->low_hash = hash_bytes(tables->low, sizeof(tables->low));

@@ -6,7 +6,7 @@
 struct vl_plan {
 	const struct config *config;
 	struct port_shape shape;
-	struct lane_tables tables; /* a table that the policy leaves out is the plain one */
+	struct vl_tables tables; /* a table that the policy leaves out is the plain one */
 	uint32_t sl2vl_hash, low_hash, high_hash;
 };
 

@@ -90,7 +90,7 @@ static bool is_ours_to_write(const struct vl_table *table, const struct vl_plan 
 /* A switch has a row for each pair of ports. We write every input, so that hot-plugs need none. */
 static unsigned sl2vl_rows(const struct core *core, uint32_t port, const struct port_shape *shape)
 {
-	bool must_map = shape->role == ROLE_SWITCH_PORT && shape->lanes > 1;
+	bool must_map = shape->role == ROLE_SWITCH_PORT && shape->vls > 1;
 
 	if (!must_map && !(subnet_capabilities(core->subnet, port) & CAP_SL_MAPPING))
 		return 0;
@@ -110,7 +110,7 @@ static unsigned parts_of(const struct vl_table *table, uint32_t port, const stru
 		return 0;
 	if (table->is_sl2vl)
 		return sl2vl_rows(table->core, port, shape);
-	if (shape->lanes == 1)
+	if (shape->vls == 1)
 		return 0;
 	return low_blocks(shape) + DIV_ROUND_UP(shape->high_capacity, ENTRIES_PER_BLOCK);
 }

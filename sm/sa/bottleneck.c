@@ -38,7 +38,7 @@ enum {
 
 struct bottlenecks {
 	uint8_t rates[MAX_LINK_WIDTH + 1][SPEED_XDR + 1]; /* the code of each link rate */
-	uint16_t dropped_levels[ROLE_COUNT][MAX_DATA_LANES + 1];
+	uint16_t dropped_levels[ROLE_COUNT][MAX_DATA_VLS + 1];
 	VEC(struct lid_bottleneck) by_lid; /* empty when it has to be worked out again */
 	uint32_t followed;		   /* paths since it was emptied */
 };
@@ -61,19 +61,19 @@ void bottleneck_configure(struct sa *sa)
 			sa->bottlenecks->rates[width][speed] = rate_code_of_nominal(
 				link_rate_nominal((struct link_rate){ width, speed }));
 	for (unsigned role = 0; role < ROLE_COUNT; role++) {
-		for (unsigned lanes = 0; lanes <= MAX_DATA_LANES; lanes++) {
-			struct port_shape shape = { role, lanes, MAX_ARBITRATION_ENTRIES,
+		for (unsigned vls = 0; vls <= MAX_DATA_VLS; vls++) {
+			struct port_shape shape = { role, vls, MAX_ARBITRATION_ENTRIES,
 						    MAX_ARBITRATION_ENTRIES, MTU_4096 };
-			uint16_t *dropped = &sa->bottlenecks->dropped_levels[role][lanes];
-			struct lane_tables tables;
+			uint16_t *dropped = &sa->bottlenecks->dropped_levels[role][vls];
+			struct vl_tables tables;
 			struct error warning;
 
 			*dropped = 0;
-			if (lanes != lanes_of_code(lanes_code(lanes)))
+			if (vls != vls_of_code(vls_code(vls)))
 				continue;
-			lanes_compile(sa->sm->config->qos, &shape, &tables, &warning);
+			vls_compile(sa->sm->config->qos, &shape, &tables, &warning);
 			for (unsigned sl = 0; tables.has_sl2vl && sl < SL_COUNT; sl++)
-				*dropped |= (tables.sl2vl[sl] == DROP_LANE) << sl;
+				*dropped |= (tables.sl2vl[sl] == DROP_VL) << sl;
 		}
 	}
 	bottleneck_forget(sa);
@@ -122,7 +122,7 @@ static struct bottleneck of_port(const struct sa *sa, uint32_t index)
 				   ? sa->bottlenecks->rates[port->rate.width][port->rate.speed]
 				   : bottleneck_port_rate(subnet, index);
 		own.dropped_levels =
-			sa->bottlenecks->dropped_levels[role][MIN(port->lanes, MAX_DATA_LANES)];
+			sa->bottlenecks->dropped_levels[role][MIN(port->vls, MAX_DATA_VLS)];
 	}
 	return own;
 }
@@ -222,7 +222,7 @@ static void survey(struct sa *sa)
 static bool hosts_are_narrowest(struct sa *sa, uint32_t source, uint16_t slid, uint32_t destination,
 				uint16_t dlid, struct bottleneck *least)
 {
-	/* Until then, links are still being given their MTUs and lanes. */
+	/* Until then, links are still being given their MTUs and VLs. */
 	if (!trees_are_routed(sa->sm->trees) || source == destination)
 		return false;
 	/* A survey pays only once following routes has cost as much. */

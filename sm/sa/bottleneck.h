@@ -7,19 +7,19 @@
  */
 #pragma once
 
-#include "qos/lanes.h"
+#include "qos/vls.h"
 #include "sm/sa/sa.h"
 
 /* The least of what some ports can carry. */
 struct bottleneck {
 	uint8_t mtu;		 /* enum mtu_code */
 	uint8_t rate;		 /* the SA's code */
-	uint16_t dropped_levels; /* a bit for each SL that an SL2VL table maps to lane 15 */
+	uint16_t dropped_levels; /* a bit for each SL that an SL2VL table maps to VL15 */
 };
 
 struct bottlenecks *bottlenecks_create(void);
 
-/* At the start, and when the lane policy may have changed. */
+/* At the start, and when the VL policy may have changed. */
 void bottleneck_configure(struct sa *sa);
 
 /* The routes or the links may have changed. */

@@ -167,7 +167,7 @@ static enum verdict describe_arbitration(const struct subnet *subnet, struct can
 
 	bool has_table = !subnet_is_base_port0(subnet, port) &&
 			 capacity > block % 2 * ARBITRATION_ENTRIES_PER_BLOCK &&
-			 lanes_of_code(subnet_port_field(subnet, port, IB_PORT_VL_CAP_F)) > 1;
+			 vls_of_code(subnet_port_field(subnet, port, IB_PORT_VL_CAP_F)) > 1;
 
 	candidate->port_field = 2;
 	candidate->record[2] = subnet->fabric.ports.at[port].number;

@@ -192,7 +192,7 @@ struct port_shape subnet_port_shape(const struct subnet *subnet, uint32_t port)
 
 	return (struct port_shape){
 		.role = subnet_port_role(subnet, port),
-		.lanes = MAX(p->lanes, 1),
+		.vls = MAX(p->vls, 1),
 		.high_capacity = MIN(high, MAX_ARBITRATION_ENTRIES),
 		.low_capacity = MIN(low, MAX_ARBITRATION_ENTRIES),
 		.mtu = p->mtu,
@@ -215,22 +215,22 @@ bool subnet_agree_link(struct subnet *subnet, uint32_t port, unsigned max_mtu, u
 {
 	struct port *ports = subnet->fabric.ports.at, before = ports[port];
 	uint32_t ends[] = { port, before.peer == NONE ? port : before.peer };
-	unsigned mtu = max_mtu, lanes = lanes_code(max_vls);
+	unsigned mtu = max_mtu, vls = vls_code(max_vls);
 	bool active = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
 		unsigned end_mtu =
 			allowed(subnet, ends[i], IB_PORT_MTU_CAP_F, IB_PORT_NEIGHBOR_MTU_F);
-		unsigned end_lanes = allowed(subnet, ends[i], IB_PORT_VL_CAP_F, IB_PORT_OPER_VLS_F);
+		unsigned end_vls = allowed(subnet, ends[i], IB_PORT_VL_CAP_F, IB_PORT_OPER_VLS_F);
 
 		mtu = MIN(mtu, end_mtu);
-		lanes = MIN(lanes, end_lanes);
+		vls = MIN(vls, end_vls);
 		active |= subnet_link_state(subnet, ends[i]) == LINK_ACTIVE;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
 		ports[ends[i]].mtu = mtu;
-		ports[ends[i]].lanes = lanes_of_code(lanes);
+		ports[ends[i]].vls = vls_of_code(vls);
 	}
 	fabric_set_active(&subnet->fabric, port, active);
-	return ports[port].mtu != before.mtu || ports[port].lanes != before.lanes;
+	return ports[port].mtu != before.mtu || ports[port].vls != before.vls;
 }

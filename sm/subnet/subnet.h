@@ -6,7 +6,7 @@
 
 #include "fabric/fabric.h"
 #include "mad/wire.h"
-#include "qos/lanes.h"
+#include "qos/vls.h"
 
 enum port_knowledge {
 	PORT_UNREAD,

@@ -35,18 +35,18 @@ bool fuzz_seed(unsigned number, struct buffer *input)
 	return number < ARRAY_SIZE(seeds);
 }
 
-static void compile_lanes(const struct qos_policy *policy, size_t variety)
+static void compile_vls(const struct qos_policy *policy, size_t variety)
 {
-	struct port_shape shape = { variety % ROLE_COUNT, lanes_of_code(variety % 5 + 1),
-				    variety % 3, variety % 11, MTU_4096 };
+	struct port_shape shape = { variety % ROLE_COUNT, vls_of_code(variety % 5 + 1), variety % 3,
+				    variety % 11, MTU_4096 };
 	struct class_share *shares;
-	struct lane_tables tables;
+	struct vl_tables tables;
 	struct error warning;
 
-	lanes_compile(policy, &shape, &tables, &warning);
+	vls_compile(policy, &shape, &tables, &warning);
 	for (unsigned sl = 0; sl < SL_COUNT; sl++)
-		assert(tables.sl2vl[sl] < shape.lanes || tables.sl2vl[sl] == DROP_LANE);
-	lanes_class_shares(policy, &shape, &shares);
+		assert(tables.sl2vl[sl] < shape.vls || tables.sl2vl[sl] == DROP_VL);
+	vls_class_shares(policy, &shape, &shares);
 	free(shares);
 }
 
@@ -81,7 +81,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct config *config = config_parse(text, "f", &error);
 
 	if (config) {
-		compile_lanes(config->qos, size);
+		compile_vls(config->qos, size);
 		apply_to_host(config);
 		config_free(config_copy(config));
 	} else {

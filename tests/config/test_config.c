@@ -15,7 +15,7 @@ static void an_empty_file_gives_the_defaults(UNUSED void **state)
 	assert_true(config->priority == 0 && config->log_level == LOG_INFO);
 	assert_true(config->sweep_interval == 10 * SECOND && config->audit_interval == 10 * MINUTE);
 	assert_true(config->prefix == 0xfe80000000000000 && config->lmc == 0);
-	assert_true(config->max_mtu == MTU_4096 && config->max_lanes == 15);
+	assert_true(config->max_mtu == MTU_4096 && config->max_vls == 15);
 	assert_true(config->subnet_timeout == 18 && config->switch_lifetime == 18);
 	assert_true(config->head_of_queue_lifetime == 18 &&
 		    config->host_head_of_queue_lifetime == 16);

@@ -2,7 +2,7 @@
 #include <ctype.h>
 
 #include "config/options.h"
-#include "qos/lanes.h"
+#include "qos/vls.h"
 #include "tests/support/config_fixture.h"
 #include "util/file.h"
 
@@ -108,10 +108,10 @@ static void the_example_policies_are_met_on_a_common_port(UNUSED void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		char *text = read_source(names[i]);
 		struct config *config = parsed(text);
-		struct lane_tables tables;
+		struct vl_tables tables;
 		struct error warning;
 
-		lanes_compile(config->qos, &shape, &tables, &warning);
+		vls_compile(config->qos, &shape, &tables, &warning);
 		assert_true(tables.has_arbitration);
 		assert_string_equal(warning.text, "");
 		config_free(config);

@@ -391,7 +391,7 @@ static void floods_are_shed_and_delay_no_smp(UNUSED void **state)
 {
 	enum {
 		EXCESS = 100,
-		FLOOD = INBOX_LANE_LIMIT + EXCESS,
+		FLOOD = INBOX_QUEUE_LIMIT + EXCESS,
 		HOSTS = 500
 	};
 	struct fake_port *port = open_plain_port();
@@ -414,11 +414,11 @@ static void one_host_cannot_crowd_out_another(UNUSED void **state)
 {
 	struct fake_port *port = open_plain_port();
 
-	for (int i = 0; i < INBOX_LANE_LIMIT; i++)
+	for (int i = 0; i < INBOX_QUEUE_LIMIT; i++)
 		arrive(port, 1, SA, UMAD_METHOD_GET);
 	arrive(port, 2, SA, UMAD_METHOD_GET);
 	fake_wait_until_read(port);
-	deliver_until(INBOX_LANE_LIMIT + 1);
+	deliver_until(INBOX_QUEUE_LIMIT + 1);
 	assert_true(was_received(2));
 	assert_int_equal(received.count, INBOX_HOST_LIMIT + 1);
 }

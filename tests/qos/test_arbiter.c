@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "qos/lanes.h"
+#include "qos/vls.h"
 #include "tests/support/config_fixture.h"
 #include "util/buffer.h"
 #include "util/hash.h"
@@ -32,14 +32,14 @@ static struct cursor cursor_on(const struct arbitration_entry *table, unsigned s
 	return (struct cursor){ table, size, 0, table[0].weight };
 }
 
-static int next_lane(struct cursor *cursor, const bool *busy, int packet_bytes)
+static int next_vl(struct cursor *cursor, const bool *busy, int packet_bytes)
 {
 	for (unsigned tried = 0; cursor->size && tried <= cursor->size; tried++) {
-		int lane = cursor->table[cursor->at].lane;
+		int vl = cursor->table[cursor->at].vl;
 
-		if (cursor->weight > 0 && busy[lane]) {
+		if (cursor->weight > 0 && busy[vl]) {
 			cursor->weight -= (packet_bytes + 63) / 64;
-			return lane;
+			return vl;
 		}
 		cursor->at = (cursor->at + 1) % cursor->size;
 		cursor->weight = cursor->table[cursor->at].weight;
@@ -48,7 +48,7 @@ static int next_lane(struct cursor *cursor, const bool *busy, int packet_bytes)
 }
 
 /* Every SL in the mask always has a packet waiting. Gives the percentage that each one sends. */
-static void run_arbiter(const struct lane_tables *tables, const struct port_shape *shape,
+static void run_arbiter(const struct vl_tables *tables, const struct port_shape *shape,
 			unsigned sls, int payload, double percent[SL_COUNT])
 {
 	struct cursor high = cursor_on(tables->high, shape->high_capacity);
@@ -63,20 +63,20 @@ static void run_arbiter(const struct lane_tables *tables, const struct port_shap
 	}
 	for (unsigned i = 0; i < PACKETS; i++) {
 		bool must_yield = high_bytes_left < 0 && tables->high_limit != 255;
-		int lane = must_yield ? -1 : next_lane(&high, busy, bytes);
+		int vl = must_yield ? -1 : next_vl(&high, busy, bytes);
 
 		high_bytes_left -= bytes;
-		if (lane < 0) {
-			lane = shape->lanes == 1 ? 0 : next_lane(&low, busy, bytes);
+		if (vl < 0) {
+			vl = shape->vls == 1 ? 0 : next_vl(&low, busy, bytes);
 			high_bytes_left = tables->high_limit * 4096;
 		}
-		if (lane >= 0)
-			sent[lane]++;
+		if (vl >= 0)
+			sent[vl]++;
 	}
 	for (unsigned sl = 0; sl < SL_COUNT; sl++) {
-		unsigned lane = tables->sl2vl[sl];
+		unsigned vl = tables->sl2vl[sl];
 
-		percent[sl] = sls >> sl & 1 ? 100.0 * sent[lane] / PACKETS / sharers[lane] : 0;
+		percent[sl] = sls >> sl & 1 ? 100.0 * sent[vl] / PACKETS / sharers[vl] : 0;
 	}
 }
 
@@ -130,7 +130,7 @@ static struct arbiter_policy random_policy(struct rng *rng, unsigned classes, bo
 	return policy;
 }
 
-static double worst_miss(const struct arbiter_policy *policy, const struct lane_tables *tables,
+static double worst_miss(const struct arbiter_policy *policy, const struct vl_tables *tables,
 			 const struct port_shape *shape)
 {
 	double percent[SL_COUNT], worst = 0;
@@ -158,10 +158,10 @@ static struct arbiter_survey survey(unsigned policies, unsigned classes, uint8_t
 
 	for (unsigned i = 0; i < policies; i++) {
 		struct arbiter_policy policy = random_policy(&rng, classes, i % 2);
-		struct lane_tables tables;
+		struct vl_tables tables;
 		struct error warning;
 
-		lanes_compile(policy.config->qos, &shape, &tables, &warning);
+		vls_compile(policy.config->qos, &shape, &tables, &warning);
 
 		double miss = worst_miss(&policy, &tables, &shape);
 
@@ -193,8 +193,8 @@ static void weights_in_proportion_to_shares_fail_the_model(UNUSED void **state)
 {
 	struct port_shape shape = { ROLE_SWITCH_PORT, 4, 8, 8, MTU_4096 };
 	struct arbiter_policy policy = { .shared_sls = 7, .wanted = { 60, 30, 10 } };
-	struct lane_tables naive = { .sl2vl = { 0, 1, 2 },
-				     .low = { { 0, 60 }, { 1, 30 }, { 2, 10 } } };
+	struct vl_tables naive = { .sl2vl = { 0, 1, 2 },
+				   .low = { { 0, 60 }, { 1, 30 }, { 2, 10 } } };
 
 	assert_true(worst_miss(&policy, &naive, &shape) > 20);
 }
@@ -204,11 +204,11 @@ static void strict_traffic_goes_first_but_starves_nothing(UNUSED void **state)
 	struct rng rng = { 1 };
 	struct arbiter_policy policy = random_policy(&rng, 3, true);
 	struct port_shape shape = { ROLE_ADAPTER, 4, 8, 8, MTU_4096 };
-	struct lane_tables tables;
+	struct vl_tables tables;
 	struct error warning;
 	double percent[SL_COUNT];
 
-	lanes_compile(policy.config->qos, &shape, &tables, &warning);
+	vls_compile(policy.config->qos, &shape, &tables, &warning);
 	for (int payload = 2048; payload <= 4096; payload *= 2) {
 		run_arbiter(&tables, &shape, policy.shared_sls | policy.strict_sls, payload,
 			    percent);
@@ -226,19 +226,19 @@ static void no_sl_starves_on_any_port(UNUSED void **state)
 
 	for (unsigned i = 0; i < 400; i++) {
 		struct arbiter_policy policy = random_policy(&rng, 1 + rng_below(&rng, 15), i % 2);
-		struct port_shape shape = { ROLE_ADAPTER, lanes_of_code(1 + i % 5),
+		struct port_shape shape = { ROLE_ADAPTER, vls_of_code(1 + i % 5),
 					    rng_below(&rng, 4), 1 + rng_below(&rng, 12), MTU_4096 };
-		struct lane_tables tables;
+		struct vl_tables tables;
 		struct error warning;
 		double percent[SL_COUNT];
 
-		lanes_compile(policy.config->qos, &shape, &tables, &warning);
+		vls_compile(policy.config->qos, &shape, &tables, &warning);
 		run_arbiter(&tables, &shape, UINT16_MAX, 4096, percent);
 		for (unsigned sl = 0; sl < SL_COUNT; sl++) {
-			assert_true(tables.sl2vl[sl] < shape.lanes);
+			assert_true(tables.sl2vl[sl] < shape.vls);
 			assert_true(percent[sl] > 0);
 		}
-		if (__builtin_popcount(policy.shared_sls | policy.strict_sls) > shape.lanes)
+		if (__builtin_popcount(policy.shared_sls | policy.strict_sls) > shape.vls)
 			assert_true(*warning.text);
 		config_free(policy.config);
 	}
@@ -250,15 +250,14 @@ static void reported_shares_agree_with_the_model(UNUSED void **state)
 
 	for (unsigned i = 0; i < 100; i++) {
 		struct arbiter_policy policy = random_policy(&rng, 1 + rng_below(&rng, 6), i % 2);
-		struct port_shape shape = { ROLE_ADAPTER, lanes_of_code(1 + i % 5), 8, 8,
-					    MTU_4096 };
+		struct port_shape shape = { ROLE_ADAPTER, vls_of_code(1 + i % 5), 8, 8, MTU_4096 };
 		struct class_share *shares;
-		struct lane_tables tables;
+		struct vl_tables tables;
 		struct error warning;
 		double percent[SL_COUNT];
-		unsigned count = lanes_class_shares(policy.config->qos, &shape, &shares);
+		unsigned count = vls_class_shares(policy.config->qos, &shape, &shares);
 
-		lanes_compile(policy.config->qos, &shape, &tables, &warning);
+		vls_compile(policy.config->qos, &shape, &tables, &warning);
 		run_arbiter(&tables, &shape, policy.shared_sls | policy.strict_sls, 4096, percent);
 		assert_int_equal(count, __builtin_popcount(policy.shared_sls | policy.strict_sls));
 		for (unsigned c = 0; c < count; c++) {

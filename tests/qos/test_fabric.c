@@ -1,4 +1,4 @@
-/* Partitions and lane tables as the manager leaves them on the lab's ports. */
+/* Partitions and VL tables as the manager leaves them on the lab's ports. */
 #include <infiniband/umad_sm.h>
 
 #include "tests/support/config_fixture.h"
@@ -182,7 +182,7 @@ static void each_port_gets_tables_that_fit_it(void **state)
 	struct lab *lab = scene->bed->lab;
 	uint8_t data[LAB_SMP_DATA_SIZE];
 
-	lab->nodes[lab->fabric.ports.at[scene->member].node].hardware.lanes = lanes_code(2);
+	lab->nodes[lab->fabric.ports.at[scene->member].node].hardware.vls = vls_code(2);
 	reload(scene, "[class a]\nsl = 1\nshare = 50%\n", "[class b]\nsl = 2\npriority = strict\n");
 	assert_int_equal(lab_read(lab, scene->outsider, UMAD_SM_ATTR_SLVL_TABLE, 0, data), 0);
 	assert_memory_equal(data, "\x01\x20\0\0\0\0\0\0", 8);

@@ -1,4 +1,4 @@
-/* From the text of a policy to lane tables, P_Key tables, classes and standing groups. */
+/* From the text of a policy to VL tables, P_Key tables, classes and standing groups. */
 #include <stdio.h>
 
 #include "qos/advice.h"
@@ -46,18 +46,18 @@ static void print_entries(struct buffer *out, const char *name,
 	buffer_puts(out, name);
 	for (unsigned i = 0; i < MAX_ARBITRATION_ENTRIES; i++)
 		if (table[i].weight)
-			buffer_printf(out, " %u:%u", table[i].lane, table[i].weight);
+			buffer_printf(out, " %u:%u", table[i].vl, table[i].weight);
 }
 
-static void assert_lanes(const char *text, struct port_shape shape, const char *expected,
-			 const char *warned)
+static void assert_vls(const char *text, struct port_shape shape, const char *expected,
+		       const char *warned)
 {
 	struct config *config = parsed(text);
 	struct buffer out = { 0 };
-	struct lane_tables tables;
+	struct vl_tables tables;
 	struct error warning;
 
-	lanes_compile(config->qos, &shape, &tables, &warning);
+	vls_compile(config->qos, &shape, &tables, &warning);
 	for (unsigned sl = 0; tables.has_sl2vl && sl < SL_COUNT; sl++)
 		buffer_printf(&out, "%x", tables.sl2vl[sl]);
 	if (tables.has_arbitration) {
@@ -73,18 +73,18 @@ static void assert_lanes(const char *text, struct port_shape shape, const char *
 	config_free(config);
 }
 
-static struct port_shape adapter(uint8_t lanes, uint8_t entries)
+static struct port_shape adapter(uint8_t vls, uint8_t entries)
 {
-	return (struct port_shape){ ROLE_ADAPTER, lanes, entries, entries, MTU_4096 };
+	return (struct port_shape){ ROLE_ADAPTER, vls, entries, entries, MTU_4096 };
 }
 
 static void what_is_not_configured_is_left_alone(UNUSED void **state)
 {
-	assert_lanes("", adapter(8, 8), "", "");
-	assert_lanes("[class a]\nsl = 1", adapter(8, 8), "", "");
-	assert_lanes("[qos]\nhigh_limit = 3", adapter(8, 8), " limit 3", "");
-	assert_lanes("[qos]\nsl2vl = 1,1", adapter(8, 8), "1100000000000000", "");
-	assert_lanes("[qos router]\nsl2vl = 1,1", adapter(8, 8), "", "");
+	assert_vls("", adapter(8, 8), "", "");
+	assert_vls("[class a]\nsl = 1", adapter(8, 8), "", "");
+	assert_vls("[qos]\nhigh_limit = 3", adapter(8, 8), " limit 3", "");
+	assert_vls("[qos]\nsl2vl = 1,1", adapter(8, 8), "1100000000000000", "");
+	assert_vls("[qos router]\nsl2vl = 1,1", adapter(8, 8), "", "");
 }
 
 static void raw_tables_fit_the_port(UNUSED void **state)
@@ -92,15 +92,14 @@ static void raw_tables_fit_the_port(UNUSED void **state)
 	const char *raw =
 		"[qos]\nsl2vl = 0,1,2,3,15\nvlarb_high = 1:32\nvlarb_low = 0:64,0:8,2:128,3:16\n";
 
-	assert_lanes(raw, adapter(4, 8), "0123f00000000000 high 1:32 low 0:64 0:8 2:128 3:16", "");
-	assert_lanes(raw, adapter(2, 8), "0101f00000000000 high 1:32 low 0:64 0:8 0:128 1:16", "");
-	assert_lanes(raw, adapter(4, 3), "0123f00000000000 high 1:32 low 0:64 3:16 2:128",
-		     "holds 3");
-	assert_lanes("[qos]\nsl2vl = 0,1\nvlarb_low = 0:4", adapter(2, 8),
-		     "0100000000000000 high low 0:4", "SL 1 is mapped to lane 1");
-	assert_lanes("[qos]\nvlarb_high = 1:4", adapter(4, 8), " high 1:4 low 0:64 2:64 3:64", "");
-	assert_lanes("[qos]\nsl2vl = 1\nhigh_limit = 1\n[qos adapter]\nhigh_limit = 2",
-		     adapter(2, 8), "1000000000000000 limit 2", "");
+	assert_vls(raw, adapter(4, 8), "0123f00000000000 high 1:32 low 0:64 0:8 2:128 3:16", "");
+	assert_vls(raw, adapter(2, 8), "0101f00000000000 high 1:32 low 0:64 0:8 0:128 1:16", "");
+	assert_vls(raw, adapter(4, 3), "0123f00000000000 high 1:32 low 0:64 3:16 2:128", "holds 3");
+	assert_vls("[qos]\nsl2vl = 0,1\nvlarb_low = 0:4", adapter(2, 8),
+		   "0100000000000000 high low 0:4", "SL 1 is mapped to lane 1");
+	assert_vls("[qos]\nvlarb_high = 1:4", adapter(4, 8), " high 1:4 low 0:64 2:64 3:64", "");
+	assert_vls("[qos]\nsl2vl = 1\nhigh_limit = 1\n[qos adapter]\nhigh_limit = 2", adapter(2, 8),
+		   "1000000000000000 limit 2", "");
 }
 
 static void classes_fit_the_port(UNUSED void **state)
@@ -108,16 +107,16 @@ static void classes_fit_the_port(UNUSED void **state)
 	const char *classes = "[class a]\nsl = 1\nshare = 50%\n[class b]\nsl = 2\nshare = 25%\n"
 			      "[class c]\nsl = 3\npriority = strict\n";
 
-	assert_lanes(classes, adapter(8, 8),
-		     "0123000000000000 high 3:64 low 1:128 0:64 2:64 limit 64", "");
-	assert_lanes(classes, adapter(2, 8), "0001000000000000 high 1:64 low 0:64 limit 64",
-		     "classes default and b must share a lane");
-	assert_lanes(classes, adapter(1, 8), "0000000000000000 high low 0:64 limit 0",
-		     "class c cannot have strict priority");
-	assert_lanes("[class a]\nsl = 0\npriority = strict", adapter(2, 8),
-		     "1000000000000000 high 1:64 low 0:64 limit 64", "");
-	assert_lanes("[class a]\nsl = 1\nshare = 50%\n[qos adapter]\nsl2vl = 1", adapter(2, 8),
-		     "1000000000000000", "");
+	assert_vls(classes, adapter(8, 8),
+		   "0123000000000000 high 3:64 low 1:128 0:64 2:64 limit 64", "");
+	assert_vls(classes, adapter(2, 8), "0001000000000000 high 1:64 low 0:64 limit 64",
+		   "classes default and b must share a lane");
+	assert_vls(classes, adapter(1, 8), "0000000000000000 high low 0:64 limit 0",
+		   "class c cannot have strict priority");
+	assert_vls("[class a]\nsl = 0\npriority = strict", adapter(2, 8),
+		   "1000000000000000 high 1:64 low 0:64 limit 64", "");
+	assert_vls("[class a]\nsl = 1\nshare = 50%\n[qos adapter]\nsl2vl = 1", adapter(2, 8),
+		   "1000000000000000", "");
 }
 
 /* Tables are written as hexadecimal keys, and their length is the port's capacity. */

@@ -198,12 +198,13 @@ static bool do_job_time(struct scenario *scenario)
 static bool do_handover(struct scenario *scenario)
 {
 	struct testbed_manager *manager;
-	uint32_t heir = NONE;
+	uint32_t successor = NONE;
 
 	if (!scenario_running(scenario, &manager) ||
-	    (*scenario->words && !scenario_port(scenario, &heir)))
+	    (*scenario->words && !scenario_port(scenario, &successor)))
 		return false;
-	return sm_handover(manager->sm, heir == NONE ? 0 : lab_port_guid(scenario->bed->lab, heir),
+	return sm_handover(manager->sm,
+			   successor == NONE ? 0 : lab_port_guid(scenario->bed->lab, successor),
 			   &scenario->error);
 }
 

@@ -1,4 +1,5 @@
-/* What follows when no plan passes the verifier. The linker puts our planner before the real one.
+/*
+ * What follows when no plan passes the verifier. The linker puts our planner before the real one.
  */
 #include "tests/support/testbed.h"
 #include "tests/support/unit.h"

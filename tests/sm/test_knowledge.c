@@ -84,7 +84,7 @@ static struct buffer describe(const struct fabric *fabric)
 				"%s lid %u to %s %s mtu %u lanes %u active %d\n",
 				fabric_port_name(fabric, port).text, p->lid,
 				p->number ? fabric_port_name(fabric, p->peer).text : "none",
-				link_rate_name(p->rate).text, p->mtu, p->lanes, p->active);
+				link_rate_name(p->rate).text, p->mtu, p->vls, p->active);
 	}
 	vec_sort(&lines, by_text);
 	vec_foreach(line, &lines)
@@ -130,7 +130,7 @@ static void incremental_discovery_equals_full_discovery(UNUSED void **state)
 	}
 }
 
-/* The manager never changes the MTU or lanes of a live link: that is left to an operator. */
+/* The manager never changes the MTU or VLs of a live link: that is left to an operator. */
 static void retrain_mismatched_links(struct lab *lab)
 {
 	for (uint32_t port = 0; port < lab->fabric.ports.count; port++) {
@@ -138,7 +138,7 @@ static void retrain_mismatched_links(struct lab *lab)
 
 		if (peer != NONE && port < peer &&
 		    (lab->ports[port].set.mtu != lab->ports[peer].set.mtu ||
-		     lab->ports[port].set.lanes != lab->ports[peer].set.lanes))
+		     lab->ports[port].set.vls != lab->ports[peer].set.vls))
 			lab_flap(lab, port, MSEC, 1);
 	}
 	lab_run(lab, SECOND);

@@ -28,8 +28,7 @@ struct lab_fixture {
 	struct lab_client *client; /* at host 0 */
 	uint64_t m_key;
 	uint32_t tid;
-	uint8_t data[LAB_SMP_DATA_SIZE]; /* what fixture_set() sends, and what the last reply held
-					  */
+	uint8_t data[LAB_SMP_DATA_SIZE]; /* for a Set; then the last reply */
 };
 
 #define FIXTURE_TEST(name) cmocka_unit_test_setup_teardown(name, fixture_create, fixture_destroy)

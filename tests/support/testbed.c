@@ -218,7 +218,7 @@ static bool is_drained(const struct testbed_manager *master, uint32_t port)
 				  fabric->ports.at[port].number);
 }
 
-/* A drained cable that is plugged in again is left in Init. No other may be, on that account. */
+/* A drained cable that is plugged in again is not activated. No other may be, on that account. */
 static unsigned allowance_for_drains(const struct testbed_manager *master)
 {
 	struct lab *lab = master->bed->lab;
@@ -227,8 +227,8 @@ static unsigned allowance_for_drains(const struct testbed_manager *master)
 	if (!drains_count(sm_drains(master->sm)))
 		return 0;
 	for (uint32_t port = 0; port < lab->fabric.ports.count; port++) {
-		if (!fabric_is_trunk(&lab->fabric, port) || lab->ports[port].state != LAB_INIT ||
-		    is_drained(master, port) || is_drained(master, lab->fabric.ports.at[port].peer))
+		if (!lab_is_held_trunk(lab, port) || is_drained(master, port) ||
+		    is_drained(master, lab->fabric.ports.at[port].peer))
 			continue;
 		if (lab_reach(lab, fabric_end_port(&lab->fabric, port), lab_lid(lab, sm_port)) ==
 		    sm_port)

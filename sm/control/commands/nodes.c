@@ -137,7 +137,7 @@ static void report_link(struct call *call, uint32_t index, uint32_t other)
 	report_text(report, "speed", port->rate.width ? link_rate_name(port->rate).text : NULL);
 	report_rate(report, "rate", port->rate.width ? link_rate_nominal(port->rate) : 0);
 	report_uint(report, "mtu", mtu_bytes(port->mtu));
-	report_uint(report, "lanes", port->lanes);
+	report_uint(report, "lanes", port->vls);
 	report_close(report);
 }
 

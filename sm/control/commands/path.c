@@ -1,18 +1,18 @@
 /* "path": what the SA would tell a host, and the way that its packets then take. */
-#include "qos/lanes.h"
+#include "qos/vls.h"
 #include "sm/control/commands/commands.h"
 
 enum {
-	UNKNOWN_LANE = 0xff,
+	UNKNOWN_VL = 0xff,
 	ATTEMPTS = 2
 };
 
 struct hop {
 	uint32_t from, to;
-	uint8_t lane;
+	uint8_t vl;
 };
 
-/* Lanes are read from the ports: with no QoS configured, their tables are not ours. */
+/* VLs are read from the ports: with no QoS configured, their tables are not ours. */
 struct trace {
 	struct mad_client client;
 	struct mad_engine *engine;
@@ -28,17 +28,17 @@ static void release_trace(void *state)
 	mad_engine_cancel(trace->engine, &trace->client);
 }
 
-static void on_lane_table(struct mad_client *client, const struct mad_request *request,
-			  const struct mad_reply *reply)
+static void on_vl_table(struct mad_client *client, const struct mad_request *request,
+			const struct mad_reply *reply)
 {
 	struct trace *trace = container_of(client, struct trace, client);
 
 	if (reply->outcome == MAD_OK)
-		trace->hops[request->tag].lane =
+		trace->hops[request->tag].vl =
 			reply->data[trace->sl / 2] >> sl2vl_shift(trace->sl) & 0xf;
 }
 
-static void ask_lane(struct call *call, uint32_t index)
+static void ask_vl(struct call *call, uint32_t index)
 {
 	struct trace *trace = call->state;
 	const struct port *ports = call->fabric->ports.at;
@@ -55,8 +55,8 @@ static void ask_lane(struct call *call, uint32_t index)
 
 	if (fabric_on_switch(call->fabric, from))
 		request.modifier = sl2vl_modifier(entered_by, ports[from].number);
-	/* A port with one lane need not have a table. */
-	trace->hops[index].lane = ports[from].lanes == 1 ? 0 : UNKNOWN_LANE;
+	/* A port with one VL need not have a table. */
+	trace->hops[index].vl = ports[from].vls == 1 ? 0 : UNKNOWN_VL;
 	sm_submit(call->sm, &trace->client, &request);
 }
 
@@ -71,7 +71,7 @@ static void report_hop(struct call *call, const struct hop *hop, uint32_t number
 	call_report_port(call, "to", hop->to);
 	report_text(report, "speed", link_rate_name(port->rate).text);
 	report_uint(report, "mtu", mtu_bytes(port->mtu));
-	report_optional(report, "lane", hop->lane, hop->lane != UNKNOWN_LANE);
+	report_optional(report, "lane", hop->vl, hop->vl != UNKNOWN_VL);
 	report_close(report);
 }
 
@@ -86,7 +86,7 @@ static void report_hops(struct call *call)
 		report_hop(call, &trace->hops[i], i + 1);
 	report_close(&call->report);
 	for (uint32_t i = 0; i < trace->hop_count; i++)
-		if (trace->hops[i].lane == DROP_LANE)
+		if (trace->hops[i].vl == DROP_VL)
 			call_fail(call, "hop %u maps SL %u to lane 15, which drops it", i + 1,
 				  trace->sl);
 }
@@ -148,7 +148,7 @@ void command_path(struct call *call)
 
 	struct trace *trace = call_state(call, sizeof(*trace), release_trace);
 
-	trace->client.done = on_lane_table;
+	trace->client.done = on_vl_table;
 	trace->engine = call->sm->engine;
 	trace->sl = path.sl;
 	for (uint32_t i = 0; i < path.route.count; i++) {
@@ -158,7 +158,7 @@ void command_path(struct call *call)
 		if (to == NONE)
 			continue;
 		trace->hops[trace->hop_count] = (struct hop){ .from = from, .to = to };
-		ask_lane(call, trace->hop_count++);
+		ask_vl(call, trace->hop_count++);
 	}
 	call_next(call, report_hops);
 }

@@ -11,7 +11,7 @@ enum {
 struct port_kind {
 	struct port_shape shape;
 	uint32_t ports;
-	struct lane_tables tables;
+	struct vl_tables tables;
 	struct error warning;
 	struct class_share *shares;
 	unsigned share_count;
@@ -49,7 +49,7 @@ static void report_class(struct report *report, const struct traffic_class *clas
 	report_close(report);
 }
 
-static void report_sl2vl(struct report *report, const struct lane_tables *tables)
+static void report_sl2vl(struct report *report, const struct vl_tables *tables)
 {
 	struct buffer text = { 0 };
 
@@ -65,7 +65,7 @@ static void report_kind(struct report *report, const struct port_kind *kind, uns
 	report_uint(report, "kind", number);
 	report_text(report, "role", port_role_name(kind->shape.role));
 	report_uint(report, "port_count", kind->ports);
-	report_uint(report, "lanes", kind->shape.lanes);
+	report_uint(report, "lanes", kind->shape.vls);
 	report_uint(report, "mtu", mtu_bytes(kind->shape.mtu));
 	report_optional(report, "high_limit", kind->tables.high_limit, kind->tables.has_high_limit);
 	report_sl2vl(report, &kind->tables);
@@ -80,7 +80,7 @@ static void report_entries(struct report *report, unsigned number, const char *t
 
 	for (unsigned i = 0; i < MAX_ARBITRATION_ENTRIES; i++)
 		if (entries[i].weight)
-			buffer_printf(&text, "%s%u:%u", text.length ? "," : "", entries[i].lane,
+			buffer_printf(&text, "%s%u:%u", text.length ? "," : "", entries[i].vl,
 				      entries[i].weight);
 	report_row(report);
 	report_uint(report, "kind", number);
@@ -107,9 +107,9 @@ static void report_shares(struct report *report, const struct port_kind *kind, u
 		report_uint(report, "kind", number);
 		report_text(report, "class", share->name);
 		report_uint(report, "sl", share->sl);
-		report_uint(report, "lane", share->lane);
+		report_uint(report, "lane", share->vl);
 		report_bool(report, "strict", share->strict);
-		report_bool(report, "shares_lane", share->shares_lane);
+		report_bool(report, "shares_lane", share->shares_vl);
 		report_share(report, "wanted", share->wanted > 0 ? share->wanted / 100 : NAN);
 		report_share(report, "gets", share->strict ? NAN : share->share / 100);
 		report_share(report, "gets_with_strict_busy", share->loaded_share / 100);
@@ -125,24 +125,24 @@ static bool is_named(const struct port_kind *kind, unsigned sl)
 	return false;
 }
 
-/* Where the SLs go that no class names: a row for each lane that carries some. */
+/* Where the SLs go that no class names: a row for each VL that carries some. */
 static void report_other_sls(struct report *report, const struct port_kind *kind, unsigned number)
 {
-	for (unsigned lane = 0; kind->share_count && lane <= DROP_LANE; lane++) {
+	for (unsigned vl = 0; kind->share_count && vl <= DROP_VL; vl++) {
 		struct buffer sls = { 0 }, classes = { 0 };
 
 		for (unsigned sl = 0; sl < SL_COUNT; sl++)
-			if (kind->tables.sl2vl[sl] == lane && !is_named(kind, sl))
+			if (kind->tables.sl2vl[sl] == vl && !is_named(kind, sl))
 				buffer_printf(&sls, "%s%u", sls.length ? "," : "", sl);
 		for (unsigned i = 0; i < kind->share_count; i++)
-			if (kind->shares[i].lane == lane)
+			if (kind->shares[i].vl == vl)
 				buffer_printf(&classes, "%s%s", classes.length ? "," : "",
 					      kind->shares[i].name);
 		if (sls.length) {
 			report_row(report);
 			report_uint(report, "kind", number);
 			report_text(report, "unnamed_sls", sls.data);
-			report_uint(report, "lane", lane);
+			report_uint(report, "lane", vl);
 			report_text(report, "travel_with", classes.data);
 			report_close(report);
 		}
@@ -207,9 +207,9 @@ static void compile(struct call *call)
 	inventory->advice = qos_advice(inventory->policy);
 	vec_sort(&inventory->kinds, compare_kinds);
 	vec_foreach(kind, &inventory->kinds) {
-		lanes_compile(inventory->policy, &kind->shape, &kind->tables, &kind->warning);
+		vls_compile(inventory->policy, &kind->shape, &kind->tables, &kind->warning);
 		kind->share_count =
-			lanes_class_shares(inventory->policy, &kind->shape, &kind->shares);
+			vls_class_shares(inventory->policy, &kind->shape, &kind->shares);
 	}
 }
 

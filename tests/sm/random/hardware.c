@@ -243,7 +243,8 @@ void draw_hardware_fault(struct run *run)
 	faults[pick(run, ARRAY_SIZE(faults))](run);
 }
 
-/* Half of the runs leave their cables out. Harmless flaws stay, and the others end by themselves.
+/*
+ * Half of the runs leave their cables out. Harmless flaws stay, and the others end by themselves.
  */
 void mend_hardware(struct run *run)
 {

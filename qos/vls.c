@@ -1,9 +1,9 @@
 /*
- * Each SL that a class names is a flow. Flows get a lane each; on a port with too few lanes or
+ * Each SL that a class names is a flow. Flows get a VL each; on a port with too few VLs or
  * table entries, the strict flows are merged first and then the smallest of the others. Routes are
- * free of credit loops on any one lane, so ports need not agree on the result.
+ * free of credit loops on any one VL, so ports need not agree on the result.
  */
-#include "qos/lanes.h"
+#include "qos/vls.h"
 
 #include "qos/arbitration.h"
 #include "qos/raw.h"
@@ -122,14 +122,14 @@ static void adopt_other_sls(struct flows *flows, unsigned default_sl)
 	}
 	home->sls |= others;
 
-	/* It takes lane 0, where traffic is before the port is programmed. */
+	/* It takes VL0, where traffic is before the port is programmed. */
 	struct flow adopter = *home;
 
 	memmove(flows->at + 1, flows->at, (home - flows->at) * sizeof(*home));
 	flows->at[0] = adopter;
 }
 
-const struct traffic_class *lanes_adopter_of_sl0(const struct qos_policy *policy)
+const struct traffic_class *vls_adopter_of_sl0(const struct qos_policy *policy)
 {
 	struct flows flows = flows_of_classes(policy);
 
@@ -153,7 +153,7 @@ static void merge_smallest(struct flows *flows, bool strict, const struct port_s
 		error_set(warning,
 			  "classes %s and %s must share a lane: the port has %u lane%s and %u "
 			  "%s-priority arbitration entries",
-			  kept->name, gone->name, shape->lanes, text_plural(shape->lanes),
+			  kept->name, gone->name, shape->vls, text_plural(shape->vls),
 			  strict ? shape->high_capacity : shape->low_capacity,
 			  strict ? "high" : "low");
 	kept->sls |= gone->sls;
@@ -179,15 +179,15 @@ static void demote_strict(struct flows *flows, struct error *warning)
 
 static void fit_flows(struct flows *flows, const struct port_shape *shape, struct error *warning)
 {
-	unsigned lanes = shape->low_capacity ? shape->lanes : 1;
+	unsigned vls = shape->low_capacity ? shape->vls : 1;
 
-	if (lanes == 1 || !shape->high_capacity)
+	if (vls == 1 || !shape->high_capacity)
 		demote_strict(flows, warning);
 	while (count_flows(flows, true) > shape->high_capacity)
 		merge_smallest(flows, true, shape, warning);
 	while (count_flows(flows, false) > MAX(1U, shape->low_capacity))
 		merge_smallest(flows, false, shape, warning);
-	while (flows->count > lanes)
+	while (flows->count > vls)
 		merge_smallest(flows, count_flows(flows, true) > 1, shape, warning);
 }
 
@@ -195,16 +195,16 @@ static double fill_table(const struct flows *flows, bool strict, const struct po
 			 struct arbitration_entry *table)
 {
 	unsigned capacity = strict ? shape->high_capacity : shape->low_capacity, count = 0;
-	struct lane_demand demands[MAX_DATA_LANES];
+	struct vl_demand demands[MAX_DATA_VLS];
 
-	for (unsigned lane = 0; lane < flows->count; lane++)
-		if (flows->at[lane].strict == strict)
-			demands[count++] = (struct lane_demand){ lane, flows->at[lane].share };
+	for (unsigned vl = 0; vl < flows->count; vl++)
+		if (flows->at[vl].strict == strict)
+			demands[count++] = (struct vl_demand){ vl, flows->at[vl].share };
 	return capacity ? arbitration_fill(table, capacity, shape->mtu, demands, count) : 0;
 }
 
 static void compile_classes(const struct qos_policy *policy, const struct port_shape *shape,
-			    struct lane_tables *tables, struct error *warning)
+			    struct vl_tables *tables, struct error *warning)
 {
 	struct flows flows = flows_of_classes(policy);
 
@@ -245,13 +245,13 @@ static bool is_compiled(const struct qos_policy *policy, enum port_role role)
 	return qos_policy_schedules(policy) && !raw_tables_given(&policy->raw_by_role[role]);
 }
 
-void lanes_compile(const struct qos_policy *policy, const struct port_shape *shape,
-		   struct lane_tables *tables, struct error *warning)
+void vls_compile(const struct qos_policy *policy, const struct port_shape *shape,
+		 struct vl_tables *tables, struct error *warning)
 {
 	struct raw_tables raw = raw_for_role(policy, shape->role);
 	struct port_shape port = *shape;
 
-	port.lanes = MIN(MAX(port.lanes, 1), MAX_DATA_LANES);
+	port.vls = MIN(MAX(port.vls, 1), MAX_DATA_VLS);
 	port.high_capacity = MIN(port.high_capacity, MAX_ARBITRATION_ENTRIES);
 	port.low_capacity = MIN(port.low_capacity, MAX_ARBITRATION_ENTRIES);
 	memset(tables, 0, sizeof(*tables));
@@ -271,18 +271,18 @@ void lanes_compile(const struct qos_policy *policy, const struct port_shape *sha
 		error_prefix(warning, "on %s ports, ", port_role_name(port.role));
 }
 
-/* What each lane gets with the high-priority table idle, and with it busy. */
-struct lane_shares {
+/* What each VL gets with the high-priority table idle, and with it busy. */
+struct vl_shares {
 	double high[SL_COUNT], low[SL_COUNT];
 	double high_fraction;
 };
 
-static struct lane_shares shares_of_tables(const struct lane_tables *tables,
-					   const struct port_shape *shape)
+static struct vl_shares shares_of_tables(const struct vl_tables *tables,
+					 const struct port_shape *shape)
 {
-	struct lane_shares shares = { .low = { 100 } };
+	struct vl_shares shares = { .low = { 100 } };
 
-	if (shape->lanes <= 1 || (!shape->low_capacity && !shape->high_capacity))
+	if (shape->vls <= 1 || (!shape->low_capacity && !shape->high_capacity))
 		return shares;
 
 	bool has_low = arbitration_shares(tables->low, shape->mtu, shares.low);
@@ -294,45 +294,44 @@ static struct lane_shares shares_of_tables(const struct lane_tables *tables,
 }
 
 static struct class_share share_of_sl(struct flows *flows, unsigned sl,
-				      const struct lane_tables *tables,
-				      const struct lane_shares *lanes)
+				      const struct vl_tables *tables, const struct vl_shares *vls)
 {
-	uint8_t lane = tables->sl2vl[sl];
+	uint8_t vl = tables->sl2vl[sl];
 	const struct flow *own = flow_of_sl(flows, sl);
 	double all = 0, sharers = 0;
 
 	for (const struct flow *flow = flows->at; flow < flows->at + flows->count; flow++) {
 		all += flow->strict ? 0 : flow->share;
-		sharers += tables->sl2vl[__builtin_ctz(flow->sls)] == lane;
+		sharers += tables->sl2vl[__builtin_ctz(flow->sls)] == vl;
 	}
 	return (struct class_share){
 		.sl = sl,
-		.lane = lane,
-		.strict = lanes->high[lane] > 0,
-		.shares_lane = sharers > 1,
+		.vl = vl,
+		.strict = vls->high[vl] > 0,
+		.shares_vl = sharers > 1,
 		.wanted = own->strict ? 0 : 100 * own->share / all,
-		.share = lanes->low[lane] / sharers,
-		.loaded_share = (lanes->high[lane] * lanes->high_fraction +
-				 lanes->low[lane] * (1 - lanes->high_fraction)) /
+		.share = vls->low[vl] / sharers,
+		.loaded_share = (vls->high[vl] * vls->high_fraction +
+				 vls->low[vl] * (1 - vls->high_fraction)) /
 				sharers,
 	};
 }
 
-unsigned lanes_class_shares(const struct qos_policy *policy, const struct port_shape *shape,
-			    struct class_share **shares)
+unsigned vls_class_shares(const struct qos_policy *policy, const struct port_shape *shape,
+			  struct class_share **shares)
 {
 	struct flows flows = flows_of_classes(policy);
-	struct lane_tables tables;
+	struct vl_tables tables;
 	struct error warning;
 	unsigned count = policy->classes.count;
 	bool sl0_has_class = false;
 
 	*shares = xcalloc(count + 1, sizeof(**shares));
-	lanes_compile(policy, shape, &tables, &warning);
+	vls_compile(policy, shape, &tables, &warning);
 	if (!count || !tables.has_sl2vl || !tables.has_arbitration)
 		return 0;
 
-	struct lane_shares lanes = shares_of_tables(&tables, shape);
+	struct vl_shares vls = shares_of_tables(&tables, shape);
 
 	vec_foreach(class, &policy->classes)
 		sl0_has_class |= class->sl == 0;
@@ -341,7 +340,7 @@ unsigned lanes_class_shares(const struct qos_policy *policy, const struct port_s
 		bool named = i < policy->classes.count;
 		struct class_share *share = &(*shares)[i];
 
-		*share = share_of_sl(&flows, named ? policy->classes.at[i].sl : 0, &tables, &lanes);
+		*share = share_of_sl(&flows, named ? policy->classes.at[i].sl : 0, &tables, &vls);
 		share->name = named ? policy->classes.at[i].name : "default";
 		if (!is_compiled(policy, shape->role))
 			share->wanted = 0;
