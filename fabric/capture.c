@@ -79,7 +79,7 @@ static bool matches(const struct capture *capture, enum pattern pattern, const c
 {
 	char start[LONGEST_TEST + 1];
 
-	*stpncpy(start, text, MIN(strlen(text), LONGEST_TEST)) = '\0';
+	*stpncpy(start, text, LONGEST_TEST) = '\0';
 	return !regexec(&capture->patterns[pattern], start, 0, NULL, 0);
 }
 
