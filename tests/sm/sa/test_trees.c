@@ -285,6 +285,24 @@ static void groups_cross_switches_that_refuse_a_multicast_top(UNUSED void **stat
 	assert_string_equal(fixture.sm->alarm.text, "");
 }
 
+/* A new master that finds no tree lowers the top. The first join raises it to what it was. */
+static void a_join_may_overtake_the_lowering_of_the_top(UNUSED void **state)
+{
+	fixture_start(SMALL, "");
+	for (usec_t delay = 0; delay < 600; delay += 20) {
+		fixture_replace_master(0, "");
+		while (!fixture.sm->view.fabric)
+			assert_true(lab_step(fixture.lab, NEVER));
+		lab_run(fixture.lab, delay);
+		join_all(0x82, BROADCAST);
+		fixture_settle();
+		assert_all_reach_all(0x82, 0xc000);
+		must_leave(host(1), BROADCAST, JOIN_FULL);
+		must_leave(host(7), BROADCAST, JOIN_FULL);
+		lab_run(fixture.lab, INHERITANCE_GRACE);
+	}
+}
+
 /* The old tree's trunks cannot be taken out of a silent switch, and the new tree crosses it. */
 static void no_loop_through_a_switch_that_kept_its_trunks(UNUSED void **state)
 {
@@ -466,6 +484,7 @@ int main(void)
 		FIXTURE_TEST(a_rebooted_switch_is_written_again),
 		FIXTURE_TEST(a_silent_switch_holds_up_only_its_own),
 		FIXTURE_TEST(groups_cross_switches_that_refuse_a_multicast_top),
+		FIXTURE_TEST(a_join_may_overtake_the_lowering_of_the_top),
 		FIXTURE_TEST(a_switch_that_refuses_its_table_costs_only_its_own),
 		FIXTURE_TEST(no_loop_through_a_switch_that_kept_its_trunks),
 		FIXTURE_TEST(a_new_master_cuts_nothing),
