@@ -365,7 +365,7 @@ bool set_log_level(const struct setting *setting, struct error *error)
 bool set_engine(const struct setting *setting, struct error *error)
 {
 	return routing_engine_parse(setting->text, setting->field) ||
-	       error_set(error, "is not an engine; use auto, minhop, hierarchical or acyclic");
+	       error_set(error, "is not an engine; use " ENGINE_CHOICES);
 }
 
 bool add_guid(const struct setting *setting, struct error *error)

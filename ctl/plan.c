@@ -20,7 +20,7 @@ enum {
 
 static const char usage[] =
 	"usage: ibsmctl [--json] plan TOPOLOGY_FILE [OPTION...]\n\n"
-	"  -R, --routing ENGINE      auto, minhop, hierarchical or acyclic\n"
+	"  -R, --routing ENGINE      " ENGINE_CHOICES "\n"
 	"  -l, --lmc N               give each adapter port 2^N LIDs\n"
 	"      --root SWITCH         a top switch of the tree; may be repeated\n"
 	"      --allow-credit-loops  keep minhop's routes even if they can deadlock\n"
@@ -52,9 +52,7 @@ static bool take_option(struct session *session, int option, char **argv)
 	switch (option) {
 	case 'R':
 		return routing_engine_parse(optarg, &session->net.options.engine) ||
-		       error_set(&session->error,
-				 "%s is not a routing engine; use auto, minhop, hierarchical or "
-				 "acyclic",
+		       error_set(&session->error, "%s is not a routing engine; use " ENGINE_CHOICES,
 				 optarg);
 	case 'l':
 		if (!text_parse_number(optarg, &lmc) || lmc > LARGEST_LMC)

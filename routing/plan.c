@@ -208,6 +208,20 @@ static void set_usable(const struct graph *graph, const index_vec *channels, boo
 		graph->channels[*c].usable = usable;
 }
 
+static void route_afresh(struct draft *draft)
+{
+	switch (draft->engine) {
+	case ENGINE_HIERARCHICAL:
+		hierarchical_route(draft);
+		break;
+	case ENGINE_AUTO: /* has become one of the others by now */
+	case ENGINE_MINHOP:
+	case ENGINE_ACYCLIC:
+		acyclic_route(draft);
+		break;
+	}
+}
+
 /* Runs an engine. The plan that it returns holds the draft's tables, not yet verified. */
 static struct plan *make_draft(struct draft *draft, const struct planning *planning,
 			       enum routing_engine engine, enum method method)
@@ -227,14 +241,10 @@ static struct plan *make_draft(struct draft *draft, const struct planning *plann
 	 * that crawls is routed as if drained. The order of writes must know that it stays Active.
 	 */
 	set_usable(&planning->graph, &planning->crawling, engine != ENGINE_ACYCLIC);
-	if (method == METHOD_AFRESH || !repair_routes(draft)) {
-		if (engine == ENGINE_HIERARCHICAL)
-			hierarchical_route(draft);
-		else
-			acyclic_route(draft);
-	} else if (method == METHOD_REFINE) {
+	if (method == METHOD_AFRESH || !repair_routes(draft))
+		route_afresh(draft);
+	else if (method == METHOD_REFINE)
 		draft_refine(draft, REBALANCING_STEPS);
-	}
 	relieve_slow_trunks(draft);
 	set_usable(&planning->graph, &planning->crawling, true);
 	return plan;

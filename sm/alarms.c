@@ -13,8 +13,6 @@
 #include "sm/subnet/journal.h"
 
 /* The text of each alarm of one family, by its place there; "" while it is not raised. */
-typedef VEC(struct error) alarm_vec;
-
 struct alarms {
 	struct sm *sm;
 	alarm_vec fabric;
@@ -78,16 +76,15 @@ static bool own_port_not_ready(struct sm *sm, struct error *alarm)
 	return true;
 }
 
-/* In the order in which they are shown. */
+/* In the order in which they are shown. The observers' alarms follow. */
 static alarm_fn *const fabric_alarms[] = {
-	no_safe_routes,	       /* the planner failed */
-	out_of_lids,	       /* some ports got none */
-	small_switch,	       /* it cannot route every LID */
-	failing_ports,	       /* they are out of service, or refuse something */
-	foreign_manager,       /* it has other keys */
-	too_many_partitions,   /* for a host's table */
-	observers_are_alarmed, /* the SA has run out of multicast LIDs */
-	own_port_not_ready,    /* so nothing is routed */
+	no_safe_routes,	     /* the planner failed */
+	out_of_lids,	     /* some ports got none */
+	small_switch,	     /* it cannot route every LID */
+	failing_ports,	     /* they are out of service, or refuse something */
+	foreign_manager,     /* it has other keys */
+	too_many_partitions, /* for a host's table */
+	own_port_not_ready,  /* so nothing is routed */
 };
 
 static void add_raised(const alarm_vec *family, struct buffer *all, uint32_t *count)
@@ -135,17 +132,22 @@ static void set(struct alarms *alarms, alarm_vec *family, uint32_t place, const 
 
 void alarms_review_fabric(struct alarms *alarms)
 {
-	struct error texts[ARRAY_SIZE(fabric_alarms)];
+	alarm_vec texts = { 0 };
+
+	vec_extend(&texts, ARRAY_SIZE(fabric_alarms));
+	for (uint32_t i = 0; i < texts.count; i++)
+		if (!fabric_alarms[i](alarms->sm, &texts.at[i]))
+			texts.at[i].text[0] = '\0';
+	observers_list_alarms(alarms->sm, &texts);
+	vec_extend(&texts, alarms->fabric.count); /* an observer may have left */
 
 	/* New ones go first, so that the log never says that all is well in between. */
-	for (uint32_t i = 0; i < ARRAY_SIZE(texts); i++) {
-		if (fabric_alarms[i](alarms->sm, &texts[i]))
-			set(alarms, &alarms->fabric, i, &texts[i]);
-		else
-			texts[i].text[0] = '\0';
-	}
-	for (uint32_t i = 0; i < ARRAY_SIZE(texts); i++)
-		set(alarms, &alarms->fabric, i, &texts[i]);
+	for (uint32_t i = 0; i < texts.count; i++)
+		if (texts.at[i].text[0])
+			set(alarms, &alarms->fabric, i, &texts.at[i]);
+	for (uint32_t i = 0; i < texts.count; i++)
+		set(alarms, &alarms->fabric, i, &texts.at[i]);
+	vec_free(&texts);
 }
 
 void alarms_drop_fabric(struct alarms *alarms)

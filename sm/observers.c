@@ -20,12 +20,17 @@ bool observers_have_room(struct sm *sm, const struct config *config, struct erro
 	return true;
 }
 
-bool observers_are_alarmed(struct sm *sm, struct error *alarm)
+void observers_list_alarms(struct sm *sm, alarm_vec *texts)
 {
 	struct sm_observer *observer;
 
-	TAILQ_FOREACH(observer, &sm->observers, link)
-		if (observer->is_alarmed && observer->is_alarmed(observer, alarm))
-			return true;
-	return false;
+	TAILQ_FOREACH(observer, &sm->observers, link) {
+		struct error alarm;
+
+		if (!observer->is_alarmed)
+			continue;
+		if (!observer->is_alarmed(observer, &alarm))
+			alarm.text[0] = '\0';
+		vec_push(texts, alarm);
+	}
 }

@@ -15,5 +15,7 @@
 /* False if any refuses the configuration. */
 bool observers_have_room(struct sm *sm, const struct config *config, struct error *error);
 
-/* True if any raises an alarm. */
-bool observers_are_alarmed(struct sm *sm, struct error *alarm);
+typedef VEC(struct error) alarm_vec;
+
+/* Appends a text for each observer that can raise an alarm; "" if it does not. */
+void observers_list_alarms(struct sm *sm, alarm_vec *texts);

@@ -44,12 +44,12 @@ enum lab_methods {
 struct lab_flaw {
 	uint32_t port;
 	bool whole_node; /* otherwise only requests about this port; a switch's own are port 0's */
+	bool starts_when_met; /* the duration runs from the first request that it meets, not now */
 	enum lab_subject subject;
 	enum lab_manner manner;
 	enum lab_methods methods;
-	usec_t duration;      /* 0 for ever */
-	bool starts_when_met; /* the duration runs from the first request that it meets, not now */
-	usec_t ends_at;	      /* the lab's own */
+	usec_t duration; /* 0 for ever */
+	usec_t ends_at;	 /* the lab's own */
 };
 
 void lab_add_flaw(struct lab *lab, struct lab_flaw flaw);

@@ -7,3 +7,6 @@ enum routing_engine {
 	ENGINE_HIERARCHICAL,
 	ENGINE_ACYCLIC
 };
+
+/* For messages and usage texts. */
+#define ENGINE_CHOICES "auto, minhop, hierarchical or acyclic"

@@ -35,7 +35,7 @@ static const char usage[] =
 	"  -F, --config FILE     read FILE, not " DEFAULT_CONFIG "\n"
 	"  -g, --guid PORT       use this port: a port GUID, mlx5_0 or mlx5_0:1\n"
 	"  -p, --priority N      priority in the election of the master, 0 to 15\n"
-	"  -R, --routing ENGINE  auto, minhop, hierarchical or acyclic\n"
+	"  -R, --routing ENGINE  " ENGINE_CHOICES "\n"
 	"  -l, --lmc N           give each adapter port 2^N LIDs\n"
 	"  -o, --once            bring the subnet up, then exit\n"
 	"      --state-dir DIR   keep state in DIR, not " DEFAULT_STATE_DIR "\n"

@@ -53,7 +53,7 @@ static void written(void *state, const struct mad_request *request, enum mad_out
 {
 	struct guid_info *guid_info = state;
 	struct program *program = guid_info->program;
-	struct guid_blocks *blocks = blocks_of(guid_info, request->port);
+	struct guid_blocks *blocks = guid_info->ports.at[request->port];
 	unsigned block = request->modifier;
 
 	if (outcome == MAD_LOST || memcmp(request->data, blocks->wanted[block], SMP_DATA_SIZE) != 0)

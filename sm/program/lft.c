@@ -317,8 +317,8 @@ static void repeat_block(struct lft *lft, const struct mad_request *request,
 		return;
 	if (outcome == MAD_LOST) {
 		reader_suspect_route(lft->program->discovery->reader, request->port);
-		reader_read(lft->program->discovery->reader, request->port,
-			    PROMPTLY); /* its M_Key may have changed */
+		/* Its M_Key may have changed. */
+		reader_read(lft->program->discovery->reader, request->port, PROMPTLY);
 	}
 	start_block(lft, request->tag, request->modifier);
 }

@@ -602,12 +602,12 @@ static enum retry_verdict take_port_info(struct ports *ports, const struct mad_r
 		return verdict; /* the port was read back before the pause */
 
 	reader_end_set(reader_of(ports), request, NULL);
+	/* The switch may have a new M_Key, which port 0 shows. */
 	if (outcome == MAD_LOST && !is_end_port(core, port) && mkeys_in_use(core->mkeys))
-		reader_read(reader_of(ports), end_port_of(core, port),
-			    PROMPTLY); /* for a new key */
+		reader_read(reader_of(ports), end_port_of(core, port), PROMPTLY);
+	/* The far end may not be Armed after all. */
 	if (outcome == MAD_REFUSED && peer != NONE)
-		reader_read(reader_of(ports), peer,
-			    PROMPTLY); /* which may not be Armed after all */
+		reader_read(reader_of(ports), peer, PROMPTLY);
 	if (verdict == RETRY_GIVE_UP &&
 	    !reader_give_up_if_silent(reader_of(ports), port, retry, outcome))
 		give_up_port_info(ports, port);

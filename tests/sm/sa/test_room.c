@@ -220,6 +220,33 @@ static void a_switch_with_too_few_mlids_arrives(UNUSED void **state)
 	assert_has(fixture.sm->alarm.text, "but some switch holds only 32");
 }
 
+static bool raise_another_alarm(UNUSED struct sm_observer *observer, struct error *alarm)
+{
+	error_set(alarm, "another observer is alarmed");
+	return true;
+}
+
+static void a_lack_of_mlids_hides_no_other_alarm(UNUSED void **state)
+{
+	struct sm_observer other = { .is_alarmed = raise_another_alarm };
+
+	fixture_build(SMALL);
+	hardware_of("spine0")->mft_capacity = 8;
+	fixture_boot("%s", partitions(20, "all"));
+	assert_int_equal(fixture.sm->alarm.count, 1);
+
+	sm_observe(fixture.sm, &other);
+	sm_review_alarms(fixture.sm);
+	fixture_settle();
+	assert_int_equal(fixture.sm->alarm.count, 2);
+	assert_has(fixture.sm->alarm.text, "another observer is alarmed");
+
+	sm_unobserve(fixture.sm, &other);
+	sm_review_alarms(fixture.sm);
+	fixture_settle();
+	assert_int_equal(fixture.sm->alarm.count, 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -231,6 +258,7 @@ int main(void)
 		FIXTURE_TEST(the_file_leaves_the_hosts_their_reserve),
 		FIXTURE_TEST(a_partition_gets_its_group_when_there_is_room),
 		FIXTURE_TEST(a_switch_with_too_few_mlids_arrives),
+		FIXTURE_TEST(a_lack_of_mlids_hides_no_other_alarm),
 	};
 	int failed = cmocka_run_group_tests(tests, NULL, NULL);
 
