@@ -100,11 +100,10 @@ static PRINTF_LIKE(3, 4) bool fail(struct lab_trial *trial, uint32_t port, const
 
 bool lab_is_held_trunk(const struct lab *lab, uint32_t port)
 {
-	if (!fabric_is_trunk(&lab->fabric, port))
+	if (!fabric_is_trunk(&lab->fabric, port) || lab->ports[port].state == LAB_DOWN)
 		return false;
-	if (lab->ports[port].state == LAB_ARMED)
-		return lab->ports[port_peer(lab, port)].state != LAB_ACTIVE;
-	return lab->ports[port].state == LAB_INIT;
+	return lab->ports[port].state != LAB_ACTIVE ||
+	       lab->ports[port_peer(lab, port)].state != LAB_ACTIVE;
 }
 
 static bool judge_link(struct lab_trial *trial, uint32_t port)

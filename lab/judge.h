@@ -11,7 +11,7 @@ enum {
 	LAB_ALLOW_UNKEYED_HOSTS = 1 << 2, /* left out: see lab_port_is_unkeyed() */
 };
 
-/* Whether a trunk is up, but carries nothing because no manager has activated it. */
+/* Whether a trunk is up, but carries nothing because an end of it is not Active. */
 bool lab_is_held_trunk(const struct lab *lab, uint32_t port);
 
 /*

@@ -70,6 +70,13 @@ static void port_voided(void *context, uint32_t port)
 		peers_note_port(sm->parts->peers, port);
 }
 
+static void host_in_doubt(void *context, uint32_t port)
+{
+	struct sm *sm = context;
+
+	attributes_audit(sm->parts->program->attributes, port);
+}
+
 static void switch_arrived(void *context, uint32_t node)
 {
 	struct sm *sm = context;
@@ -130,6 +137,7 @@ static const struct discovery_events discovery_events = {
 	.port_locked = port_locked,
 	.link_ending = link_ending,
 	.port_voided = port_voided,
+	.host_in_doubt = host_in_doubt,
 	.switch_arrived = switch_arrived,
 	.switch_voided = switch_voided,
 	.switch_rebooted = switch_rebooted,

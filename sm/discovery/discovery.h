@@ -35,6 +35,8 @@ struct discovery_events {
 	void (*link_ending)(void *context, uint32_t port, bool went_down);
 	/* A port's link has changed, so all that was written to the port is void. */
 	void (*port_voided)(void *context, uint32_t port);
+	/* A host's link may have bounced in Init, which shows nowhere. It may have been reset. */
+	void (*host_in_doubt)(void *context, uint32_t port);
 
 	void (*switch_arrived)(void *context, uint32_t node);
 	/* A switch has left, or may have lost its forwarding table. */

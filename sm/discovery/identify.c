@@ -17,6 +17,7 @@ struct identifier {
 	struct discovery *discovery;
 	struct subnet *subnet;
 	struct map contradicted; /* ports whose last probe did not find the known peer */
+	struct map unconfirmed;	 /* the port that each has found, and which has not found it back */
 };
 
 struct identifier *identifier_create(struct discovery *discovery, struct subnet *subnet)
@@ -32,6 +33,7 @@ struct identifier *identifier_create(struct discovery *discovery, struct subnet 
 void identifier_destroy(struct identifier *identifier)
 {
 	map_free(&identifier->contradicted);
+	map_free(&identifier->unconfirmed);
 	free(identifier);
 }
 
@@ -286,6 +288,35 @@ static void check_link(struct identifier *identifier, uint32_t near, uint32_t no
 		probes_send(discovery->probes, last_hop, PROMPTLY);
 }
 
+/*
+ * A port that leads to a twin may be the very port that the twin shows to others. So a link to it
+ * is believed only once it has been found from both ends.
+ */
+static bool is_confirmed(struct identifier *identifier, uint32_t near, uint32_t far)
+{
+	struct discovery *discovery = identifier->discovery;
+
+	if (faults_kind(discovery->faults, far) != FAULT_DUPLICATE ||
+	    map_get(&identifier->unconfirmed, far) == near) {
+		map_remove(&identifier->unconfirmed, near);
+		map_remove(&identifier->unconfirmed, far);
+		return true;
+	}
+	map_put(&identifier->unconfirmed, near, far);
+	probes_send(discovery->probes, far, AT_LEISURE);
+	return false;
+}
+
+/* Another node has answered at 'near' in the name of the one that has port 'far'. */
+static void suspect_twin(struct identifier *identifier, uint32_t near, uint32_t far)
+{
+	const struct core *core = identifier->core;
+
+	if (faults_count(identifier->discovery->faults, near))
+		declare_duplicate(identifier, near, witness_for(core, port_at(core, far)->node),
+				  fabric_node_of(live_fabric(core), far)->guid);
+}
+
 /* Whether a link may be made to a port of a node that is known already. */
 static bool may_join(struct identifier *identifier, uint32_t near, uint32_t far)
 {
@@ -298,6 +329,10 @@ static bool may_join(struct identifier *identifier, uint32_t near, uint32_t far)
 		faults_mark(faults, near, FAULT_FAR_END_GIVEN_UP);
 		return false;
 	}
+	if (can_reach(core, far) && !is_confirmed(identifier, near, far)) {
+		suspect_twin(identifier, near, far);
+		return false;
+	}
 	if (!subnet_knows_port(core->subnet, far) || link_state_of(core, far) != LINK_DOWN ||
 	    !can_reach(core, far))
 		return true;
@@ -308,9 +343,7 @@ static bool may_join(struct identifier *identifier, uint32_t near, uint32_t far)
 		return true;
 	}
 	reader_read(identifier->discovery->reader, far, AT_LEISURE);
-	if (faults_count(faults, near))
-		declare_duplicate(identifier, near, witness_for(core, port_at(core, far)->node),
-				  fabric_node_of(live_fabric(core), far)->guid);
+	suspect_twin(identifier, near, far);
 	return false;
 }
 

@@ -151,6 +151,21 @@ void reader_end_set(struct port_reader *reader, const struct mad_request *reques
 		read_again(reader, port, PROMPTLY);
 }
 
+/* The link of a switch's port may have gone down and come back without our seeing it. */
+static void check_far_end(struct port_reader *reader, uint32_t port)
+{
+	const struct core *core = reader->core;
+	struct discovery *discovery = reader->discovery;
+	uint32_t peer = peer_of(core, port);
+
+	probes_send(discovery->probes, port, PROMPTLY);
+	/* No other switch lies before this one, to find out whether it is still the same. */
+	if (peer == own_port(core))
+		probes_send(discovery->probes, peer, PROMPTLY);
+	if (!on_switch(core, peer) && is_fresh(core, peer))
+		discovery->events->host_in_doubt(discovery->context, peer);
+}
+
 void reader_rescan(struct port_reader *reader, uint32_t port)
 {
 	const struct core *core = reader->core;
@@ -164,7 +179,7 @@ void reader_rescan(struct port_reader *reader, uint32_t port)
 
 	reading->armed_lately = false;
 	if (may_hide_a_move && peer_of(core, port) != NONE && is_fresh(core, port))
-		probes_send(reader->discovery->probes, port, PROMPTLY);
+		check_far_end(reader, port);
 	reader_read(reader, port, PROMPTLY);
 }
 

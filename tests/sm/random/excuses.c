@@ -130,6 +130,13 @@ static void follow_stray(struct excuses *excuses, uint32_t from, uint32_t to,
 		reached->lost_lid = cause;
 }
 
+static bool are_two_masters(const struct testbed_manager *a, const struct testbed_manager *b)
+{
+	if (!a || !b || a == b || !a->sm || !b->sm)
+		return false;
+	return a->sm->state == SM_MASTER && b->sm->state == SM_MASTER;
+}
+
 /* Two masters can both reach a switch, and yet not reach each other. */
 static void follow_routers(struct excuses *excuses, uint32_t from, uint32_t to)
 {
@@ -137,8 +144,7 @@ static void follow_routers(struct excuses *excuses, uint32_t from, uint32_t to)
 	const struct testbed_manager *router = manager_at(excuses->bed, from),
 				     *other = marks->router;
 
-	if (excuses->screen && other && other != router && other->sm &&
-	    other->sm->state == SM_MASTER)
+	if (excuses->screen && are_two_masters(router, other))
 		marks->stale_routes = excuses->screen;
 	marks->router = router;
 }
@@ -181,6 +187,9 @@ static enum cause cause_of_loop(struct excuses *excuses, const struct lab_violat
 			return excuses->misleading[out];
 		if (marks_at(excuses, out)->stale_routes)
 			return marks_at(excuses, out)->stale_routes;
+		if (excuses->screen && are_two_masters(marks_at(excuses, out)->router,
+						       marks_at(excuses, loop->port)->router))
+			return excuses->screen;
 
 		uint32_t next = fabric->ports.at[fabric->ports.at[out].peer].node;
 

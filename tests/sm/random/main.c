@@ -9,6 +9,7 @@
  */
 #include <stdio.h>
 
+#include "sm/subnet/refusals.h"
 #include "tests/sm/random/postconditions.h"
 #include "tests/sm/random/run.h"
 
@@ -17,6 +18,9 @@
 
 /* For flaps, reboots, pauses and refusals to end, and for the last of them to be noticed. */
 #define TIME_TO_CALM_DOWN (30 * SECOND)
+
+/* Between two tries of what was refused. */
+#define LONGEST_REST (65 * SECOND)
 
 enum {
 	QUICK_SEEDS = 200,
@@ -91,6 +95,28 @@ static void end_faults(struct run *run)
 	excuses_end(run->excuses);
 }
 
+static bool avoids_a_port(const struct sm *sm)
+{
+	for (uint32_t port = 0; port < sm->subnet.fabric.ports.count; port++)
+		if (refuses_port_info(sm->core.refusals, port))
+			return true;
+	return false;
+}
+
+/* A port that has refused for long is tried again only now and then. */
+static bool recovers(struct run *run)
+{
+	if (!testbed_try_settle(run->bed, RECOVERY_PATIENCE, &run->error))
+		return false;
+	vec_foreach(each, &run->bed->managers) {
+		if ((*each)->sm->state == SM_MASTER && avoids_a_port((*each)->sm)) {
+			lab_run(run->lab, LONGEST_REST);
+			return testbed_try_settle(run->bed, RECOVERY_PATIENCE, &run->error);
+		}
+	}
+	return true;
+}
+
 static bool survives(struct run *run)
 {
 	struct error *error = &run->error;
@@ -108,9 +134,8 @@ static bool survives(struct run *run)
 		lab_run(run->lab, pick_time(run));
 	}
 	end_faults(run);
-	return testbed_try_settle(run->bed, RECOVERY_PATIENCE, error) &&
-	       postcondition_is_known(run->bed, error) && members_are_heard(run->members, error) &&
-	       orders_are_obeyed(run->orders, error) &&
+	return recovers(run) && postcondition_is_known(run->bed, error) &&
+	       members_are_heard(run->members, error) && orders_are_obeyed(run->orders, error) &&
 	       postcondition_sweeps_quietly(run->bed, error) &&
 	       postcondition_repairs_gently(run->bed, run->members, &run->rng, error) &&
 	       excuses_check_lids(run->excuses, error);
