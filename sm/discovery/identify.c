@@ -18,6 +18,7 @@ struct identifier {
 	struct subnet *subnet;
 	struct map contradicted; /* ports whose last probe did not find the known peer */
 	struct map unconfirmed;	 /* the port that each has found, and which has not found it back */
+	struct map led_to_twin;	 /* ports that were kept out because of twin switches */
 };
 
 struct identifier *identifier_create(struct discovery *discovery, struct subnet *subnet)
@@ -34,6 +35,7 @@ void identifier_destroy(struct identifier *identifier)
 {
 	map_free(&identifier->contradicted);
 	map_free(&identifier->unconfirmed);
+	map_free(&identifier->led_to_twin);
 	free(identifier);
 }
 
@@ -170,6 +172,8 @@ static void declare_duplicate(struct identifier *identifier, uint32_t near, uint
 				   : "");
 	if (!on_switch(core, rival))
 		return;
+
+	map_put(&identifier->led_to_twin, near, true);
 
 	/* The twin's links may have been taken for the switch's own, so it is asked about each. */
 	node_foreach_port(port, fabric_node_of(live_fabric(core), rival))
@@ -360,6 +364,18 @@ static bool has_room(struct identifier *identifier, uint32_t near)
 	return false;
 }
 
+/* Twins can send SMPs astray, and hide another master that writes to the same switches. */
+static void note_end_of_twins(struct identifier *identifier, uint32_t near, uint32_t far)
+{
+	struct discovery *discovery = identifier->discovery;
+
+	if (map_get(&identifier->led_to_twin, near) == NONE &&
+	    map_get(&identifier->led_to_twin, far) == NONE)
+		return;
+	map_free(&identifier->led_to_twin);
+	discovery->events->misled(discovery->context, "two switches have had one GUID");
+}
+
 void identify_far_end(struct identifier *identifier, uint32_t near, const uint8_t *node_info)
 {
 	const struct core *core = identifier->core;
@@ -387,6 +403,7 @@ void identify_far_end(struct identifier *identifier, uint32_t near, const uint8_
 
 	if (may_join(identifier, near, far)) {
 		store_node_info(identifier, far, node_info);
+		note_end_of_twins(identifier, near, far);
 		links_join(identifier->discovery->links, near, far);
 	}
 }
