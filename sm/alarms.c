@@ -12,9 +12,10 @@
 #include "sm/state/state.h"
 #include "sm/subnet/journal.h"
 
-/* The text of each alarm of one family, by its place there; "" while it is not raised. */
 struct alarms {
 	struct sm *sm;
+
+	/* The text of each alarm of a family, by its place there; "" while it is not raised. */
 	alarm_vec fabric;
 	alarm_vec state;
 };

@@ -8,7 +8,7 @@ enum peer_claim {
 	CLAIM_MASTER
 };
 
-bool ranking_beats_us(const struct candidacy *us, const struct sm_peer *peer)
+static bool beats_us(const struct candidacy *us, const struct sm_peer *peer)
 {
 	return peer_beats(peer, us->priority, us->guid);
 }
@@ -37,7 +37,7 @@ static enum peer_claim claim_of(const struct candidacy *us, const struct sm_peer
 		return CLAIM_NONE;
 	if (peers_is_busy_master(us->peers, peer))
 		return CLAIM_BUSY_MASTER;
-	if (!ranking_beats_us(us, peer))
+	if (!beats_us(us, peer))
 		return CLAIM_NONE;
 	if (is_trusted_in(peer, SM_DISCOVERING))
 		return CLAIM_BETTER_CANDIDATE;
@@ -69,7 +69,7 @@ const struct sm_peer *ranking_find_rival(const struct candidacy *us)
 	vec_foreach(peer, peers_list(us->peers)) {
 		bool is_master = is_trusted_in(peer, SM_MASTER);
 
-		if (is_master && ranking_beats_us(us, peer))
+		if (is_master && beats_us(us, peer))
 			return peer;
 		if (is_given_up(us, peer))
 			continue;

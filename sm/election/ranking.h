@@ -13,8 +13,6 @@ struct candidacy {
 	bool waits_for_standbys; /* a better standby may not yet know that there is no master */
 };
 
-bool ranking_beats_us(const struct candidacy *us, const struct sm_peer *peer);
-
 /* Whom a discovering manager must stand by to; NULL if it wins. */
 const struct sm_peer *ranking_find_leader(const struct candidacy *us);
 

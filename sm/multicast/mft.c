@@ -14,8 +14,7 @@ struct mft *mft_of(struct mfts *mfts, uint32_t node_index)
 
 	if (mft)
 		return mft;
-	while (mfts->by_switch.count <= node->switch_index)
-		vec_push(&mfts->by_switch, NULL);
+	vec_extend(&mfts->by_switch, node->switch_index + 1);
 	mft = xcalloc(1, sizeof(*mft));
 	mft->node = node_index;
 	mft->position_count = mft_positions(node);

@@ -312,8 +312,8 @@ bool trees_are_idle(const struct trees *trees)
 {
 	if (trees->phase != TREES_IDLE || trees->round_wanted)
 		return false;
-	return !timer_is_set(&trees->retry) ||
-	       trees->mfts.refusing; /* those are retried for ever */
+	/* A switch that refuses its table is retried for ever. */
+	return !timer_is_set(&trees->retry) || trees->mfts.refusing;
 }
 
 void trees_audit(struct trees *trees, uint32_t node)

@@ -10,7 +10,7 @@ enum {
 struct sa {
 	struct sm *sm;
 	struct sm_observer observer;
-	struct sa_stats stats; /* each figure is counted by one file */
+	struct sa_stats stats;
 	struct backlog *backlog;
 	VEC(struct query *) spare_queries; /* for query.c */
 
