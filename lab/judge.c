@@ -98,7 +98,7 @@ static PRINTF_LIKE(3, 4) bool fail(struct lab_trial *trial, uint32_t port, const
 	return error_prefix(trial->error, "%s ", fabric_port_name(trial->fabric, port).text);
 }
 
-bool lab_is_held_trunk(const struct lab *lab, uint32_t port)
+bool lab_is_idle_trunk(const struct lab *lab, uint32_t port)
 {
 	if (!fabric_is_trunk(&lab->fabric, port) || lab->ports[port].state == LAB_DOWN)
 		return false;
@@ -113,7 +113,10 @@ static bool judge_link(struct lab_trial *trial, uint32_t port)
 
 	if (!is_demanded(trial, port) || !trial->judged[node_beyond(lab, port)])
 		return true;
-	if (trial->allow & LAB_ALLOW_HELD_LINKS && lab_is_held_trunk(lab, port))
+	if (trial->allow & LAB_ALLOW_HELD_LINKS && fabric_is_trunk(trial->fabric, port) &&
+	    lab->ports[port].state == LAB_INIT)
+		return true;
+	if (trial->allow & LAB_ALLOW_IDLE_TRUNKS && lab_is_idle_trunk(lab, port))
 		return true;
 	if (lab->ports[port].state != LAB_ACTIVE || lab->ports[peer].state != LAB_ACTIVE)
 		return fail(trial, port, "has a link that is not Active");

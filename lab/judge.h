@@ -5,14 +5,14 @@
 
 /* What lab_judge() may overlook. */
 enum {
-	LAB_ALLOW_HELD_LINKS =
-		1 << 0, /* trunks not activated, if all can be reached without them */
+	LAB_ALLOW_HELD_LINKS = 1 << 0, /* trunks in Init, if all can be reached without them */
 	LAB_ALLOW_CREDIT_LOOPS = 1 << 1,
 	LAB_ALLOW_UNKEYED_HOSTS = 1 << 2, /* left out: see lab_port_is_unkeyed() */
+	LAB_ALLOW_IDLE_TRUNKS = 1 << 3,	  /* see lab_is_idle_trunk() */
 };
 
 /* Whether a trunk is up, but carries nothing because an end of it is not Active. */
-bool lab_is_held_trunk(const struct lab *lab, uint32_t port);
+bool lab_is_idle_trunk(const struct lab *lab, uint32_t port);
 
 /*
  * Judges all that a manager at 'sm_port' can reach, apart from silent nodes and twins: links are

@@ -227,14 +227,14 @@ static unsigned allowance_for_drains(const struct testbed_manager *master)
 	if (!drains_count(sm_drains(master->sm)))
 		return 0;
 	for (uint32_t port = 0; port < lab->fabric.ports.count; port++) {
-		if (!lab_is_held_trunk(lab, port) || is_drained(master, port) ||
+		if (!lab_is_idle_trunk(lab, port) || is_drained(master, port) ||
 		    is_drained(master, lab->fabric.ports.at[port].peer))
 			continue;
 		if (lab_reach(lab, fabric_end_port(&lab->fabric, port), lab_lid(lab, sm_port)) ==
 		    sm_port)
 			return 0;
 	}
-	return LAB_ALLOW_HELD_LINKS;
+	return LAB_ALLOW_IDLE_TRUNKS;
 }
 
 static bool has_settled(const struct testbed_manager *manager, struct error *error)
