@@ -22,7 +22,8 @@ EXTRA_PROGRAMS =
 dist_man_MANS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE NEWS.md README.md docs/architecture.md docs/resilience.md
+EXTRA_DIST = LICENSE NEWS.md README.md docs/architecture.md docs/replication.md \
+	docs/resilience.md
 
 include util/Makefile.am
 include mad/Makefile.am
@@ -35,6 +36,7 @@ include cli/Makefile.am
 include sm/state/Makefile.am
 include sm/subnet/Makefile.am
 include sm/discovery/Makefile.am
+include sm/replication/Makefile.am
 include sm/election/Makefile.am
 include sm/program/Makefile.am
 include sm/multicast/Makefile.am
@@ -58,6 +60,7 @@ include tests/cli/Makefile.am
 include tests/lab/Makefile.am
 include tests/sm/Makefile.am
 include tests/sm/state/Makefile.am
+include tests/sm/replication/Makefile.am
 include tests/sm/sa/Makefile.am
 include tests/sm/control/Makefile.am
 include tests/sm/daemon/Makefile.am

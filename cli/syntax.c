@@ -54,6 +54,8 @@ const struct syntax command_syntax[COMMAND_COUNT] = {
 	[COMMAND_QOS] = { "qos", "[NODE]", 0, 1,
 			  "lane tables, and the share that each class gets" },
 	[COMMAND_DRAINS] = { "drains", "", 0, 0, "drained cables and switches" },
+	[COMMAND_DISPUTES] = { "disputes", "", 0, 0,
+			       "changes that clashed while managers were apart" },
 	[COMMAND_VERIFY] = { "verify", "", 0, 0, "check the routes for holes and loops" },
 	[COMMAND_TOPOLOGY] = { "topology", "", 0, 0, "export the cabling", OPTIONS(&format) },
 	[COMMAND_METRICS] = { "metrics", "", 0, 0, "metrics, in Prometheus's format",
@@ -77,6 +79,8 @@ const struct syntax command_syntax[COMMAND_COUNT] = {
 				    "take back ports that were added at run time" },
 	[COMMAND_DISCARD] = { "discard", "partitions|drains", 1, 1,
 			      "give up what a damaged state file held" },
+	[COMMAND_RESOLVE] = { "resolve", "found|stored|disputes", 1, 1,
+			      "decide what the managers could not" },
 };
 
 static void describe_option(const struct command_option *option, struct buffer *out)

@@ -1,6 +1,7 @@
 #include "config/config.h"
 
 #include "qos/partitions.h"
+#include "util/hash.h"
 
 static char *copy_text(const char *text)
 {
@@ -22,6 +23,17 @@ struct config *config_copy(const struct config *config)
 	copy->qos = qos_policy_share(config->qos);
 	copy->partitions = partitions_copy(config->partitions);
 	return copy;
+}
+
+uint64_t config_digest(const struct config *config)
+{
+	uint64_t digest = config->settings_digest;
+
+	vec_foreach(pin, &config->pinned_lids)
+		digest += hash_mix(hash_mix(pin->guid) + pin->lid);
+	if (config->m_keys.count)
+		digest += hash_bytes(config->m_keys.at[0].secret, SECRET_SIZE);
+	return digest;
 }
 
 void config_free(struct config *config)

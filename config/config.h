@@ -78,6 +78,7 @@ struct config {
 
 	struct qos_policy *qos;		     /* never NULL */
 	struct partition_policy *partitions; /* never NULL */
+	uint64_t settings_digest;	     /* see config_digest() */
 	bool from_file;			     /* the file existed */
 };
 
@@ -99,6 +100,9 @@ struct config_source {
 /* Each returns NULL, with file and line in the error, unless all of it is good. */
 struct config *config_load(const struct config_source *source, struct error *error);
 struct config *config_parse(const char *text, const char *name, struct error *error);
+
+/* Of all that bears on the fabric, and so should be the same for each of its managers. */
+uint64_t config_digest(const struct config *config);
 
 struct config *config_copy(const struct config *config);
 void config_free(struct config *config);

@@ -5,6 +5,7 @@
 
 #include "config/values.h"
 #include "util/file.h"
+#include "util/hash.h"
 
 enum {
 	MAX_CONFIG_SIZE = 64 << 20,
@@ -124,6 +125,27 @@ static bool check_repetition(struct loader *loader, const struct config_option *
 	return true;
 }
 
+static bool bears_on_fabric(const struct config_option *option)
+{
+	enum section_id id = option->section;
+
+	if (id == SECTION_MANAGER || id == SECTION_SMP || id == SECTION_HEALTH ||
+	    id == SECTION_HTTP)
+		return false;
+	return !(option->flags & OPTION_OWN);
+}
+
+/* It is a sum, so the order of lines plays no part. Nor does a default that is spelt out. */
+static void add_to_digest(struct loader *loader, const struct config_option *option,
+			  const char *item)
+{
+	uint64_t place = option->flags & OPTION_REPEATS ? 0 : loader->items++;
+	uint64_t seed = hash_name(hash_mix(loader->section_digest + place), option->key);
+
+	if (bears_on_fabric(option) && !(option->initial && !strcmp(option->initial, item)))
+		loader->config->settings_digest += hash_name(hash_mix(seed), item);
+}
+
 static bool read_entry(struct loader *loader, enum section_id id, void *object,
 		       const struct entry *entry, bool is_continued, struct error *error)
 {
@@ -140,9 +162,13 @@ static bool read_entry(struct loader *loader, enum section_id id, void *object,
 
 	if (!(item && *item) && !is_continued && !(option->flags & OPTION_MAY_BE_EMPTY))
 		return error_set(error, "%s needs a value", option->key);
-	for (; item; item = is_list ? list_next_item(&cursor) : NULL)
+	if (!entry->continues)
+		loader->items = 0;
+	for (; item; item = is_list ? list_next_item(&cursor) : NULL) {
+		add_to_digest(loader, option, item);
 		if (!apply(loader, option, object, item, error))
 			return false;
+	}
 	return true;
 }
 
@@ -219,6 +245,11 @@ static bool read_sections(struct loader *loader, enum section_id id,
 		if (strcmp(section->kind, config_sections[id]) != 0)
 			continue;
 		loader->line = section->line;
+		if (*section->name) {
+			loader->section_digest =
+				hash_mix(loader->section_digest + section_key(id, section->name));
+			loader->config->settings_digest += loader->section_digest;
+		}
 		if (readers[id] ? !readers[id](loader, section, error)
 				: !read_entries(loader, id, section, loader->config, error))
 			return false;

@@ -27,6 +27,8 @@ struct loader {
 	struct map partition_by_pkey; /* those that the file defines */
 	struct map pin_by_guid, pin_by_lid, group_by_mgid;
 	size_t selector_count;
+	uint64_t section_digest; /* of the named sections so far */
+	uint32_t items;		 /* of the list that is being read */
 };
 
 /* Fills in 'object' from the defaults and entries of a section that has a name. */

@@ -29,6 +29,7 @@ enum option_flag {
 	OPTION_MAY_BE_EMPTY = 1 << 2,
 	OPTION_REQUIRED = 1 << 3,
 	OPTION_SECRET = 1 << 4, /* no error may show its value */
+	OPTION_OWN = 1 << 5,	/* managers of one fabric may differ in it */
 };
 
 struct loader;

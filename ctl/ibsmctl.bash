@@ -68,6 +68,7 @@ _ibsmctl() {
 	0:) _ibsmctl_offer "$word" < <("$program" --help | sed -n 's/^  \([a-z-]\+\).*/\1/p' | uniq) ;;
 	1:partition | 1:member) _ibsmctl_offer "$word" <<<$'add\nremove' ;;
 	1:discard) _ibsmctl_offer "$word" <<<$'partitions\ndrains' ;;
+	1:resolve) _ibsmctl_offer "$word" <<<$'found\nstored\ndisputes' ;;
 	1:partitions | 2:partition | 2:member)
 		_ibsmctl_offer "$word" < <(_ibsmctl_names "${daemon[@]}" partitions) ;;
 	1:multicast) _ibsmctl_offer "$word" < <(_ibsmctl_names "${daemon[@]}" multicast | grep :) ;;

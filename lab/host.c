@@ -12,6 +12,8 @@
 
 enum {
 	MAX_UNREAD = 200000, /* as in the kernel */
+	CLASS_REPLICATION = 0x2f,
+	METHOD_SEND = 3,
 	SMP_METHODS = 1 << METHOD_GET | 1 << METHOD_SET | 1 << METHOD_TRAP,
 	SA_METHODS =
 		1 << METHOD_GET | 1 << METHOD_SET | 1 << 0x12 | 1 << 0x13 | 1 << 0x14 | 1 << 0x15,
@@ -22,6 +24,7 @@ static const struct lab_registration registrations[] = {
 	{ { SMP_METHODS }, CLASS_SMP, 1, 0, false },
 	{ { SA_METHODS }, CLASS_SA, 2, 1, true },
 	{ { 0 }, CLASS_PERFORMANCE, 1, 1, false },
+	{ { 1 << METHOD_SEND }, CLASS_REPLICATION, 1, 1, false },
 };
 
 struct running_job {
@@ -37,6 +40,7 @@ struct machine {
 	struct lab_file *file; /* NULL while the port is closed */
 	struct timer wake;     /* on the lab's clock: when the process next runs */
 	usec_t paused_until;
+	struct rng rng;
 	VEC(struct mad_packet) unread;
 	LIST_HEAD(, running_job) jobs;
 	VEC(struct job *) abandoned;
@@ -85,6 +89,13 @@ static usec_t host_now(struct env *env)
 static usec_t host_date(struct env *env)
 {
 	return DATE_AT_START + host_now(env);
+}
+
+/* It has its own generator, so that a manager's draws do not change the lab's. */
+static void host_random(struct env *env, void *bytes, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		((uint8_t *)bytes)[i] = rng_next(&machine_of(env)->rng);
 }
 
 static void host_wake_earlier(struct env *env)
@@ -230,6 +241,7 @@ static void host_log(struct env *env, int level, const char *line)
 static const struct env_ops host_ops = {
 	.now = host_now,
 	.date = host_date,
+	.random = host_random,
 	.wake_earlier = host_wake_earlier,
 	.start_job = host_start_job,
 	.cancel_job = host_cancel_job,
@@ -272,6 +284,7 @@ struct lab_host *lab_host_create(struct lab *lab, uint32_t port)
 		.env.ops = &host_ops, .lab = lab, .port = port, .job_time = DEFAULT_JOB_TIME
 	};
 	machine->wake.fire = run;
+	machine->rng.state = hash_mix(hash_mix(lab->options.seed) + port);
 	return &machine->host;
 }
 

@@ -28,8 +28,9 @@ struct mad_packet {
 
 /*
  * An open port that has IsSM set. It delivers SMP requests and traps of both classes, SA requests,
- * and the responses to our SMPs, PerfMgt requests and SA Reports. As in the kernel, it replaces
- * the top half of a request's TID, and a response arrives only within the request's timeout.
+ * the Sends of other managers, and the responses to our SMPs, PerfMgt requests and SA Reports. As
+ * in the kernel, it replaces the top half of a request's TID, and a response arrives only within
+ * the request's timeout.
  */
 struct transport {
 	/* Returns 0 or an errno, and never calls 'receive' itself. A response has no timeout. */

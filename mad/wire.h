@@ -14,6 +14,7 @@ enum {
 	MAX_HOPS = UMAD_SMP_MAX_HOPS - 1,
 	PERMISSIVE_LID = 0xffff,
 	PKEYS_PER_BLOCK = 32,
+	REPLICATION_CLASS = 0x2f, /* the last of the classes that are left to applications */
 };
 
 /* PortInfo.PortState */

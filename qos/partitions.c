@@ -1,4 +1,5 @@
 #include "qos/partitions.h"
+#include "util/hash.h"
 
 #include <strings.h>
 
@@ -81,6 +82,21 @@ void partitions_index(struct partition_policy *policy)
 		vec_foreach(member, &policy->partitions.at[i].members)
 			*vec_add(&policy->grants) = (struct grant){ *member, i };
 	vec_sort(&policy->grants, selector_compare);
+}
+
+uint64_t partitions_digest(const struct partition_policy *policy)
+{
+	uint64_t digest = 0;
+
+	vec_foreach(partition, &policy->partitions) {
+		uint64_t seed = hash_mix(partition->pkey << 1 | partition->index0);
+
+		digest += seed;
+		vec_foreach(member, &partition->members)
+			digest += hash_name(seed + member->membership,
+					    selector_name(&member->selector).text);
+	}
+	return digest;
 }
 
 struct partition *partitions_by_name(const struct partition_policy *policy, const char *name)

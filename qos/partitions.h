@@ -71,6 +71,9 @@ void partitions_free(struct partition_policy *policy);
 /* Must follow any change to partitions or members. */
 void partitions_index(struct partition_policy *policy);
 
+/* Of what it grants, in whatever order. */
+uint64_t partitions_digest(const struct partition_policy *policy);
+
 /* NULL if there is none. Letter case and PKEY_FULL are ignored. */
 struct partition *partitions_by_name(const struct partition_policy *policy, const char *name);
 struct partition *partitions_by_pkey(const struct partition_policy *policy, unsigned pkey);

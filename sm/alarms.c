@@ -2,14 +2,18 @@
 
 #include <stdio.h>
 
+#include "sm/doubting.h"
 #include "sm/observers.h"
 #include "sm/port_alarms.h"
 #include "sm/program/attributes.h"
 #include "sm/program/lids.h"
 #include "sm/program/pkeys.h"
+#include "sm/resolving.h"
 #include "sm/round.h"
+#include "sm/sharing.h"
 #include "sm/snapshot.h"
-#include "sm/state/state.h"
+#include "sm/state/documents.h"
+#include "sm/state/isolation.h"
 #include "sm/subnet/journal.h"
 
 struct alarms {
@@ -18,6 +22,15 @@ struct alarms {
 	/* The text of each alarm of a family, by its place there; "" while it is not raised. */
 	alarm_vec fabric;
 	alarm_vec state;
+	alarm_vec sharing;
+};
+
+/* The places in that last family. */
+enum sharing_alarm {
+	ALARM_STANDBYS,
+	ALARM_DISPUTES,
+	ALARM_NO_PARTITIONS,
+	ALARM_CLASH,
 };
 
 /* Each fills in the text and returns true, if its alarm is to be raised. */
@@ -77,6 +90,11 @@ static bool own_port_not_ready(struct sm *sm, struct error *alarm)
 	return true;
 }
 
+static bool keys_in_doubt(struct sm *sm, struct error *alarm)
+{
+	return doubting_describe(sm->parts->doubting, alarm);
+}
+
 /* In the order in which they are shown. The observers' alarms follow. */
 static alarm_fn *const fabric_alarms[] = {
 	no_safe_routes,	     /* the planner failed */
@@ -85,6 +103,7 @@ static alarm_fn *const fabric_alarms[] = {
 	failing_ports,	     /* they are out of service, or refuse something */
 	foreign_manager,     /* it has other keys */
 	too_many_partitions, /* for a host's table */
+	keys_in_doubt,	     /* another manager may have changed them */
 	own_port_not_ready,  /* so nothing is routed */
 };
 
@@ -106,6 +125,7 @@ static void publish(struct alarms *alarms)
 	shown->count = 0;
 	add_raised(&alarms->fabric, &all, &shown->count);
 	add_raised(&alarms->state, &all, &shown->count);
+	add_raised(&alarms->sharing, &all, &shown->count);
 	snprintf(shown->text, sizeof(shown->text), "%s", buffer_text(&all));
 	buffer_free(&all);
 }
@@ -173,6 +193,34 @@ void alarms_review_state(struct alarms *alarms)
 			error_set(&alarm, "%s; still trying", failure);
 		set(alarms, &alarms->state, i, &alarm);
 	}
+
+	struct error disputes = { "" }, lack = { "" };
+
+	resolving_describe_disputes(alarms->sm, &disputes);
+	set(alarms, &alarms->sharing, ALARM_DISPUTES, &disputes);
+	if (isolation_is_lacking(state, alarms->sm->config))
+		error_set(&lack,
+			  "the master's partitions keep ports apart, but our configuration has "
+			  "none; as master we leave ports the P_Keys that they hold, and give new "
+			  "ones none; copy the partitions here, and reload");
+	set(alarms, &alarms->sharing, ALARM_NO_PARTITIONS, &lack);
+}
+
+void alarms_review_standbys(struct alarms *alarms)
+{
+	struct error alarm = { "" };
+
+	sharing_describe_alarm(alarms->sm, &alarm);
+	set(alarms, &alarms->sharing, ALARM_STANDBYS, &alarm);
+}
+
+void alarms_note_clash(struct alarms *alarms, const struct error *clash)
+{
+	struct error alarm = *clash;
+
+	if (alarm.text[0])
+		error_prefix(&alarm, "a run-time partition is not in force here: ");
+	set(alarms, &alarms->sharing, ALARM_CLASH, &alarm);
 }
 
 struct alarms *alarms_create(struct sm *sm)
@@ -187,5 +235,6 @@ void alarms_destroy(struct alarms *alarms)
 {
 	vec_free(&alarms->fabric);
 	vec_free(&alarms->state);
+	vec_free(&alarms->sharing);
 	free(alarms);
 }

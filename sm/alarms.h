@@ -15,3 +15,9 @@ void alarms_drop_fabric(struct alarms *alarms);
 
 /* Those about stored files are reviewed whenever one changes, on a standby too. */
 void alarms_review_state(struct alarms *alarms);
+
+/* Standbys that lack what we have. This is cheap, and is done at every review. */
+void alarms_review_standbys(struct alarms *alarms);
+
+/* Why a run-time partition cannot stand beside those of our file; "" if all can. */
+void alarms_note_clash(struct alarms *alarms, const struct error *clash);

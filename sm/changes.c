@@ -2,15 +2,23 @@
 
 #include "sm/alarms.h"
 #include "sm/observers.h"
+#include "sm/program/held_keys.h"
 #include "sm/reconfigure.h"
+#include "sm/replication/replication.h"
+#include "sm/sharing.h"
 #include "sm/state/additions.h"
 #include "sm/state/assemble.h"
+#include "sm/state/documents.h"
+#include "sm/state/doubts.h"
+#include "sm/state/isolation.h"
+#include "sm/state/secrets.h"
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/journal.h"
 
 enum change_phase {
 	CHANGE_NONE,
 	CHANGE_PROPOSED,
+	CHANGE_SHARING,
 	CHANGE_RECORDED,
 };
 
@@ -47,9 +55,11 @@ static void apply(struct sm *sm, struct change *change)
 		vec_foreach(warning, &sm->names->warnings)
 			journal_log(sm->core.journal, LOG_WARNING, "%s", *warning);
 	}
-	if (change->config)
-		reconfigure(sm, change->config);
+	if (change->config || change->recomposes)
+		reconfigure(sm, change->config ? change->config : config_copy(sm->config));
 	change->config = NULL;
+	if (change->ends_doubts)
+		doubts_clear(sm->core.state);
 }
 
 static void begin(struct changes *changes, enum change_phase phase, struct change change)
@@ -59,9 +69,8 @@ static void begin(struct changes *changes, enum change_phase phase, struct chang
 	changes->under_way = change;
 }
 
-static void finish(void *context, const char *failure)
+static void finish(struct changes *changes, const char *failure)
 {
-	struct changes *changes = context;
 	struct sm *sm = changes->sm;
 
 	env_timer_stop(sm->env, &changes->deadline);
@@ -104,8 +113,8 @@ bool sm_is_changing(const struct sm *sm)
 	return changes->phase != CHANGE_NONE || changes->begin_queued;
 }
 
-bool changes_may_edit(const struct changes *changes, const struct state_document *document,
-		      struct error *error)
+bool changes_may_store(const struct changes *changes, const struct state_document *document,
+		       struct error *error)
 {
 	if (sm_is_changing(changes->sm))
 		return error_set(error, "another change is being stored; try again");
@@ -117,11 +126,36 @@ bool changes_may_edit(const struct changes *changes, const struct state_document
 	return true;
 }
 
+void changes_review(struct changes *changes)
+{
+	if (changes->phase == CHANGE_SHARING &&
+	    replication_is_confirmed(changes->sm->core.replication))
+		finish(changes, NULL);
+}
+
+/* No port gets a change that a successor could lack, and would then undo. */
+static void proposal_ended(void *context, const char *failure)
+{
+	struct changes *changes = context;
+
+	if (failure) {
+		finish(changes, failure);
+		return;
+	}
+	changes->phase = CHANGE_SHARING;
+	changes_review(changes);
+}
+
 void changes_propose(struct changes *changes, struct change change,
-		     const struct state_document *document, void *value)
+		     const struct state_document *document, void *value, const char *asked)
 {
 	begin(changes, CHANGE_PROPOSED, change);
-	state_propose(changes->sm->core.state, document, value, finish);
+	state_propose(changes->sm->core.state, document, value, asked, proposal_ended);
+}
+
+bool changes_is_proposing(const struct changes *changes)
+{
+	return changes->phase == CHANGE_PROPOSED;
 }
 
 static void finish_if_stored(struct changes *changes)
@@ -145,22 +179,55 @@ static void log_lost_members(void *context, const char *line)
 	journal_log(context, LOG_NOTICE, "%s", line);
 }
 
-static void record_config(const struct core *core, const struct config *config)
+/* Members whose partition is not in our file are dropped, so that they do not come back with it. */
+static void drop_unused_members(const struct core *core, const struct config *config)
 {
+	if (held_keys_apply(core))
+		return;
 	additions_report_lost(additions_of(core->state), config->partitions, log_lost_members,
 			      core->journal);
-	assemble_record(core->state, config);
+	state_record(core->state, &additions_document, additions_extract(config->partitions));
+}
+
+/* What is shared follows the master's file, since a standby's may be half way through an edit. */
+static bool has_the_say(const struct sm *sm)
+{
+	return sm->state == SM_MASTER || (sm->state == SM_STANDBY && !sm_follows_ibsmd(sm));
+}
+
+static void record_config(struct sm *sm, const struct config *config)
+{
+	struct state *state = sm->core.state;
+
+	secrets_record(state, config);
+	if (has_the_say(sm) && !isolation_is_lacking(state, config))
+		isolation_record(state, partitions_isolate(config->partitions));
 }
 
 void changes_record_current(struct changes *changes)
 {
-	record_config(&changes->sm->core, changes->sm->config);
+	struct sm *sm = changes->sm;
+
+	/* A reload under way has recorded a newer configuration. */
+	const struct config *config =
+		changes->under_way.config ? changes->under_way.config : sm->config;
+
+	record_config(sm, config);
+
+	/* Another manager's file may be the newer one. */
+	if (has_the_say(sm) && changes->phase == CHANGE_NONE &&
+	    !replication_has_met_any(sm->core.replication))
+		drop_unused_members(&sm->core, config);
 }
 
 void changes_record(struct changes *changes, struct change change)
 {
+	struct sm *sm = changes->sm;
+
 	begin(changes, CHANGE_RECORDED, change);
-	record_config(&changes->sm->core, change.config);
+	record_config(sm, change.config);
+	if (has_the_say(sm))
+		drop_unused_members(&sm->core, change.config);
 	finish_if_stored(changes);
 }
 

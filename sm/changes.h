@@ -6,7 +6,9 @@
  *	phase		on					goes to
  *	NONE		changes_propose()			PROPOSED
  *	NONE		changes_record()			RECORDED
- *	PROPOSED	the save ends				NONE; it is applied if that worked
+ *	PROPOSED	the save fails				NONE
+ *	PROPOSED	the save works				SHARING
+ *	SHARING		the managers in step have stored it	NONE; it is applied
  *	RECORDED	the saves end, or take too long		NONE; it is applied
  */
 #pragma once
@@ -18,7 +20,9 @@
 struct change {
 	struct config *config; /* to put in force */
 	struct names *names;   /* likewise */
-	struct error note;     /* to log */
+	bool recomposes;       /* the run-time partitions have changed */
+	bool ends_doubts;
+	struct error note; /* to log */
 };
 
 void change_free(struct change *change);
@@ -31,12 +35,12 @@ struct changes *changes_create(struct sm *sm, document_changed_fn *document_chan
 void changes_destroy(struct changes *changes);
 
 /* False if a change is under way, or if the document's file is damaged and waits for a decision. */
-bool changes_may_edit(const struct changes *changes, const struct state_document *document,
-		      struct error *error);
+bool changes_may_store(const struct changes *changes, const struct state_document *document,
+		       struct error *error);
 
-/* Each takes over all that it is given. The first stores a new value of one document. */
+/* Each takes over all that it is given. The first stores a new value, as state_propose() does. */
 void changes_propose(struct changes *changes, struct change change,
-		     const struct state_document *document, void *value);
+		     const struct state_document *document, void *value, const char *asked);
 
 /* Stores what a new configuration implies. If that is nothing, it is applied at once. */
 void changes_record(struct changes *changes, struct change change);
@@ -45,5 +49,11 @@ void changes_record(struct changes *changes, struct change change);
 void changes_queue(struct changes *changes, struct change change,
 		   void (*begin)(struct sm *sm, struct change change));
 
-/* Stores what the configuration in force implies, without waiting for the disk. */
+/* Stores what the configuration in force implies in our role, without waiting for the disk. */
 void changes_record_current(struct changes *changes);
+
+/* Whether a document must be left alone, because a new value of it is being saved. */
+bool changes_is_proposing(const struct changes *changes);
+
+/* Ends a change that the other managers now have. */
+void changes_review(struct changes *changes);

@@ -2,9 +2,9 @@
 
 #include "sm/alarms.h"
 #include "sm/changes.h"
-#include "sm/program/held_keys.h"
 #include "sm/reconfigure.h"
 #include "sm/state/additions.h"
+#include "sm/state/documents.h"
 #include "sm/subnet/journal.h"
 
 #define WATCH_INTERVAL (2 * SECOND)
@@ -17,37 +17,26 @@ struct damage {
 	struct error clash; /* why a restored file was last turned down, which is logged once */
 };
 
-/* The configuration in force, with only what its file says. */
-static struct config *bare_config(struct sm *sm)
-{
-	struct config *config = config_copy(sm->config);
-
-	additions_strip(config->partitions);
-	return config;
-}
-
-/* The ports stop holding their keys at once, so the partitions must come into force at once too. */
-static void restore_additions(struct damage *damage, struct additions *additions)
+/* False if the restored partitions clash with those of the file. */
+static bool fits_the_file(struct damage *damage, const struct additions *additions)
 {
 	struct sm *sm = damage->sm;
-	struct config *config = bare_config(sm);
+	struct partition_policy *policy = partitions_copy(sm->config->partitions);
 	struct error clash;
 
-	if (!additions_merge(additions, config->partitions, &clash)) {
-		if (strcmp(clash.text, damage->clash.text) != 0)
-			journal_log(
-				sm->core.journal, LOG_ERR,
-				"the restored state file partitions is not used: %s, and restart",
-				clash.text);
-		damage->clash = clash;
-		additions_free(additions);
-		config_free(config);
-		return;
-	}
-	journal_log(sm->core.journal, LOG_NOTICE, "state file partitions is restored");
-	state_restore(sm->core.state, &additions_document, additions);
-	reconfigure(sm, config);
-	changes_record_current(sm->parts->changes);
+	additions_strip(policy);
+
+	bool fits = additions_merge(additions, policy, &clash);
+
+	partitions_free(policy);
+	if (fits)
+		return true;
+	if (strcmp(clash.text, damage->clash.text) != 0)
+		journal_log(sm->core.journal, LOG_ERR,
+			    "the restored state file partitions is not used: %s, and restart",
+			    clash.text);
+	damage->clash = clash;
+	return false;
 }
 
 void damage_look_for_restored(struct damage *damage)
@@ -58,16 +47,19 @@ void damage_look_for_restored(struct damage *damage)
 		if (!state_is_undecided(sm->core.state, *each) || sm_is_changing(sm))
 			continue;
 
-		void *value = state_read_again(sm->core.state, *each);
+		struct contents contents = state_read_again(sm->core.state, *each);
+		bool is_partitions = *each == &additions_document;
 
-		if (!value)
+		if (!contents.value || (is_partitions && !fits_the_file(damage, contents.value))) {
+			contents_free(*each, &contents);
 			continue;
-		if (*each == &additions_document) {
-			restore_additions(damage, value);
-		} else {
-			journal_log(sm->core.journal, LOG_NOTICE, "state file %s is restored",
-				    (*each)->name);
-			state_restore(sm->core.state, *each, value);
+		}
+		journal_log(sm->core.journal, LOG_NOTICE, "state file %s is restored",
+			    (*each)->name);
+		state_restore(sm->core.state, *each, contents);
+		if (is_partitions) {
+			reconfigure(sm, config_copy(sm->config));
+			changes_record_current(sm->parts->changes);
 		}
 		alarms_review_state(sm->parts->alarms);
 	}
@@ -90,18 +82,9 @@ static void watch(struct timer *timer)
 	watch_if_undecided(damage);
 }
 
-static const struct state_document *document_named(const char *name)
-{
-	const struct state_document *const *each = state_documents;
-
-	while (*each && strcmp((*each)->name, name) != 0)
-		each++;
-	return *each;
-}
-
 bool sm_discard(struct sm *sm, const char *name, struct error *error)
 {
-	const struct state_document *document = document_named(name);
+	const struct state_document *document = state_document_named(name);
 	struct change change = { 0 };
 
 	if (!document || !document->needs_decision)
@@ -112,12 +95,11 @@ bool sm_discard(struct sm *sm, const char *name, struct error *error)
 		return error_set(error, "state file %s is not damaged, so it is kept", name);
 	if (sm_is_changing(sm))
 		return error_set(error, "another change is being stored; try again");
-	if (document == &additions_document)
-		change.config = bare_config(sm);
+	change.recomposes = document == &additions_document;
 	error_set(&change.note,
 		  "state file %s is discarded, as the operator asked; a copy is kept beside it",
 		  name);
-	changes_propose(sm->parts->changes, change, document, document->create());
+	changes_propose(sm->parts->changes, change, document, document->create(), NULL);
 	return true;
 }
 
@@ -138,20 +120,11 @@ void damage_start(struct damage *damage)
 	watch_if_undecided(damage);
 }
 
-/* A change under way was made from the configuration in force, and would undo this one. */
 static void name_keys(struct timer *timer)
 {
 	struct sm *sm = container_of(timer, struct damage, naming)->sm;
 
-	if (sm_is_changing(sm)) {
-		env_timer_start(sm->env, timer, NAMING_DELAY);
-		return;
-	}
-
-	struct config *config = config_copy(sm->config);
-
-	held_keys_name(sm->parts->program->held_keys, config->partitions);
-	reconfigure(sm, config);
+	reconfigure(sm, config_copy(sm->config));
 }
 
 void damage_name_held_keys(struct damage *damage)

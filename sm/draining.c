@@ -172,10 +172,11 @@ bool sm_drain(struct sm *sm, uint64_t node_guid, unsigned number, struct error *
 	struct drain drain = { .ends[0] = { .node_guid = node_guid, .number = number },
 			       .date = sm->env->ops->date(sm->env) };
 	struct change change = { 0 };
+	struct buffer asked = { 0 };
 
 	if (!node_guid || number > MAX_PORTS)
 		return error_set(error, "there is no such switch port");
-	if (!changes_may_edit(sm->parts->changes, &drains_document, error))
+	if (!changes_may_store(sm->parts->changes, &drains_document, error))
 		return false;
 	if (sm->view.fabric)
 		drain = drain_completed(&drain, &sm->subnet.fabric);
@@ -188,7 +189,9 @@ bool sm_drain(struct sm *sm, uint64_t node_guid, unsigned number, struct error *
 		return false;
 	}
 	error_set(&change.note, "draining %s, as the operator asked", drain_name(sm, &drain).text);
-	changes_propose(sm->parts->changes, change, &drains_document, wanted);
+	drain_format(&drain, &asked);
+	changes_propose(sm->parts->changes, change, &drains_document, wanted, asked.data);
+	buffer_free(&asked);
 	return true;
 }
 
@@ -197,7 +200,7 @@ bool sm_undrain(struct sm *sm, uint64_t node_guid, unsigned number, struct error
 	const struct drain *stored = drains_find(sm_drains(sm), node_guid, number);
 	struct change change = { 0 };
 
-	if (!changes_may_edit(sm->parts->changes, &drains_document, error))
+	if (!changes_may_store(sm->parts->changes, &drains_document, error))
 		return false;
 	if (!stored)
 		return error_set(error, "port %u of 0x%016" PRIx64 " is not drained", number,
@@ -208,7 +211,7 @@ bool sm_undrain(struct sm *sm, uint64_t node_guid, unsigned number, struct error
 	error_set(&change.note, "no longer draining %s, as the operator asked",
 		  drain_name(sm, &drain).text);
 	changes_propose(sm->parts->changes, change, &drains_document,
-			drains_edit(sm_drains(sm), stored, NULL));
+			drains_edit(sm_drains(sm), stored, NULL), NULL);
 	return true;
 }
 

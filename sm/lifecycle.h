@@ -1,4 +1,10 @@
-/* What follows when our role changes, and when the subnet has converged. */
+/*
+ * What follows when our role changes, and when the subnet has converged.
+ *
+ * A master that hands over to a standby stops writing at once. But hosts go on asking it until they
+ * have been told of the new one, so it lingers: it keeps its view, and the SA answers what changes
+ * nothing.
+ */
 #pragma once
 
 #include "sm/election/election.h"
@@ -16,3 +22,5 @@ void lifecycle_review(struct lifecycle *lifecycle);
 
 /* Whether nothing is left to read, plan or write. */
 bool lifecycle_is_quiet(const struct lifecycle *lifecycle);
+
+bool lifecycle_is_lingering(const struct lifecycle *lifecycle);

@@ -1,6 +1,7 @@
 /* Run-time partitions and members. All that can refuse an edit is checked before it is stored. */
 #include "sm/changes.h"
 #include "sm/observers.h"
+#include "sm/program/held_keys.h"
 #include "sm/program/isolation.h"
 #include "sm/state/additions.h"
 
@@ -63,6 +64,39 @@ static bool fabric_has_room(struct sm *sm, const struct config *edited, struct e
 	return error_prefix(error, "there is no room, so nothing has changed: ");
 }
 
+/* The lines that an edit speaks of, whether or not it changes them. */
+static void list_asked(const struct config *edited, const struct partition_edit *edit,
+		       struct buffer *lines)
+{
+	struct error ignored;
+	const struct partition *partition =
+		config_find_partition(edited->partitions, edit->name, &ignored);
+	selector_vec members = { 0 };
+
+	if (!partition)
+		return;
+	if (edit->action == PARTITION_ADD)
+		additions_format_partition(partition, lines);
+	config_parse_members(edit, &members, &ignored);
+	vec_foreach(selector, &members)
+		additions_format_member(partition, &(struct member){ *selector, MEMBER_FULL, true },
+					lines);
+	vec_free(&members);
+}
+
+static void propose(struct sm *sm, const struct config *edited, const struct partition_edit *edit,
+		    struct change change)
+{
+	struct additions *additions = additions_extract(edited->partitions);
+	struct buffer asked = { 0 };
+
+	additions_keep_unused(additions, additions_of(sm->core.state), sm->config->partitions,
+			      edited->partitions);
+	list_asked(edited, edit, &asked);
+	changes_propose(sm->parts->changes, change, &additions_document, additions, asked.data);
+	buffer_free(&asked);
+}
+
 bool sm_edit_partitions(struct sm *sm, const struct partition_edit *edit, struct error *error)
 {
 	static const char *const verbs[] = {
@@ -71,20 +105,25 @@ bool sm_edit_partitions(struct sm *sm, const struct partition_edit *edit, struct
 		[PARTITION_ADD_MEMBERS] = "member add",
 		[PARTITION_REMOVE_MEMBERS] = "member remove",
 	};
-	struct change change = { 0 };
+	struct change change = { .recomposes = true };
 
-	if (!changes_may_edit(sm->parts->changes, &additions_document, error))
+	if (!changes_may_store(sm->parts->changes, &additions_document, error))
 		return false;
-	change.config = config_edit_partitions(sm->config, edit, error);
-	if (!change.config || !members_may_match(sm, edit, error) ||
-	    !fabric_has_room(sm, change.config, error)) {
-		change_free(&change);
-		return false;
+	if (held_keys_apply(&sm->core))
+		return error_set(error,
+				 "ports keep the P_Keys that they hold for now, so partitions "
+				 "cannot change; see \"ibsmctl status\" on the master");
+
+	struct config *edited = config_edit_partitions(sm->config, edit, error);
+	bool good =
+		edited && members_may_match(sm, edit, error) && fabric_has_room(sm, edited, error);
+
+	if (good) {
+		error_set(&change.note, "run-time change: %s %.64s, naming %zu member%s",
+			  verbs[edit->action], edit->name, edit->member_count,
+			  text_plural(edit->member_count));
+		propose(sm, edited, edit, change);
 	}
-	error_set(&change.note, "run-time change: %s %.64s, naming %zu member%s",
-		  verbs[edit->action], edit->name, edit->member_count,
-		  text_plural(edit->member_count));
-	changes_propose(sm->parts->changes, change, &additions_document,
-			additions_extract(change.config->partitions));
-	return true;
+	config_free(edited);
+	return good;
 }

@@ -11,6 +11,7 @@ struct sm_parts {
 	struct flaps *flaps;
 	struct audit *audit;
 	struct round *round;
+	struct takeover *takeover;
 
 	/* These last as long as the manager. */
 	struct election *election;
@@ -20,5 +21,7 @@ struct sm_parts {
 	struct changes *changes;
 	struct draining *draining;
 	struct damage *damage;
+	struct retirement *retirement;
+	struct doubting *doubting;
 	struct lifecycle *lifecycle;
 };

@@ -1,15 +1,19 @@
 #include "sm/reconfigure.h"
 
+#include "sm/alarms.h"
 #include "sm/audit.h"
 #include "sm/discovery/observe.h"
 #include "sm/discovery/switch_settings.h"
 #include "sm/election/election.h"
 #include "sm/observers.h"
 #include "sm/program/attributes.h"
+#include "sm/program/held_keys.h"
 #include "sm/program/lids.h"
 #include "sm/program/ports.h"
 #include "sm/program/vl_plans.h"
+#include "sm/replication/replication.h"
 #include "sm/round.h"
+#include "sm/state/additions.h"
 #include "sm/subnet/mkeys.h"
 #include "sm/summary.h"
 
@@ -35,16 +39,24 @@ void reconfigure(struct sm *sm, struct config *config)
 {
 	struct sm_parts *parts = sm->parts;
 	struct config *old = sm->config;
+	struct error clash = { "" };
 
 	sm->core.config = sm->config = config;
+	additions_strip(config->partitions);
+	additions_merge(additions_of(sm->core.state), config->partitions, &clash);
+	alarms_note_clash(parts->alarms, &clash);
+	held_keys_review(parts->program->held_keys);
+	held_keys_name(parts->program->held_keys, config->partitions);
 	mad_engine_pace(sm->engine, &config->pacing);
 	mkeys_configure(sm->core.mkeys);
 	lids_configure(parts->program->lids);
 	if (config->priority != old->priority)
 		election_reconsider(parts->election);
 	/* A run-time edit shares the QoS policy; it was checked, and the file's slips are known. */
-	if (config->qos != old->qos)
+	if (config->qos != old->qos) {
 		summary_note_new_file(parts->summary);
+		replication_note_reload(sm->core.replication);
+	}
 	if (sm->state == SM_MASTER)
 		tell_master(sm, old);
 	NOTIFY(sm, reloaded);

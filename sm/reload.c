@@ -2,7 +2,9 @@
 
 #include "sm/changes.h"
 #include "sm/damage.h"
+#include "sm/doubting.h"
 #include "sm/observers.h"
+#include "sm/state/additions.h"
 #include "sm/state/assemble.h"
 #include "sm/subnet/journal.h"
 
@@ -36,11 +38,32 @@ static bool refuse(struct sm *sm, struct change *change, const struct error *err
 	return false;
 }
 
+/*
+ * While nobody knows what was added at run time, a member that leaves the file would keep its key,
+ * and a new partition could take the key of a tenant.
+ */
+static bool check_partitions(const struct sm *sm, const struct config *config, struct error *error)
+{
+	bool is_damaged = state_is_undecided(sm->core.state, &additions_document);
+
+	if (!is_damaged && !doubting_is_holding(sm->parts->doubting))
+		return true;
+	if (assemble_keeps_partitions(config, sm->config))
+		return true;
+	if (is_damaged)
+		return error_set(error,
+				 "partitions cannot change while state file partitions is "
+				 "damaged; restore it, or run \"ibsmctl discard partitions\"");
+	return error_set(error, "partitions cannot change while ports keep the P_Keys that they "
+				"hold; see \"ibsmctl status\"");
+}
+
 /* Merges in what was added at run time. 'path' is for the error, and may be NULL. */
 static bool complete(const struct sm *sm, struct config *config, const char *path,
 		     struct error *error)
 {
-	if (assemble_config(sm->core.state, config, sm->config, error))
+	if (check_partitions(sm, config, error) &&
+	    assemble_config(sm->core.state, config, sm->config, error))
 		return true;
 	if (path)
 		error_prefix(error, "%s: ", path);

@@ -6,8 +6,10 @@
 #include "sm/program/lft.h"
 #include "sm/program/lids.h"
 #include "sm/program/ports.h"
+#include "sm/replication/replication.h"
 #include "sm/snapshot.h"
 #include "sm/state/assemble.h"
+#include "sm/state/doubts.h"
 #include "sm/state/leases.h"
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/journal.h"
@@ -246,9 +248,11 @@ static void change_phase(struct round *round, enum round_phase phase)
 	case PHASE_STORING:
 		agenda_begin_round(core->agenda);
 		lids_assign(round->parts.program->lids);
+		round->parts.events->lids_assigned(round->parts.context);
 		break;
 	case PHASE_READING:
-		lft_read(lft_of(round));
+		lft_read(lft_of(round),
+			 replica_met_foreign_master(replication_replica(core->replication)));
 		break;
 	case PHASE_PLANNING:
 		start_plan(round);
@@ -296,6 +300,21 @@ static void publish(struct round *round)
 		snapshot_free(old_view);
 	if (old_planned != round->planned_fabric)
 		snapshot_free(old_planned);
+}
+
+void round_inherit(struct round *round)
+{
+	struct fabric *snapshot = snapshot_take(round->parts.program, round->parts.flaps, NULL);
+
+	note_repair(round); /* the last master may have been waiting to rebalance */
+	if (!snapshot)
+		return;
+	for (uint32_t port = 0; port < snapshot->ports.count; port++)
+		if (fabric_is_end_port(snapshot, port) && fabric_is_attached(snapshot, port))
+			ports_inherit(round->parts.program->ports, port);
+	round->snapshot = snapshot;
+	round->parts.view->tables = lft_installed(lft_of(round));
+	publish(round);
 }
 
 /* New routing options have not had their effect until a plan made afresh has been written. */
@@ -424,13 +443,14 @@ static bool has_come(struct round *round, usec_t time)
 	return false;
 }
 
-/* LIDs are stored before they are sent, and so are the keys and partitions that we started with. */
+/* LIDs are stored before they are sent, and so are doubts, and the keys that we started with. */
 static usec_t stored_at(const struct round *round)
 {
 	const struct state *state = round->core->state;
-	usec_t leases = state_usable_at(state, &leases_document);
+	usec_t time = MAX(state_usable_at(state, &leases_document),
+			  state_usable_at(state, &doubts_document));
 
-	return round->published_fabric ? leases : MAX(leases, assemble_usable_at(state));
+	return round->published_fabric ? time : MAX(time, assemble_usable_at(state));
 }
 
 static bool reads_have_settled(struct round *round)

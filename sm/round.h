@@ -26,6 +26,8 @@
 #include "sm/program/program.h"
 
 struct round_events {
+	/* New ports have their LIDs, and nothing has been written to them. */
+	void (*lids_assigned)(void *context);
 	/* The snapshot for a view has been taken. */
 	void (*snapshot_taken)(void *context);
 	/* There is a new view. 'replaced' is the plan that it had before, if it has a new one. */
@@ -50,6 +52,12 @@ void round_destroy(struct round *round);
 
 /* Goes as far as it can. Only ever called straight from a timer. */
 void round_advance(struct round *round);
+
+/*
+ * For a warm takeover: publishes the subnet and tables as they stand, with no plan, and has the end
+ * ports that are running told of us.
+ */
+void round_inherit(struct round *round);
 
 bool round_is_idle(const struct round *round);
 

@@ -1,10 +1,13 @@
 #include "sm/sm.h"
 
+#include <infiniband/umad_sa.h>
+
 #include "sm/alarms.h"
 #include "sm/audit.h"
 #include "sm/changes.h"
 #include "sm/damage.h"
 #include "sm/discovery/traps.h"
+#include "sm/doubting.h"
 #include "sm/draining.h"
 #include "sm/election/sm_info.h"
 #include "sm/flaps.h"
@@ -15,9 +18,15 @@
 #include "sm/program/guid_info.h"
 #include "sm/program/held_keys.h"
 #include "sm/program/ports.h"
+#include "sm/reconfigure.h"
 #include "sm/reload.h"
-#include "sm/state/additions.h"
+#include "sm/replication/replication.h"
+#include "sm/retirement.h"
+#include "sm/sharing.h"
 #include "sm/state/assemble.h"
+#include "sm/state/documents.h"
+#include "sm/state/doubts.h"
+#include "sm/state/isolation.h"
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/directed.h"
 #include "sm/subnet/journal.h"
@@ -38,6 +47,7 @@ static void became_busy(void *context)
 	struct sm *sm = context;
 
 	summary_begin(sm->parts->summary);
+	replication_note_busy(sm->core.replication);
 }
 
 static void review(void *context)
@@ -70,10 +80,20 @@ static void refusal_rested(void *context, uint32_t port)
 
 static void document_changed(struct sm *sm, const struct state_document *document)
 {
+	bool bears_on_held_keys = document == &doubts_document || document == &isolation_document;
+
+	replication_note_document(sm->core.replication, document);
 	if (document == &drains_document)
 		draining_note_change(sm->parts->draining);
-	else if (document == &additions_document)
-		held_keys_release(sm->parts->program->held_keys);
+	if (bears_on_held_keys && held_keys_review(sm->parts->program->held_keys))
+		reconfigure(sm, config_copy(sm->config));
+}
+
+static bool is_for_our_sa(const struct sm *sm, const struct umad_hdr *header)
+{
+	if (lifecycle_is_lingering(sm->parts->lifecycle))
+		return header->method != UMAD_METHOD_SET && header->method != UMAD_SA_METHOD_DELETE;
+	return sm->state == SM_MASTER;
 }
 
 static void receive(void *context, const struct mad_packet *packet)
@@ -84,8 +104,10 @@ static void receive(void *context, const struct mad_packet *packet)
 		      header->mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED;
 
 	if (header->mgmt_class == UMAD_CLASS_SUBN_ADM) {
-		if (sm->state == SM_MASTER)
+		if (is_for_our_sa(sm, header))
 			NOTIFY(sm, sa_packet, packet);
+	} else if (header->mgmt_class == REPLICATION_CLASS) {
+		replication_receive(sm->core.replication, packet);
 	} else if (packet->expired || header->method & UMAD_METHOD_RESP_MASK) {
 		mad_engine_receive(sm->engine, packet);
 	} else if (is_smp && packet->length >= MAD_SIZE) {
@@ -138,6 +160,8 @@ static void create_parts(struct sm *sm)
 	parts->alarms = alarms_create(sm);
 	parts->draining = draining_create(sm);
 	parts->damage = damage_create(sm);
+	parts->retirement = retirement_create(sm);
+	parts->doubting = doubting_create(sm);
 	parts->election = election_create(&sm->core, role_changed, sm);
 	parts->sm_info = sm_info_create(&sm->core, parts->election);
 	parts->lifecycle = lifecycle_create(sm);
@@ -149,6 +173,8 @@ static void destroy_parts(struct sm_parts *parts)
 	lifecycle_destroy(parts->lifecycle);
 	sm_info_destroy(parts->sm_info);
 	election_destroy(parts->election);
+	doubting_destroy(parts->doubting);
+	retirement_destroy(parts->retirement);
 	damage_destroy(parts->damage);
 	draining_destroy(parts->draining);
 	changes_destroy(parts->changes);
@@ -169,7 +195,7 @@ static void greet(struct timer *timer)
 /* Opens the stored state, and completes the first configuration with it. */
 static struct state *open_state(struct env *env, struct config *config, struct error *error)
 {
-	struct state *state = state_open(env, error);
+	struct state *state = state_open(env, state_documents, error);
 
 	if (state && !assemble_config(state, config, NULL, error)) {
 		state_close(state);
@@ -201,6 +227,7 @@ struct sm *sm_create(struct env *env, struct transport *transport, struct config
 	env_timer_start(env, &sm->greeting, 0);
 	create_core(sm, state);
 	sm->engine = sender_engine(sm->core.sender);
+	sm->core.replication = sharing_create_replication(sm);
 	create_parts(sm);
 	mad_engine_pace(sm->engine, &config->pacing);
 	mkeys_configure(sm->core.mkeys);
@@ -214,6 +241,7 @@ void sm_destroy(struct sm *sm)
 	sm->transport->receive = NULL;
 	env_timer_stop(sm->env, &sm->greeting);
 	destroy_parts(sm->parts);
+	replication_destroy(sm->core.replication);
 	destroy_core(&sm->core);
 	names_free(sm->names);
 	free(sm->names);
@@ -227,6 +255,12 @@ bool sm_is_converged(const struct sm *sm)
 	       !agenda_is_busy(sm->core.agenda) && lifecycle_is_quiet(sm->parts->lifecycle);
 }
 
+bool sm_is_checking_keys(const struct sm *sm)
+{
+	return sm->state == SM_MASTER && doubts_of(sm->core.state)->count &&
+	       agenda_is_busy(sm->core.agenda) && !doubting_is_holding(sm->parts->doubting);
+}
+
 void sm_sweep(struct sm *sm)
 {
 	if (role_may_write(sm->core.role))
@@ -236,11 +270,6 @@ void sm_sweep(struct sm *sm)
 bool sm_handover(struct sm *sm, uint64_t guid, struct error *error)
 {
 	return election_hand_over(sm->parts->election, guid, error);
-}
-
-void sm_retire(struct sm *sm, void (*retired)(void *context), void *context)
-{
-	election_retire(sm->parts->election, retired, context);
 }
 
 void sm_own_info(const struct sm *sm, uint8_t *info)
@@ -274,6 +303,11 @@ void sm_review_alarms(struct sm *sm)
 void sm_submit(struct sm *sm, struct mad_client *client, struct mad_request *request)
 {
 	sender_submit(sm->core.sender, client, request);
+}
+
+struct mad_address sm_address_of(const struct sm *sm, uint16_t lid)
+{
+	return sender_address(sm->core.sender, lid);
 }
 
 void sm_log(struct sm *sm, int level, const char *format, ...)

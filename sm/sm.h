@@ -15,6 +15,8 @@
 #include "mad/engine.h"
 #include "sm/election/peer.h"
 #include "sm/multicast/trees.h"
+#include "sm/replication/records.h"
+#include "sm/replication/step.h"
 #include "sm/state/drains.h"
 #include "sm/state/edit.h"
 #include "sm/subnet/core.h"
@@ -63,6 +65,13 @@ struct sm_observer {
 	void (*change_ended)(struct sm_observer *observer, const char *failure);
 	/* A MAD of the SA class, while we are master. */
 	void (*sa_packet)(struct sm_observer *observer, const struct mad_packet *packet);
+	/* For the one observer that has something to leave to its counterpart on a new master. */
+	void (*count_records)(struct sm_observer *observer, uint32_t *count);
+	void (*write_record)(struct sm_observer *observer, uint32_t index, struct buffer *out);
+	void (*take_records)(struct sm_observer *observer, const struct volume *volume);
+	/* A standby has passed a request on to us, or the master has answered one of ours. */
+	void (*asked)(struct sm_observer *observer, uint64_t ticket, struct decoder request);
+	void (*answered)(struct sm_observer *observer, uint64_t ticket, struct decoder answer);
 	/* A line was logged. */
 	void (*logged)(struct sm_observer *observer, int level, const char *line);
 
@@ -111,8 +120,9 @@ void sm_unobserve(struct sm *sm, struct sm_observer *observer);
 
 /*
  * Changes. Each is validated at once: false means that it was refused, and that nothing has
- * changed. Otherwise it is stored and then applied, and observers hear 'change_ended'. Until then
- * other changes are refused, except for a reload, which waits for its turn.
+ * changed. Otherwise it is stored, here and on each manager that is in step, and then applied, and
+ * observers hear 'change_ended'. Until then other changes are refused, except for a reload, which
+ * waits for its turn.
  */
 bool sm_is_changing(const struct sm *sm);
 
@@ -140,6 +150,33 @@ bool sm_undrain(struct sm *sm, uint64_t node_guid, unsigned number, struct error
 /* Gives up what the damaged state file "partitions" or "drains" held, and starts an empty one. */
 bool sm_discard(struct sm *sm, const char *name, struct error *error);
 
+/* Whether it is not yet known if ports' P_Keys must be held. Edits are refused meanwhile. */
+bool sm_is_checking_keys(const struct sm *sm);
+
+/* Ends the holding of P_Keys: either those found become the partitions, or they are replaced. */
+bool sm_resolve_keys(struct sm *sm, bool keep_found, struct error *error);
+
+/* A change that clashed with another manager's. The text lasts until the loop next runs. */
+struct dispute {
+	const char *document;
+	const char *line;
+	bool is_in_force;
+};
+
+typedef VEC(struct dispute) dispute_vec;
+
+void sm_list_disputes(const struct sm *sm, dispute_vec *disputes);
+
+/* Accepts how those of one document were settled. */
+bool sm_resolve_disputes(struct sm *sm, struct error *error);
+
+/*
+ * What was removed in the last minutes, so that a command that a script sends to each manager in
+ * turn succeeds each time. A manager with no peers finds nothing. The drains are to be freed.
+ */
+struct drains *sm_drains_ended_lately(const struct sm *sm);
+bool sm_find_removed_partition(const struct sm *sm, const char *name, struct partition *partition);
+
 /* Those in force. The pointer lasts until the loop next runs. */
 const struct drains *sm_drains(const struct sm *sm);
 
@@ -166,6 +203,19 @@ bool sm_handover(struct sm *sm, uint64_t guid, struct error *error);
  */
 void sm_retire(struct sm *sm, void (*retired)(void *context), void *context);
 
+struct step_report sm_step_of(const struct sm *sm, const struct sm_peer *peer);
+
+/* Whether we stand by to a master that shares its state, so that changes are its to make. */
+bool sm_follows_ibsmd(const struct sm *sm);
+
+/* Returns a ticket, which the answer will have; 0 if there is no link to the master now. */
+uint64_t sm_ask_master(struct sm *sm, const struct buffer *request);
+bool sm_may_get_answer(const struct sm *sm, uint64_t ticket);
+void sm_answer_standby(struct sm *sm, uint64_t ticket, const struct buffer *answer);
+
+/* The observer's records are no longer as it last wrote them. */
+void sm_note_records_changed(struct sm *sm);
+
 /* Our own SMInfo, with the key zero. */
 void sm_own_info(const struct sm *sm, uint8_t *info);
 
@@ -180,6 +230,9 @@ bool sm_is_converged(const struct sm *sm);
  * right M_Key; PerfMgt goes to the port's LID.
  */
 void sm_submit(struct sm *sm, struct mad_client *client, struct mad_request *request);
+
+/* Of queue pair 1 at a LID, in the default partition. */
+struct mad_address sm_address_of(const struct sm *sm, uint16_t lid);
 
 /* Has the alarms reviewed soon, because an observer's 'is_alarmed' would now say otherwise. */
 void sm_review_alarms(struct sm *sm);

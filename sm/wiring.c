@@ -3,6 +3,7 @@
 #include "sm/audit.h"
 #include "sm/damage.h"
 #include "sm/discovery/switches.h"
+#include "sm/doubting.h"
 #include "sm/draining.h"
 #include "sm/election/election.h"
 #include "sm/observers.h"
@@ -12,8 +13,10 @@
 #include "sm/program/port_info.h"
 #include "sm/program/ports.h"
 #include "sm/round.h"
+#include "sm/sharing.h"
 #include "sm/subnet/agenda.h"
 #include "sm/summary.h"
+#include "sm/takeover.h"
 
 static void node_added(void *context)
 {
@@ -191,6 +194,13 @@ static const struct program_events program_events = {
 	.table_reset = table_reset,
 };
 
+static void lids_assigned(void *context)
+{
+	struct sm *sm = context;
+
+	doubting_look(sm->parts->doubting);
+}
+
 static void snapshot_taken(void *context)
 {
 	struct sm *sm = context;
@@ -205,6 +215,7 @@ static void published(void *context, bool has_new_plan, const struct plan *repla
 	if (has_new_plan)
 		summary_note_plan(sm->parts->summary, sm->view.plan, replaced);
 	draining_note_published(sm->parts->draining);
+	sharing_pass_on_records(sm);
 	trees_published(sm->trees);
 	NOTIFY(sm, published);
 }
@@ -219,6 +230,7 @@ static void routed(void *context)
 }
 
 static const struct round_events round_events = {
+	.lids_assigned = lids_assigned,
 	.snapshot_taken = snapshot_taken,
 	.published = published,
 	.routed = routed,
@@ -290,6 +302,7 @@ void wiring_connect(struct sm *sm)
 							  .view = &sm->view,
 							  .events = &round_events,
 							  .context = sm });
+	parts->takeover = takeover_create(sm);
 	election_use(parts->election, parts->discovery, parts->peers);
 }
 
@@ -297,6 +310,7 @@ void wiring_disconnect(struct sm *sm)
 {
 	struct sm_parts *parts = sm->parts;
 
+	takeover_destroy(parts->takeover);
 	round_destroy(parts->round);
 	audit_destroy(parts->audit);
 	flaps_destroy(parts->flaps);

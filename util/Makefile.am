@@ -3,6 +3,7 @@ libibsm_a_SOURCES += \
 	util/buffer.c util/buffer.h \
 	util/bytes.h \
 	util/clock.h \
+	util/codec.c util/codec.h \
 	util/doorbell.h \
 	util/env.h \
 	util/file.c util/file.h \

@@ -16,6 +16,7 @@ void buffer_puts(struct buffer *buffer, const char *text);
 PRINTF_LIKE(2, 3) void buffer_printf(struct buffer *buffer, const char *format, ...);
 PRINTF_LIKE(2, 0) void buffer_vprintf(struct buffer *buffer, const char *format, va_list args);
 void buffer_truncate(struct buffer *buffer, size_t length);
+void buffer_drop_front(struct buffer *buffer, size_t length);
 void buffer_free(struct buffer *buffer);
 
 static inline const char *buffer_text(const struct buffer *buffer)

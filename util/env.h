@@ -26,6 +26,8 @@ struct env_ops {
 	usec_t (*now)(struct env *env);
 	/* Time since 1970, for showing to people. */
 	usec_t (*date)(struct env *env);
+	/* Bytes that nobody can foretell. */
+	void (*random)(struct env *env, void *bytes, size_t count);
 	/* A timer was set that is due before all others in env->timers, which the supplier runs. */
 	void (*wake_earlier)(struct env *env);
 
@@ -50,6 +52,11 @@ struct env {
 static inline usec_t env_now(struct env *env)
 {
 	return env->ops->now(env);
+}
+
+static inline void env_random(struct env *env, void *bytes, size_t count)
+{
+	env->ops->random(env, bytes, count);
 }
 
 static inline void env_timer_start(struct env *env, struct timer *timer, usec_t delay)

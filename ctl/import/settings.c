@@ -261,6 +261,17 @@ static void convert_engine(struct importer *importer)
 			      setting->value, engine, adaptive ? ": " NO_ADAPTIVE : "");
 }
 
+static void advise_on_nvidia(struct importer *importer)
+{
+	importer->line = 0;
+	importer_note(importer,
+		      "NVIDIA's manager leaves adaptive routing on in the switches: before "
+		      "the move, give it a static routing_engine such as ftree or updn");
+	importer_note(importer,
+		      "as master, NVIDIA's manager raises itself to master_sm_priority, "
+		      "which is 14 unless set: ibsmd needs a higher priority to take over");
+}
+
 static void limit_rates(struct importer *importer)
 {
 	struct buffer *sa = &importer->sections[SECTION_SA];
@@ -337,6 +348,8 @@ bool convert_settings(struct importer *importer, char *text, struct error *error
 		if (!convert_setting(importer, setting, error))
 			return false;
 	convert_engine(importer);
+	if (importer->is_nvidia)
+		advise_on_nvidia(importer);
 	convert_switches(importer);
 	return convert_qos_tables(importer, error);
 }

@@ -35,6 +35,7 @@ static const struct agent_kind {
 	{ UMAD_CLASS_SUBN_LID_ROUTED, 1, 0, true, "LID-routed SMPs" },
 	{ UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, UMAD_RMPP_VERSION, false, "SA requests" },
 	{ UMAD_CLASS_PERF_MGMT, 1, 0, false, "performance counters" },
+	{ REPLICATION_CLASS, 1, 0, false, "replication" },
 };
 
 /* What libibumad sends and receives: its own header, then a MAD of up to 'room' bytes. */
@@ -271,6 +272,8 @@ static bool receives(const struct agent_kind *kind, unsigned method)
 	if (kind->smi)
 		return method == UMAD_METHOD_GET || method == UMAD_METHOD_SET ||
 		       method == UMAD_METHOD_TRAP;
+	if (kind->class == REPLICATION_CLASS)
+		return method == UMAD_METHOD_SEND;
 	/*
 	 * The SA takes even the methods that it lacks, to refuse them aloud. A method has one owner
 	 * on a port, so it leaves those that are sent to clients.

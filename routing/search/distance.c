@@ -15,7 +15,7 @@ enum {
  */
 typedef int8_t per_home __attribute__((vector_size(BATCH_SIZE), aligned(1)));
 
-struct standing {
+struct placing {
 	per_home down_hops; /* by going down only */
 	per_home hops;
 	per_home forced; /* to go down */
@@ -25,7 +25,7 @@ struct standing {
 struct distance_job {
 	struct distances *distances;
 	struct tables *tables;
-	struct standing *scratch;	/* by worker, then by vertex */
+	struct placing *scratch;	/* by worker, then by vertex */
 	uint8_t *ports;			/* by vertex, then by home */
 	uint32_t *homes;		/* by LID */
 	int8_t lots[LOTS + BATCH_SIZE]; /* drawn to spread equal choices */
@@ -47,7 +47,7 @@ static inline per_home all(int8_t value)
 }
 
 /* It goes from the end of the order, so that the switches down from each are done before it. */
-static void count_down_hops(const struct updown *updown, uint32_t first_home, struct standing *at)
+static void count_down_hops(const struct updown *updown, uint32_t first_home, struct placing *at)
 {
 	const struct graph *graph = updown->graph;
 
@@ -63,7 +63,7 @@ static void count_down_hops(const struct updown *updown, uint32_t first_home, st
 		}
 		if (v >= first_home && v - first_home < BATCH_SIZE)
 			hops[v - first_home] = 0;
-		at[v] = (struct standing){ .down_hops = hops };
+		at[v] = (struct placing){ .down_hops = hops };
 	}
 }
 
@@ -73,7 +73,7 @@ static void count_down_hops(const struct updown *updown, uint32_t first_home, st
  * may send down through it.
  */
 static void choose_ports(const struct distance_job *job, uint32_t first_home, uint32_t v,
-			 struct standing *at)
+			 struct placing *at)
 {
 	const struct updown *updown = job->distances->updown;
 	const struct graph *graph = updown->graph;
@@ -90,7 +90,7 @@ static void choose_ports(const struct distance_job *job, uint32_t first_home, ui
 
 	graph_foreach_channel(c, graph, v) {
 		const struct graph_channel *channel = &graph->channels[c];
-		struct standing *next = &at[channel->to];
+		struct placing *next = &at[channel->to];
 		per_home leads, lot;
 
 		if (!channel->usable)
@@ -112,7 +112,7 @@ static void choose_ports(const struct distance_job *job, uint32_t first_home, ui
 
 /* Copies a switch's results for one batch out of the vectors. */
 static void record(const struct distance_job *job, uint32_t first_home, uint32_t v,
-		   const struct standing *at)
+		   const struct placing *at)
 {
 	uint32_t count = job->distances->updown->graph->vertex_count;
 	uint32_t homes = MIN(BATCH_SIZE, count - first_home);
@@ -133,7 +133,7 @@ static void route_batch(void *context, uint32_t batch, unsigned worker)
 	const struct distance_job *job = context;
 	const struct updown *updown = job->distances->updown;
 	uint32_t count = updown->graph->vertex_count;
-	struct standing *at = job->scratch + (size_t)worker * count;
+	struct placing *at = job->scratch + (size_t)worker * count;
 
 	count_down_hops(updown, batch * BATCH_SIZE, at);
 	for (uint32_t i = 0; i < count; i++)

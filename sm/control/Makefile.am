@@ -7,6 +7,7 @@ libibsm_a_SOURCES += \
 	sm/control/gate.c sm/control/gate.h \
 	sm/control/http.c sm/control/http.h \
 	sm/control/http_host.c sm/control/http_host.h \
+	sm/control/relay.c sm/control/relay.h \
 	sm/control/server.c sm/control/server.h \
 	sm/control/stand_in.c sm/control/stand_in.h \
 	sm/control/view_copy.c sm/control/view_copy.h \
@@ -24,6 +25,7 @@ libibsm_a_SOURCES += \
 	sm/control/commands/path.c \
 	sm/control/commands/qos.c \
 	sm/control/commands/reload.c \
+	sm/control/commands/resolve.c \
 	sm/control/commands/status.c \
 	sm/control/commands/topology.c \
 	sm/control/commands/verify.c

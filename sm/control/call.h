@@ -28,6 +28,8 @@ struct console {
 	uint64_t views;	     /* how many have been published */
 	uint64_t generation; /* rises when indices are voided */
 	TAILQ_HEAD(, call) calls;
+	LIST_HEAD(, relayed) relayed; /* those of standbys */
+	unsigned relayed_count;
 };
 
 typedef void step_fn(struct call *call);
@@ -52,6 +54,7 @@ struct call {
 	const struct buffer *document;
 	uint64_t sets_before, lft_writes_before;
 	step_fn *when_converged, *when_changed;
+	uint64_t ticket; /* while the master is being asked */
 	bool awaits_change;
 	struct error change_failure;
 

@@ -1,4 +1,5 @@
 #include "sm/control/commands/commands.h"
+#include "sm/control/relay.h"
 
 static step_fn *const first_steps[COMMAND_COUNT] = {
 	[COMMAND_STATUS] = command_status,
@@ -11,11 +12,13 @@ static step_fn *const first_steps[COMMAND_COUNT] = {
 	[COMMAND_MULTICAST] = command_multicast,
 	[COMMAND_QOS] = command_qos,
 	[COMMAND_DRAINS] = command_drains,
+	[COMMAND_DISPUTES] = command_disputes,
 	[COMMAND_VERIFY] = command_verify,
 	[COMMAND_TOPOLOGY] = command_topology,
 	[COMMAND_METRICS] = command_metrics,
 	[COMMAND_RELOAD] = command_reload,
 	[COMMAND_DISCARD] = command_discard,
+	[COMMAND_RESOLVE] = command_resolve,
 	[COMMAND_SWEEP] = command_sweep,
 	[COMMAND_HANDOVER] = command_handover,
 	[COMMAND_DRAIN] = command_drain,
@@ -26,12 +29,18 @@ static step_fn *const first_steps[COMMAND_COUNT] = {
 	[COMMAND_MEMBER_REMOVE] = command_member_remove,
 };
 
+static void begin(struct call *call)
+{
+	if (!relay_takes(call, begin))
+		first_steps[call->request.command](call);
+}
+
 static void dispatch(struct call *call)
 {
 	struct error error;
 
 	if (request_parse_joined(&call->request, &call->words, &error))
-		first_steps[call->request.command](call);
+		begin(call);
 	else
 		call_fail(call, "%s", error.text);
 }
@@ -73,6 +82,16 @@ static void on_change_ended(struct sm_observer *observer, const char *failure)
 	call_wake_all(console);
 }
 
+static void on_asked(struct sm_observer *observer, uint64_t ticket, struct decoder request)
+{
+	relay_serve(console_of(observer), ticket, request);
+}
+
+static void on_answered(struct sm_observer *observer, uint64_t ticket, struct decoder answer)
+{
+	relay_deliver(console_of(observer), ticket, answer);
+}
+
 static void on_logged(struct sm_observer *observer, int level, const char *line)
 {
 	struct console *console = console_of(observer);
@@ -97,6 +116,8 @@ struct console *console_create(const struct console_setup *setup)
 		.forgotten = on_indices_void,
 		.published = on_published,
 		.change_ended = on_change_ended,
+		.asked = on_asked,
+		.answered = on_answered,
 		.logged = on_logged,
 	};
 	TAILQ_INIT(&console->calls);
@@ -106,6 +127,7 @@ struct console *console_create(const struct console_setup *setup)
 
 void console_destroy(struct console *console)
 {
+	relay_stop(console);
 	for (struct call *call = TAILQ_FIRST(&console->calls), *next; call; call = next) {
 		next = TAILQ_NEXT(call, link);
 		call_destroy(call);

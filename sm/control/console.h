@@ -25,6 +25,7 @@ void console_destroy(struct console *console);
 /* Embed one and fill it in; the callbacks use container_of(), and come only from the loop. */
 struct caller {
 	bool json;
+	bool is_standby;    /* another manager, which has passed the command on */
 	struct buffer file; /* what --topology names; the call takes it over */
 	/* Returns false to have no more output until call_resume(). */
 	bool (*write)(struct caller *caller, const char *data, size_t length);

@@ -1,11 +1,12 @@
 #include "sm/daemon/check.h"
 
 #include "sm/state/assemble.h"
+#include "sm/state/documents.h"
 
 enum check_result check_against_state(struct env *env, const struct config *config,
 				      const char *path, struct buffer *damage, struct error *error)
 {
-	struct state *state = state_open(env, error);
+	struct state *state = state_open(env, state_documents, error);
 
 	if (!state)
 		return CHECK_BAD_STATE;

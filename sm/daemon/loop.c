@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -31,6 +32,11 @@ static usec_t now(UNUSED struct env *env)
 static usec_t date(UNUSED struct env *env)
 {
 	return clock_read(CLOCK_REALTIME);
+}
+
+static void random_bytes(UNUSED struct env *env, void *bytes, size_t count)
+{
+	randombytes_buf(bytes, count);
 }
 
 static void set_alarm_clock(struct env *env)
@@ -102,6 +108,7 @@ static void log_line(UNUSED struct env *env, int level, const char *line)
 static const struct env_ops real_ops = {
 	.now = now,
 	.date = date,
+	.random = random_bytes,
 	.wake_earlier = set_alarm_clock,
 	.start_job = start_job,
 	.cancel_job = cancel_job,

@@ -1,4 +1,5 @@
 /* ibsmd: the subnet manager and subnet administrator. */
+#include <sodium.h>
 #include <stdio.h>
 
 #include "cli/names.h"
@@ -53,6 +54,10 @@ int main(int argc, char **argv)
 	struct error error;
 
 	options_parse(&options, argc, argv);
+	if (sodium_init() < 0) {
+		log_write(LOG_ERR, "cannot initialise libsodium");
+		return EXIT_FAILURE;
+	}
 
 	struct loop *loop = loop_create(options.state_dir, &error);
 

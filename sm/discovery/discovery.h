@@ -12,6 +12,7 @@
  *	descriptions	NodeDescription
  *	port_faults	ports to try again later, and why they are out of service
  *	traps		hints of what to read again
+ *	recall		what another manager has read
  */
 #pragma once
 

@@ -7,11 +7,6 @@
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/directed.h"
 
-/* Room for a full subnet of the largest switches and for its churn, but not for endless lies. */
-enum {
-	MAX_KNOWN_PORTS = 1 << 21
-};
-
 struct identifier {
 	const struct core *core;
 	struct discovery *discovery;
@@ -68,12 +63,8 @@ static uint32_t add_node(struct identifier *identifier, const uint8_t *node_info
 static void store_node_info(struct identifier *identifier, uint32_t port, const uint8_t *node_info)
 {
 	struct subnet *subnet = identifier->subnet;
-	struct node *node = fabric_node_of(&subnet->fabric, port);
 
-	memcpy(subnet->nodes.at[subnet->fabric.ports.at[port].node].info, node_info, SMP_DATA_SIZE);
-	node->system_guid = wire_get64(node_info, IB_NODE_SYSTEM_GUID_F);
-	node->vendor_id = wire_get(node_info, IB_NODE_VENDORID_F);
-	node->device_id = wire_get(node_info, IB_NODE_DEVID_F);
+	subnet_store_node_info(subnet, subnet->fabric.ports.at[port].node, node_info);
 	fabric_set_port_guid(&subnet->fabric, fabric_end_port(&subnet->fabric, port),
 			     wire_get64(node_info, IB_NODE_PORT_GUID_F));
 }

@@ -6,6 +6,11 @@
 
 #include "sm/discovery/discovery.h"
 
+/* Room for a full subnet of the largest switches and for its churn, but not for endless lies. */
+enum {
+	MAX_KNOWN_PORTS = 1 << 21
+};
+
 struct identifier *identifier_create(struct discovery *discovery, struct subnet *subnet);
 void identifier_destroy(struct identifier *identifier);
 

@@ -251,8 +251,10 @@ static void act_on(struct traps *traps, uint32_t port, const uint8_t *notice)
 		log_violation(traps, port, number, "P_Key", notice);
 		break;
 	case UMAD_SM_BAD_SWITCH_PKEY_TRAP:
-		log_violation(traps, named_port(traps, port, notice[BAD_KEY_SWITCH_PORT]), number,
-			      "P_Key", notice);
+		port = named_port(traps, port, notice[BAD_KEY_SWITCH_PORT]);
+		/* A new master may hold the full default key before its switch port does. */
+		if (port != peer_of(traps->core, own_port(traps->core)))
+			log_violation(traps, port, number, "P_Key", notice);
 		break;
 	default:
 		break;

@@ -20,6 +20,7 @@ enum {
 #define DISCOVERY_INTERVAL SECOND  /* while our own port fails */
 #define FOLLOW_GRACE SECOND	   /* for the one we follow to become master */
 #define STANDBY_GRACE (3 * SECOND) /* for a better standby to notice that there is none */
+#define CATCH_UP_TIME SECOND	   /* for the documents of a peer to come */
 #define HANDOVER_BACK_OFF MINUTE
 
 enum election_state {
@@ -116,6 +117,7 @@ static struct candidacy candidacy_of(const struct election *election)
 {
 	return (struct candidacy){
 		.peers = election->peers,
+		.replication = election->core->replication,
 		.priority = election->core->config->priority,
 		.guid = election->guid,
 		.given_up = &election->given_up,
@@ -152,6 +154,7 @@ static void change_state(struct election *election, enum election_state next)
 		.to = sm_state_of(next),
 		.halts = !wins,
 		.afresh = next == ELECTION_DISCOVERING || (next == ELECTION_MASTER && !wins),
+		.yields = next == ELECTION_STANDBY && election->state == ELECTION_MASTER,
 	};
 
 	election->state = next;
@@ -272,7 +275,8 @@ static void elect(struct election *election)
 		change_state(election, ELECTION_DISCOVERING); /* it cleared change bits meanwhile */
 	else if (election->state == ELECTION_DISCOVERING)
 		call_the_roll(election);
-	else
+	else if (!replication_lacks_any_news(core->replication) ||
+		 since(election, election->entered_at) >= CATCH_UP_TIME)
 		win(election);
 }
 
@@ -389,7 +393,7 @@ static void offer_to_better_standby(struct election *election)
 	watch_previous_master(election);
 	if (election->previous_master || core_now(core) < election->no_handover_until)
 		return;
-	if (best && beats_us(election, best))
+	if (best && beats_us(election, best) && ranking_is_ready(&us, best))
 		hand_over(election, best);
 }
 
@@ -615,6 +619,14 @@ void election_own_info(const struct election *election, uint8_t *info)
 	wire_set(info, IB_SMINFO_ACT_F, sent->gets + sent->sets + election->ticks);
 	wire_set(info, IB_SMINFO_PRIO_F, core->config->priority);
 	wire_set(info, IB_SMINFO_STATE_F, sm_state_of(election->state));
+	replication_mark(core->replication, info);
+}
+
+const struct sm_peer *election_leader(const struct election *election)
+{
+	if (election->state != ELECTION_STANDBY)
+		return NULL;
+	return peers_find(election->peers, election->followed);
 }
 
 bool election_hand_over(struct election *election, uint64_t guid, struct error *error)
@@ -628,6 +640,9 @@ bool election_hand_over(struct election *election, uint64_t guid, struct error *
 	if (!successor || !ranking_can_succeed(successor))
 		return error_set(error, "%s that answers and has our keys; see \"ibsmctl status\"",
 				 guid ? "that is not a standby" : "there is no standby");
+	if (ranking_is_behind(&us, successor))
+		return error_set(error, "the standby at %s is not in step; see \"ibsmctl status\"",
+				 name_of(election, successor).text);
 	hand_over(election, successor);
 	return true;
 }

@@ -12,7 +12,7 @@
  *	DISCOVERING	all is read; nobody better		CALLING_ROLL
  *	CALLING_ROLL	the answers				STANDBY, as above; or ELECTED
  *	ELECTED		at once					MASTER, with what has been read
- *	STANDBY		whom we follow is gone, or no master	DISCOVERING
+ *	STANDBY		whom we follow is gone, or no master	DISCOVERING; see also sm/takeover.h
  *	STANDBY		the master disables us			DISABLED, until it enables us
  *	MASTER		a better master; or, once converged,	STANDBY, and we hand over
  *			a better standby
@@ -20,9 +20,9 @@
  *	CONTESTED	it has given way, or is given up on	MASTER, afresh
  *	MASTER		SMPs may have gone astray		MASTER, afresh
  *	MASTER		the process was stopped for long	DISCOVERING
- *	any		a handover comes			MASTER, afresh
- *	any		our own port fails			WAITING, and then DISCOVERING
- *	any		a clean stop				RETIRED
+ *	any		a handover comes			MASTER, afresh or from what we were
+ *told any		our own port fails			WAITING, and then DISCOVERING any
+ *a clean stop				RETIRED
  */
 #pragma once
 
@@ -41,6 +41,7 @@ struct role_change {
 	enum sm_state from, to;
 	bool halts;  /* all reading and writing must stop; else we have just won the election */
 	bool afresh; /* and the subnet must then be forgotten, and discovered again */
+	bool yields; /* to a standby, which has yet to tell the hosts */
 };
 
 /* A halt replaces discovery and the peers: the callback passes the new ones to election_use(). */
@@ -73,6 +74,9 @@ bool election_obey(struct election *election, enum sm_command command, const uin
 
 /* Our own SMInfo, with the key zero. Its GUID is 0 until our port has answered. */
 void election_own_info(const struct election *election, uint8_t *info);
+
+/* The manager that we stand by to; NULL if we do not. */
+const struct sm_peer *election_leader(const struct election *election);
 
 /* Gives mastership to the standby with this port GUID, or to the best one if it is 0. */
 bool election_hand_over(struct election *election, uint64_t guid, struct error *error);

@@ -11,7 +11,8 @@ struct sm_peer {
 	bool answered;		     /* 'info' has been filled */
 	bool trusted;		     /* it has our SM_Key */
 	bool asking;		     /* a request to it is pending */
-	usec_t silent_since;	     /* 0 while it answers */
+	usec_t answered_at;
+	usec_t silent_since; /* 0 while it answers */
 };
 
 typedef VEC(struct sm_peer) sm_peer_vec;

@@ -1,6 +1,7 @@
 #include "sm/election/peers.h"
 
 #include "sm/discovery/port_reader.h"
+#include "sm/replication/replication.h"
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/journal.h"
 #include "sm/subnet/role.h"
@@ -95,6 +96,7 @@ static void ask(struct peers *peers, struct sm_peer *peer, struct mad_client *cl
 				       .priority = PRIORITY_MASTERSHIP,
 				       .attempts = ASK_ATTEMPTS };
 
+	replication_mark(peers->core->replication, request.data);
 	peer->asking = true;
 	sender_submit(peers->core->sender, client, &request);
 }
@@ -139,6 +141,9 @@ static void add_peer(struct peers *peers, uint32_t port)
 	peer->guid = port_at(core, port)->guid;
 	peers->met_any = true;
 	ask(peers, peer, &peers->roll_call);
+	/* The standbys must learn of it, since one of them may have to yield to it. */
+	if (role_is_master(core->role))
+		agenda_note_news(core->agenda);
 	if (names_itself_as_manager(core, port))
 		agenda_wait_for_all_reads(core->agenda);
 }
@@ -183,6 +188,8 @@ static void note_answer(struct peers *peers, struct sm_peer *peer, const uint8_t
 	peer->answered = true;
 	peer->trusted = wire_get64(info, IB_SMINFO_KEY_F) == core->config->sm_key;
 	peer->silent_since = 0;
+	peer->answered_at = core_stamp(core);
+	replication_note_sm_info(core->replication, info);
 
 	bool is_news = !before.answered || before.trusted != peer->trusted;
 	bool state_changed = peer_state(&before) != peer_state(peer);

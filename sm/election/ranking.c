@@ -84,12 +84,34 @@ bool ranking_can_succeed(const struct sm_peer *peer)
 	return is_trusted_in(peer, SM_STANDBY);
 }
 
+bool ranking_is_behind(const struct candidacy *us, const struct sm_peer *peer)
+{
+	struct step_report step = replication_report(us->replication, peer);
+
+	return step.shares && !step.in_step;
+}
+
+bool ranking_is_ready(const struct candidacy *us, const struct sm_peer *peer)
+{
+	struct step_report step = replication_report(us->replication, peer);
+
+	return !step.shares || (step.in_step && step.is_ready);
+}
+
+static bool is_better_successor(const struct candidacy *us, const struct sm_peer *peer,
+				const struct sm_peer *other)
+{
+	if (ranking_is_behind(us, peer) != ranking_is_behind(us, other))
+		return ranking_is_behind(us, other);
+	return beats(peer, other);
+}
+
 const struct sm_peer *ranking_best_in(const struct candidacy *us, enum sm_state state)
 {
 	const struct sm_peer *best = NULL;
 
 	vec_foreach(peer, peers_list(us->peers))
-		if (is_trusted_in(peer, state) && (!best || beats(peer, best)))
+		if (is_trusted_in(peer, state) && (!best || is_better_successor(us, peer, best)))
 			best = peer;
 	return best;
 }

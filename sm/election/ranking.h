@@ -2,10 +2,12 @@
 #pragma once
 
 #include "sm/election/peers.h"
+#include "sm/replication/replication.h"
 #include "util/map.h"
 
 struct candidacy {
 	const struct peers *peers;
+	const struct replication *replication;
 	unsigned priority;
 	uint64_t guid;
 	const struct map *given_up; /* GUIDs of managers that we have waited for long enough */
@@ -21,5 +23,11 @@ const struct sm_peer *ranking_find_rival(const struct candidacy *us);
 
 bool ranking_can_succeed(const struct sm_peer *peer);
 
-/* The best manager in this state that answers and has our keys, or NULL. */
+/* Whether the peer speaks the protocol, but does not have all that has been acknowledged. */
+bool ranking_is_behind(const struct candidacy *us, const struct sm_peer *peer);
+
+/* Whether it has our records too, or has no use for them. */
+bool ranking_is_ready(const struct candidacy *us, const struct sm_peer *peer);
+
+/* The best manager in this state that answers and has our keys, or NULL. One behind comes last. */
 const struct sm_peer *ranking_best_in(const struct candidacy *us, enum sm_state state);

@@ -2,6 +2,7 @@
 
 #include <endian.h>
 
+#include "sm/replication/replication.h"
 #include "sm/subnet/directed.h"
 #include "sm/subnet/journal.h"
 #include "sm/subnet/mkeys.h"
@@ -88,6 +89,8 @@ void sm_info_receive(struct sm_info *sm_info, const struct mad_packet *packet)
 
 	if (smp.method == UMAD_METHOD_SET && !admitted)
 		return;
+	if (admitted && be16toh(smp.attr_id) == UMAD_SM_ATTR_SM_INFO)
+		replication_note_sm_info(core->replication, smp.data);
 
 	uint16_t status = serve(sm_info, packet);
 

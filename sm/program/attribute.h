@@ -8,6 +8,7 @@
 #include "mad/retry.h"
 #include "sm/program/program.h"
 #include "sm/subnet/refusals.h"
+#include "util/codec.h"
 
 enum attribute_need {
 	NEEDS_NOTHING,
@@ -51,6 +52,10 @@ struct port_attribute {
 	/* Optional: reads it back, if only a sample. The port has nothing left to be written. */
 	void (*audit)(void *state, uint32_t port);
 	uint32_t (*reads_under_way)(const void *state);
+
+	/* Optional: what is known to be on the port, for a successor; false for nonsense. */
+	void (*write_record)(void *state, uint32_t port, struct buffer *out);
+	bool (*adopt)(void *state, uint32_t port, struct decoder *in);
 
 	/* The port's link has changed, or its switch has rebooted. */
 	void (*forget)(void *state, uint32_t port);

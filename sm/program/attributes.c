@@ -86,3 +86,18 @@ uint32_t attributes_reads_under_way(const struct attributes *attributes)
 			reads += rows[row]->reads_under_way(attributes->states[row]);
 	return reads;
 }
+
+void attributes_write_record(struct attributes *attributes, uint32_t port, struct buffer *out)
+{
+	for (unsigned row = 0; row < ARRAY_SIZE(rows); row++)
+		if (rows[row]->write_record)
+			rows[row]->write_record(attributes->states[row], port, out);
+}
+
+bool attributes_adopt(struct attributes *attributes, uint32_t port, struct decoder *in)
+{
+	for (unsigned row = 0; row < ARRAY_SIZE(rows); row++)
+		if (rows[row]->adopt && !rows[row]->adopt(attributes->states[row], port, in))
+			return false;
+	return true;
+}

@@ -23,3 +23,5 @@ void attributes_forget(struct attributes *attributes, uint32_t port);
 void attributes_note_port(struct attributes *attributes, uint32_t port);
 void attributes_audit(struct attributes *attributes, uint32_t port);
 uint32_t attributes_reads_under_way(const struct attributes *attributes);
+void attributes_write_record(struct attributes *attributes, uint32_t port, struct buffer *out);
+bool attributes_adopt(struct attributes *attributes, uint32_t port, struct decoder *in);

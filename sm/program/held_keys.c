@@ -4,6 +4,8 @@
 
 #include "qos/partitions.h"
 #include "sm/state/additions.h"
+#include "sm/state/doubts.h"
+#include "sm/state/isolation.h"
 
 struct held_table {
 	bool seen;
@@ -14,26 +16,27 @@ struct held_table {
 struct held_port {
 	struct held_table own;
 	struct held_table at_switch;
+	bool is_exempt;
+	bool was_master; /* so it was made a full member of the default partition */
 };
 
 struct held_keys {
 	const struct core *core;
 	struct program *program;
-	VEC(struct held_port) ports; /* by port index */
-	struct map unnamed;	     /* P_Keys that are held, and that no partition has yet */
+	struct partition_policy *policy; /* what may be granted meanwhile; NULL if none are held */
+	VEC(struct held_port) ports;	 /* by port index */
+	struct map found;		 /* the P_Keys that are held */
 };
+
+bool held_keys_assume_tenants(const struct core *core)
+{
+	return state_is_undecided(core->state, &additions_document) ||
+	       isolation_is_lacking(core->state, core->config);
+}
 
 bool held_keys_apply(const struct core *core)
 {
-	return state_is_undecided(core->state, &additions_document);
-}
-
-struct held_keys *held_keys_create(struct program *program)
-{
-	struct held_keys *held_keys = xmalloc(sizeof(*held_keys));
-
-	*held_keys = (struct held_keys){ .core = program->core, .program = program };
-	return held_keys;
+	return held_keys_assume_tenants(core) || doubts_of(core->state)->count;
 }
 
 static void forget_all(struct held_keys *held_keys)
@@ -43,7 +46,10 @@ static void forget_all(struct held_keys *held_keys)
 		vec_free(&held->at_switch.keys);
 	}
 	vec_free(&held_keys->ports);
-	map_free(&held_keys->unnamed);
+	map_free(&held_keys->found);
+	if (held_keys->policy)
+		partitions_free(held_keys->policy);
+	held_keys->policy = NULL;
 }
 
 void held_keys_destroy(struct held_keys *held_keys)
@@ -73,45 +79,48 @@ static bool was_configured(const struct core *core, uint32_t port)
 
 void held_keys_name(struct held_keys *held_keys, struct partition_policy *policy)
 {
-	for (unsigned pkey = 1; pkey < PKEY_DEFAULT; pkey++) {
+	for (unsigned pkey = 1; held_keys->found.count && pkey < PKEY_DEFAULT; pkey++) {
 		struct partition partition = { .pkey = pkey,
 					       .ipoib = true,
 					       .run_time = true,
 					       .ipoib_mtu = IPOIB_DEFAULT_MTU,
 					       .ipoib_rate = IPOIB_DEFAULT_RATE };
 
-		if (map_get(&held_keys->unnamed, pkey) == NONE)
+		if (map_get(&held_keys->found, pkey) == NONE || partitions_by_pkey(policy, pkey))
 			continue;
 		snprintf(partition.name, sizeof(partition.name), "held-0x%04x", pkey);
 		vec_push(&policy->partitions, partition);
 	}
-	map_free(&held_keys->unnamed);
 }
 
 static void note_key(struct held_keys *held_keys, unsigned pkey)
 {
 	struct program *program = held_keys->program;
 
-	if (!pkey || partitions_by_pkey(held_keys->core->config->partitions, pkey))
+	if (!pkey || map_get(&held_keys->found, pkey) != NONE)
 		return;
-	map_put(&held_keys->unnamed, pkey, 0);
-	program->events->unnamed_keys_found(program->context);
+	map_put(&held_keys->found, pkey, 0);
+	if (!partitions_by_pkey(held_keys->core->config->partitions, pkey))
+		program->events->unnamed_keys_found(program->context);
 }
 
 void held_keys_note(struct held_keys *held_keys, uint32_t port, uint32_t owner)
 {
 	const struct core *core = held_keys->core;
 
-	if (!held_keys_apply(core) || owner == NONE)
+	if (!held_keys->policy || owner == NONE)
 		return;
 
 	const struct port_assignment *assignment = assignment_of(core, port);
 	struct held_port *held = held_port(held_keys, owner);
 	struct held_table *table = port == owner ? &held->own : &held->at_switch;
 
-	if (table->seen)
+	if (table->seen || held->is_exempt)
 		return;
 	table->seen = true;
+	if (port == owner)
+		held->was_master = port_field(core, port, IB_PORT_SMLID_F) ==
+				   port_field(core, port, IB_PORT_LID_F);
 	if (!was_configured(core, port))
 		return;
 	for (unsigned i = 0; i < assignment->pkey_count; i++) {
@@ -139,21 +148,64 @@ static void add_key(uint16_t *table, unsigned count, uint16_t key)
 		table[vacant] = key;
 }
 
-void held_keys_keep(struct held_keys *held_keys, uint32_t port, uint32_t owner, uint16_t *table,
-		    unsigned count)
+static void note_known_tables(struct held_keys *held_keys)
 {
-	if (!held_keys_apply(held_keys->core))
-		return;
+	const struct core *core = held_keys->core;
 
-	const struct held_port *held = held_port(held_keys, owner);
-	const struct held_table *kept = &held->own;
+	for (uint32_t port = 0; port < port_count(core); port++)
+		if (assignment_of(core, port)->in_service)
+			held_port(held_keys, port)->is_exempt = !held_keys_assume_tenants(core);
+	for (uint32_t port = 0; port < port_count(core); port++)
+		if (assignment_of(core, port)->pkeys)
+			held_keys_note(held_keys, port,
+				       is_end_port(core, port) ? port : peer_of(core, port));
+}
 
-	/* A switch port that was not enforcing has no table worth keeping, and takes its host's. */
-	if (port != owner && held->at_switch.keys.count)
-		kept = &held->at_switch;
-	if (!kept->keys.count)
-		return;
+bool held_keys_review(struct held_keys *held_keys)
+{
+	const struct core *core = held_keys->core;
+	bool were_held = held_keys->policy;
 
+	if (!held_keys_apply(core)) {
+		forget_all(held_keys);
+		return were_held;
+	}
+	if (were_held)
+		partitions_free(held_keys->policy);
+	held_keys->policy = partitions_copy(core->config->partitions);
+	if (isolation_is_lacking(core->state, core->config))
+		held_keys->policy->partitions.at[0].members.count = 0;
+	additions_strip(held_keys->policy);
+	if (!were_held)
+		note_known_tables(held_keys);
+	return false;
+}
+
+struct held_keys *held_keys_create(struct program *program)
+{
+	struct held_keys *held_keys = xmalloc(sizeof(*held_keys));
+
+	*held_keys = (struct held_keys){ .core = program->core, .program = program };
+	held_keys_review(held_keys);
+	return held_keys;
+}
+
+const struct partition_policy *held_keys_policy(struct held_keys *held_keys,
+						const struct config *config, uint32_t owner)
+{
+	if (!held_keys->policy || held_port(held_keys, owner)->is_exempt)
+		return config->partitions;
+	return held_keys->policy;
+}
+
+/* A switch port that was not enforcing has no table worth keeping, and takes its host's. */
+static const struct held_table *table_at_switch(const struct held_port *held)
+{
+	return held->at_switch.keys.count ? &held->at_switch : &held->own;
+}
+
+static void keep_table(const struct held_table *kept, uint16_t *table, unsigned count)
+{
 	uint16_t *granted = xmemdup(table, count * sizeof(*table));
 
 	for (unsigned i = 0; i < count; i++)
@@ -164,11 +216,127 @@ void held_keys_keep(struct held_keys *held_keys, uint32_t port, uint32_t owner, 
 	free(granted);
 }
 
-void held_keys_release(struct held_keys *held_keys)
+void held_keys_keep(struct held_keys *held_keys, uint32_t port, uint32_t owner, uint16_t *table,
+		    unsigned count)
 {
-	bool held_any = held_keys->ports.count;
+	if (!held_keys->policy)
+		return;
 
-	forget_all(held_keys);
-	if (held_any)
-		held_keys->program->review(held_keys->program, NONE);
+	const struct held_port *held = held_port(held_keys, owner);
+	const struct held_table *kept = port == owner ? &held->own : table_at_switch(held);
+
+	if (kept->keys.count)
+		keep_table(kept, table, count);
+}
+
+/* What a policy would make of the table that was found for an end port. To be freed. */
+static uint16_t *granted_table(struct held_keys *held_keys, const struct partition_policy *policy,
+			       uint32_t owner)
+{
+	const struct core *core = held_keys->core;
+	const struct held_port *held = held_port(held_keys, owner);
+	const struct held_table *found = table_at_switch(held);
+	uint16_t *table = xmemdup(found->keys.at, found->keys.count * sizeof(*table));
+	bool is_manager = owner == own_port(core) || held->was_master ||
+			  doubts_include(core->state, assignment_of(core, owner)->lid);
+
+	partitions_fill_table(policy, live_fabric(core), owner, is_manager, table,
+			      found->keys.count, &(struct key_table){ NULL, found->keys.count });
+	return table;
+}
+
+static bool has_key(const uint16_t *table, unsigned count, uint16_t key)
+{
+	for (unsigned i = 0; i < count; i++)
+		if (table[i] == key)
+			return true;
+	return !(key & PKEY_BASE_MASK);
+}
+
+/* Keys that the file grants are given either way, so their absence says nothing. */
+static bool differs(struct held_keys *held_keys, uint32_t owner)
+{
+	const struct held_table *found = table_at_switch(held_port(held_keys, owner));
+	unsigned count = found->keys.count;
+	uint16_t *wanted = granted_table(held_keys, held_keys->core->config->partitions, owner);
+	uint16_t *by_file = granted_table(held_keys, held_keys->policy, owner);
+	bool any = false;
+
+	for (unsigned i = 0; i < count && !any; i++) {
+		uint16_t key = found->keys.at[i];
+
+		any = !has_key(wanted, count, key) && !has_key(by_file, count, key | PKEY_FULL);
+		if (!has_key(found->keys.at, count, wanted[i]) &&
+		    !has_key(by_file, count, wanted[i]))
+			any = true;
+	}
+	free(wanted);
+	free(by_file);
+	return any;
+}
+
+struct key_difference held_keys_compare(struct held_keys *held_keys)
+{
+	struct key_difference difference = { .example = NONE };
+
+	for (uint32_t owner = 0; owner < held_keys->ports.count; owner++) {
+		if (!table_at_switch(&held_keys->ports.at[owner])->keys.count ||
+		    !differs(held_keys, owner))
+			continue;
+		if (!difference.count++)
+			difference.example = owner;
+	}
+	return difference;
+}
+
+static void make_member(struct held_keys *held_keys, struct partition_policy *policy,
+			uint32_t owner)
+{
+	const struct held_table *found = table_at_switch(held_port(held_keys, owner));
+	unsigned count = found->keys.count;
+	uint16_t *by_file = granted_table(held_keys, held_keys->policy, owner);
+
+	vec_foreach(key, &found->keys) {
+		struct partition *partition = partitions_by_pkey(policy, *key);
+		bool has_both = has_key(found->keys.at, count, *key ^ PKEY_FULL);
+		struct member member = { .run_time = true, .membership = MEMBER_LIMITED };
+
+		if (!partition || has_key(by_file, count, *key))
+			continue;
+		member.selector = (struct selector){ .kind = SELECT_GUID,
+						     .id = port_at(held_keys->core, owner)->guid };
+		if (has_both)
+			member.membership = MEMBER_BOTH;
+		else if (*key & PKEY_FULL)
+			member.membership = MEMBER_FULL;
+		vec_push(&partition->members, member);
+	}
+	free(by_file);
+}
+
+/* The ports that we had in service were not in doubt, and keep what the partitions give them. */
+static void drop_doubted_members(struct held_keys *held_keys, struct partition *partition)
+{
+	const struct fabric *fabric = live_fabric(held_keys->core);
+	uint32_t kept = 0;
+
+	vec_foreach(member, &partition->members) {
+		uint32_t port = member->selector.kind == SELECT_GUID
+					? map_get(&fabric->port_by_guid, member->selector.id)
+					: NONE;
+
+		if (!member->run_time || (port != NONE && held_port(held_keys, port)->is_exempt))
+			partition->members.at[kept++] = *member;
+	}
+	partition->members.count = kept;
+}
+
+void held_keys_make_members(struct held_keys *held_keys, struct partition_policy *policy)
+{
+	held_keys_name(held_keys, policy);
+	vec_foreach(partition, &policy->partitions)
+		drop_doubted_members(held_keys, partition);
+	for (uint32_t owner = 0; owner < held_keys->ports.count; owner++)
+		if (table_at_switch(&held_keys->ports.at[owner])->keys.count)
+			make_member(held_keys, policy, owner);
 }

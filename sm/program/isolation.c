@@ -27,11 +27,18 @@ static uint32_t far_end(const struct core *core, uint32_t port)
 	return peer_of(core, port);
 }
 
+/* Keys that are held stay enforced where they were. */
+static bool guards_held_keys(const struct core *core, const struct config *config, uint32_t port)
+{
+	if (!config->partitions->may_enforce || !held_keys_apply(core))
+		return false;
+	return held_keys_assume_tenants(core) || port_field(core, port, IB_PORT_PART_EN_INB_F) ||
+	       port_field(core, port, IB_PORT_PART_EN_OUTB_F);
+}
+
 bool isolation_enforced_at(const struct core *core, const struct config *config, uint32_t port)
 {
-	bool holds_keys = config->partitions->may_enforce && held_keys_apply(core);
-
-	if (!partitions_enforced(config->partitions) && !holds_keys)
+	if (!partitions_enforced(config->partitions) && !guards_held_keys(core, config, port))
 		return false;
 
 	uint32_t far = far_end(core, port);
@@ -45,7 +52,8 @@ bool isolation_is_needed(const struct core *core)
 {
 	const struct partition_policy *policy = core->config->partitions;
 
-	return policy->partitions.count > 1 || partitions_isolate(policy) || held_keys_apply(core);
+	return policy->partitions.count > 1 || partitions_isolate(policy) ||
+	       held_keys_assume_tenants(core);
 }
 
 static bool switch_can(const struct core *core, uint32_t port, enum MAD_FIELDS capability)
@@ -126,9 +134,9 @@ unsigned isolation_table(struct program *program, const struct config *config, u
 		facing = table_at(core, partner);
 	memcpy(wanted, held->pkeys, held->pkey_count * sizeof(*wanted));
 
-	unsigned left_out =
-		partitions_fill_table(config->partitions, live_fabric(core), owner,
-				      owner == own_port(core), wanted, held->pkey_count, &facing);
+	unsigned left_out = partitions_fill_table(
+		held_keys_policy(program->held_keys, config, owner), live_fabric(core), owner,
+		owner == own_port(core), wanted, held->pkey_count, &facing);
 
 	held_keys_keep(program->held_keys, port, owner, wanted, held->pkey_count);
 	return left_out;

@@ -42,6 +42,7 @@ struct lft {
 	uint32_t next_run;
 	const struct plan *plan; /* of a write */
 	VEC(struct table_write) reads;
+	bool after_foreign_master;
 
 	/* For lft_make_room(). */
 	uint32_t next_switch;
@@ -240,12 +241,33 @@ static bool was_kept(struct lft *lft, const struct mad_request *request, const u
 	return !memcmp(sent + start, data + start, end - start);
 }
 
+bool lft_top_is_foreign(const struct core *core, uint32_t node)
+{
+	uint16_t top = subnet_switch_top(core->subnet, node);
+
+	return top && (top + 1) % LIDS_PER_BLOCK && top != subnet_lid_limit(core->subnet, node);
+}
+
+static void write_back(struct lft *lft, const struct mad_request *read, const uint8_t *data)
+{
+	struct mad_request request = *read;
+
+	request.method = UMAD_METHOD_SET;
+	memcpy(request.data, data, LIDS_PER_BLOCK);
+	lft->core->stats->lft_writes++;
+	sender_submit(lft->core->sender, &lft->client, &request);
+}
+
 static void block_succeeded(struct lft *lft, const struct mad_request *request, const uint8_t *data)
 {
 	uint32_t node = port_at(lft->core, request->port)->node, block = request->modifier;
 
 	if (lft->transfer == TRANSFER_READ) {
 		install_as_read(lft, node, block, data);
+		if (lft->after_foreign_master || lft_top_is_foreign(lft->core, node)) {
+			write_back(lft, request, data);
+			return;
+		}
 	} else {
 		uint8_t sent[LIDS_PER_BLOCK];
 
@@ -329,6 +351,11 @@ static void take_block(struct lft *lft, const struct mad_request *request,
 	uint32_t node = port_at(lft->core, request->port)->node;
 	enum mad_outcome outcome = reply->outcome;
 
+	/* A block that was written back holds the same, whether or not that worked. */
+	if (lft->transfer == TRANSFER_READ && request->method == UMAD_METHOD_SET) {
+		continue_run(lft, request->tag, request->modifier + 1);
+		return;
+	}
 	if (outcome == MAD_OK && lft->transfer != TRANSFER_READ &&
 	    !was_kept(lft, request, reply->data))
 		outcome = MAD_REFUSED;
@@ -392,8 +419,9 @@ void lft_grow(struct lft *lft)
 	tables_grow(&lft->installed, live_fabric(lft->core)->switches.count, blocks);
 }
 
-void lft_read(struct lft *lft)
+void lft_read(struct lft *lft, bool after_foreign_master)
 {
+	lft->after_foreign_master = after_foreign_master;
 	lft_grow(lft);
 	lft->reads.count = 0;
 	vec_foreach(node, &live_fabric(lft->core)->switches) {
@@ -513,6 +541,48 @@ static void block_audited(struct mad_client *client, const struct mad_request *r
 uint32_t lft_audits_under_way(const struct lft *lft)
 {
 	return lft->auditor.pending;
+}
+
+static bool has_stale_block(const struct tables *tables, uint32_t row)
+{
+	for (uint32_t block = 0; block < tables->block_count; block++)
+		if (tables_is_stale(tables, row, block))
+			return true;
+	return false;
+}
+
+/* A row that is not wholly known is sent as one in doubt, for the successor to read. */
+void lft_write_record(struct lft *lft, uint32_t node, struct buffer *out)
+{
+	static const uint8_t nothing[MAX_UNICAST_LID + 1];
+	const struct tables *tables = &lft->installed;
+	uint32_t row = node_at(lft->core, node)->switch_index;
+	bool is_known = row < tables->switch_count && lft_is_trusted(lft, node) &&
+			!has_stale_block(tables, row);
+
+	encode_u8(out, is_known);
+	buffer_add(out, is_known ? tables_row(tables, row) : nothing, tables_lid_count(tables));
+}
+
+void lft_prepare_adoption(struct lft *lft, uint32_t block_count)
+{
+	tables_grow(&lft->installed, live_fabric(lft->core)->switches.count, block_count);
+}
+
+void lft_adopt(struct lft *lft, uint32_t node, struct decoder *in)
+{
+	struct tables *tables = &lft->installed;
+	uint32_t row = node_at(lft->core, node)->switch_index;
+	bool is_known = decode_u8(in);
+
+	tables_of(lft, node)->trusted = is_known;
+	decode_bytes(in, tables_row(tables, row), tables_lid_count(tables));
+	if (!is_known) {
+		void_row(tables, row, 0);
+		return;
+	}
+	for (uint32_t block = 0; block < tables->block_count; block++)
+		tables_set_stale(tables, row, block, false);
 }
 
 struct lft *lft_create(struct program *program)

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "sm/program/program.h"
+#include "util/codec.h"
 
 struct lft *lft_create(struct program *program);
 void lft_destroy(struct lft *lft);
@@ -28,8 +29,17 @@ void lft_grow(struct lft *lft);
 bool lft_is_trusted(struct lft *lft, uint32_t node);
 void lft_distrust(struct lft *lft, uint32_t node);
 
-/* Resolves doubt: reads the tables of switches that carry traffic, and voids those of the rest. */
-void lft_read(struct lft *lft);
+/* Whether another kind of manager has set a switch's LinearFDBTop. Ours ends a block. */
+bool lft_top_is_foreign(const struct core *core, uint32_t node);
+
+/*
+ * Resolves doubt: reads the tables of switches that carry traffic, and voids those of the rest.
+ *
+ * Another kind of manager may have left adaptive routing on, which a write of the table is said to
+ * end. So after one has been master, or has set the switch's top, each block is written back as
+ * read.
+ */
+void lft_read(struct lft *lft, bool after_foreign_master);
 
 /*
  * Raises the top of a running switch that needs it first, and wipes what that exposes. It is done
@@ -46,3 +56,8 @@ bool lft_is_idle(const struct lft *lft);
 /* Compares a switch's table with the matrix, in the background. */
 void lft_audit(struct lft *lft, uint32_t node);
 uint32_t lft_audits_under_way(const struct lft *lft);
+
+/* A switch's row, for a successor, which first sizes the matrix. */
+void lft_write_record(struct lft *lft, uint32_t node, struct buffer *out);
+void lft_prepare_adoption(struct lft *lft, uint32_t block_count);
+void lft_adopt(struct lft *lft, uint32_t node, struct decoder *in);

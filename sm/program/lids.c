@@ -307,12 +307,11 @@ void lids_assign(struct lids *lids)
 	hand_out(lids, &allocation, true);
 	hand_out(lids, &allocation, false);
 	note_lacking(lids, &allocation);
-	if (allocation.applicants.count)
-		leases_record(core->state);
+	leases_record(core->state);
 	vec_free(&allocation.applicants);
 }
 
-void lids_learn(struct lids *lids)
+void lids_learn(struct lids *lids, bool as_leases)
 {
 	const struct core *core = lids->core;
 
@@ -323,13 +322,63 @@ void lids_learn(struct lids *lids)
 			continue;
 		if (!shown->lid || shown->lid % (1 << shown->lmc))
 			continue;
-		leases_grant(leases_of(core->state), shown->guid,
-			     (struct lease){ shown->lid, shown->lmc });
+		if (as_leases)
+			leases_grant(leases_of(core->state), shown->guid,
+				     (struct lease){ shown->lid, shown->lmc });
 		lids->assigned->ports.at[port].lid = shown->lid;
 		lids->assigned->ports.at[port].lmc = shown->lmc;
 		lids->assigned->port_by_lid[shown->lid] = port;
 	}
 	leases_record(core->state);
+}
+
+void lids_renew_leases(struct lids *lids)
+{
+	const struct core *core = lids->core;
+
+	for (uint32_t port = 0; port < lids->ports.count; port++) {
+		const struct port_assignment *assignment = assignment_of(core, port);
+
+		if (lids_is_settled(lids, port))
+			leases_grant(leases_of(core->state), port_at(core, port)->guid,
+				     (struct lease){ assignment->lid, assignment->lmc });
+	}
+	leases_record(core->state);
+}
+
+void lids_write_record(struct lids *lids, uint32_t port, struct buffer *out)
+{
+	encode_u16(out, assignment_of(lids->core, port)->lid);
+	encode_u8(out, assignment_of(lids->core, port)->lmc);
+	encode_u8(out, lids_is_settled(lids, port));
+}
+
+bool lids_adopt(struct lids *lids, uint32_t port, struct decoder *in)
+{
+	const struct core *core = lids->core;
+	struct assigned *assigned = lids->assigned;
+	uint32_t lid = decode_u16(in);
+	unsigned lmc = decode_u8(in);
+	bool is_settled = decode_u8(in);
+
+	if (!lid)
+		return !is_settled;
+	if (lmc > MAX_LMC || lid % (1U << lmc) || lid > MAX_UNICAST_LID ||
+	    !port_at(core, port)->guid)
+		return false;
+	for (unsigned i = 0; i < 1U << lmc; i++) {
+		if (assigned->port_by_lid[lid + i] != NONE)
+			return false;
+		assigned->port_by_lid[lid + i] = port;
+	}
+	assigned->ports.at[port].lid = lid;
+	assigned->ports.at[port].lmc = lmc;
+	assigned->highest_lid = MAX(assigned->highest_lid, lid + (1 << lmc) - 1);
+	lids_of(lids, port)->settled = is_settled;
+	if (is_settled)
+		leases_grant(leases_of(core->state), port_at(core, port)->guid,
+			     (struct lease){ lid, lmc });
+	return true;
 }
 
 bool lids_would_move(const struct lids *lids, const struct config *config, uint32_t port)

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "sm/program/program.h"
+#include "util/codec.h"
 
 struct lids *lids_create(struct program *program, struct assigned *assigned);
 void lids_destroy(struct lids *lids);
@@ -31,8 +32,18 @@ void lids_assign(struct lids *lids);
 bool lids_is_settled(struct lids *lids, uint32_t port);
 void lids_void(struct lids *lids, uint32_t port);
 
-/* For a standby: leases each port what it shows, so that it gets it back after a takeover. */
-void lids_learn(struct lids *lids);
+/*
+ * For a standby: notes the LID that each port shows. If the master will not send its leases, each
+ * port is leased that LID, so that it gets it back after a takeover.
+ */
+void lids_learn(struct lids *lids, bool as_leases);
+
+/* Another manager's leases have come. Where they differ from the LIDs in use, those in use win. */
+void lids_renew_leases(struct lids *lids);
+
+/* An end port's LIDs, for a successor. False if they make no sense. */
+void lids_write_record(struct lids *lids, uint32_t port, struct buffer *out);
+bool lids_adopt(struct lids *lids, uint32_t port, struct decoder *in);
 
 /* Whether a configuration pins the port to another LID. */
 bool lids_would_move(const struct lids *lids, const struct config *config, uint32_t port);

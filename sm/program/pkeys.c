@@ -342,6 +342,39 @@ static void written(void *state, const struct mad_request *request, enum mad_out
 	pkeys->program->events->pkeys_changed(pkeys->program->context, request->port);
 }
 
+/* The empty entries at the end of a table are only counted. */
+static void write_record(void *state, uint32_t port, struct buffer *out)
+{
+	struct pkeys *pkeys = state;
+	const struct port_assignment *held = assignment_of(pkeys->core, port);
+	unsigned count = pkeys_of(pkeys, port)->assumed ? 0 : held->pkey_count, used = count;
+
+	while (used && !held->pkeys[used - 1])
+		used--;
+	encode_u16(out, count);
+	encode_u16(out, used);
+	for (unsigned i = 0; i < used; i++)
+		encode_u16(out, held->pkeys[i]);
+}
+
+static bool adopt(void *state, uint32_t port, struct decoder *in)
+{
+	struct pkeys *pkeys = state;
+	struct port_assignment *held = &pkeys->assigned->ports.at[port];
+	unsigned count = decode_u16(in);
+	unsigned used = decode_u16(in);
+
+	if (!count)
+		return !used;
+	if (used > count || count > isolation_capacity(pkeys->core, port))
+		return false;
+	held->pkeys = xcalloc(count, sizeof(*held->pkeys));
+	held->pkey_count = count;
+	for (unsigned i = 0; i < used; i++)
+		held->pkeys[i] = decode_u16(in);
+	return true;
+}
+
 /* A switch has room for few keys and needs none but the default, so the log is enough for it. */
 bool pkeys_describe_overflow(const void *state, struct error *alarm)
 {
@@ -400,5 +433,7 @@ const struct port_attribute pkey_attribute = {
 	.differs = differs,
 	.audit = audit,
 	.reads_under_way = reads_under_way,
+	.write_record = write_record,
+	.adopt = adopt,
 	.forget = forget,
 };

@@ -133,6 +133,28 @@ uint32_t port_info_difference(struct port_info *port_info, const struct config *
 	return hash;
 }
 
+enum link_state port_info_state(const struct core *core, uint32_t port)
+{
+	return subnet_is_base_port0(core->subnet, port) ? LINK_ACTIVE : link_state_of(core, port);
+}
+
+bool port_info_has_its_lid(const struct core *core, uint32_t port)
+{
+	const struct port_assignment *assignment = assignment_of(core, port);
+
+	if (!is_end_port(core, port))
+		return true;
+	return port_field(core, port, IB_PORT_LID_F) == assignment->lid &&
+	       port_field(core, port, IB_PORT_LMC_F) == assignment->lmc;
+}
+
+bool port_info_changes_what_host_caches(const uint8_t *shown, const uint8_t *wanted)
+{
+	if (wire_get64(wanted, IB_PORT_GID_PREFIX_F) != wire_get64(shown, IB_PORT_GID_PREFIX_F))
+		return true;
+	return wire_get(wanted, IB_PORT_SMSL_F) != wire_get(shown, IB_PORT_SMSL_F);
+}
+
 struct mad_request port_info_set_request(const struct core *core, uint32_t port,
 					 const uint8_t *info)
 {

@@ -25,6 +25,14 @@ void port_info_wanted(struct port_info *port_info, const struct config *config, 
 uint32_t port_info_difference(struct port_info *port_info, const struct config *config,
 			      uint32_t port);
 
+/* The state that a port shows. A base port 0 has none, and is always as good as Active. */
+enum link_state port_info_state(const struct core *core, uint32_t port);
+
+bool port_info_has_its_lid(const struct core *core, uint32_t port);
+
+/* A host reads some fields when it is told to register again, and otherwise keeps the old ones. */
+bool port_info_changes_what_host_caches(const uint8_t *shown, const uint8_t *wanted);
+
 /* A Set of these contents that changes no state, width or speed, and is never repeated blindly. */
 struct mad_request port_info_set_request(const struct core *core, uint32_t port,
 					 const uint8_t *info);

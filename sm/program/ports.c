@@ -113,26 +113,12 @@ static bool may_set_port_info(const struct core *core, uint32_t port)
 	       !refusal_rests(core->refusals, port, REFUSES_PORT_SETTINGS);
 }
 
-/* A base port 0 has no state, and is always as good as Active. */
-static enum link_state effective_state(const struct core *core, uint32_t port)
-{
-	return subnet_is_base_port0(core->subnet, port) ? LINK_ACTIVE : link_state_of(core, port);
-}
-
 static bool must_reregister(struct ports *ports, uint32_t port)
 {
 	const struct core *core = ports->core;
 
 	return !writing_of(ports, port)->reregistered && is_end_port(core, port) &&
 	       subnet_capabilities(core->subnet, port) & CAP_CLIENT_REREGISTER;
-}
-
-/* A host reads these when it is told to register again, and otherwise goes on with the old ones. */
-static bool changes_what_host_caches(const uint8_t *shown, const uint8_t *wanted)
-{
-	if (wire_get64(wanted, IB_PORT_GID_PREFIX_F) != wire_get64(shown, IB_PORT_GID_PREFIX_F))
-		return true;
-	return wire_get(wanted, IB_PORT_SMSL_F) != wire_get(shown, IB_PORT_SMSL_F);
 }
 
 /* A port whose Sets keep being lost may only be slow. */
@@ -151,11 +137,11 @@ static void set_port_info(struct ports *ports, uint32_t port, enum link_state st
 	uint8_t wanted[SMP_DATA_SIZE];
 
 	port_info_wanted(ports->program->port_info, core->config, port, wanted);
-	if (changes_what_host_caches(core->subnet->ports.at[port].info, wanted))
+	if (port_info_changes_what_host_caches(core->subnet->ports.at[port].info, wanted))
 		writing->reregistered = false;
 
 	struct mad_request request = port_info_set_request(core, port, wanted);
-	bool will_be_active = state == LINK_ACTIVE || effective_state(core, port) == LINK_ACTIVE;
+	bool will_be_active = state == LINK_ACTIVE || port_info_state(core, port) == LINK_ACTIVE;
 
 	wire_set(request.data, IB_PORT_STATE_F, state);
 	request.timeout_shift = timeout_shift_for(ports, port);
@@ -186,16 +172,6 @@ static bool vls_will_change(struct ports *ports, uint32_t port)
 	       port_field(ports->core, port, IB_PORT_OPER_VLS_F);
 }
 
-static bool has_its_lid(const struct core *core, uint32_t port)
-{
-	const struct port_assignment *assignment = assignment_of(core, port);
-
-	if (!is_end_port(core, port))
-		return true;
-	return port_field(core, port, IB_PORT_LID_F) == assignment->lid &&
-	       port_field(core, port, IB_PORT_LMC_F) == assignment->lmc;
-}
-
 /* A running host that only needs to hear of its new master gets one Set, not two. */
 static bool settings_can_wait(struct ports *ports, uint32_t port)
 {
@@ -205,7 +181,7 @@ static bool settings_can_wait(struct ports *ports, uint32_t port)
 		return false;
 	if (is_port0(core, port) || port == own_port(core))
 		return false;
-	return link_state_of(core, port) == LINK_ACTIVE && has_its_lid(core, port);
+	return link_state_of(core, port) == LINK_ACTIVE && port_info_has_its_lid(core, port);
 }
 
 static void set_in_service(struct ports *ports, uint32_t port, bool in_service)
@@ -279,7 +255,7 @@ static bool prepare(struct ports *ports, uint32_t port)
 	}
 
 	bool may_set = may_set_port_info(core, port);
-	bool must_arm = effective_state(core, port) == LINK_INIT;
+	bool must_arm = port_info_state(core, port) == LINK_INIT;
 
 	need = next_attribute(ports, port, false, &request);
 	if (may_set && ports_settings_differ(ports, core->config, port) &&
@@ -318,9 +294,9 @@ static void activate(struct ports *ports, uint32_t port)
 
 	if (!may_set_port_info(core, port)) {
 		change_state(ports, port, PORT_SETTLED);
-		if (!has_its_lid(core, port))
+		if (!port_info_has_its_lid(core, port))
 			set_in_service(ports, port, false);
-	} else if (effective_state(core, port) == LINK_ARMED) {
+	} else if (port_info_state(core, port) == LINK_ARMED) {
 		if (peer_is_ready(core, port))
 			set_port_info(ports, port, LINK_ACTIVE);
 	} else if (must_reregister(ports, port)) {
@@ -442,6 +418,27 @@ void ports_raise_target(struct ports *ports, uint32_t port, enum port_target tar
 	feed_soon(ports);
 }
 
+void ports_write_record(struct ports *ports, uint32_t port, struct buffer *out)
+{
+	encode_u32(out, writing_of(ports, port)->tolerated);
+}
+
+void ports_adopt(struct ports *ports, uint32_t port, struct decoder *in)
+{
+	writing_of(ports, port)->tolerated = decode_u32(in);
+}
+
+void ports_inherit(struct ports *ports, uint32_t port)
+{
+	const struct core *core = ports->core;
+
+	if (!assignment_of(core, port)->lid || !port_info_has_its_lid(core, port) ||
+	    port_info_state(core, port) != LINK_ACTIVE)
+		return;
+	set_in_service(ports, port, true);
+	ports_raise_target(ports, port, TARGET_ACTIVE);
+}
+
 void ports_await(struct ports *ports, uint32_t port)
 {
 	agenda_await(ports->core->agenda, &writing_of(ports, port)->awaited);
@@ -510,7 +507,7 @@ static bool was_complete(struct ports *ports, const struct mad_request *request)
 	/* A reload may have changed what we want meanwhile. */
 	memcpy(wanted, request->data, sizeof(wanted));
 	port_info_apply(ports->program->port_info, core->config, port, wanted);
-	return has_its_lid(core, port) && !memcmp(wanted, request->data, sizeof(wanted));
+	return port_info_has_its_lid(core, port) && !memcmp(wanted, request->data, sizeof(wanted));
 }
 
 static void log_link_up(const struct core *core, uint32_t port)

@@ -15,6 +15,7 @@
 #pragma once
 
 #include "sm/program/program.h"
+#include "util/codec.h"
 
 enum port_target {
 	TARGET_NONE, /* it is left alone */
@@ -30,6 +31,13 @@ enum port_target ports_target(struct ports *ports, uint32_t port);
 /* A target only ever rises, until it is withdrawn. */
 void ports_raise_target(struct ports *ports, uint32_t port, enum port_target target);
 void ports_withdraw_target(struct ports *ports, uint32_t port);
+
+/* For a successor: which differences in its PortInfo are not worth a Set. */
+void ports_write_record(struct ports *ports, uint32_t port, struct buffer *out);
+void ports_adopt(struct ports *ports, uint32_t port, struct decoder *in);
+
+/* An end port that the last master had running is in service at once, and is told of us. */
+void ports_inherit(struct ports *ports, uint32_t port);
 
 /* Has the round wait until the port is Active, or has lost its target. */
 void ports_await(struct ports *ports, uint32_t port);

@@ -291,6 +291,31 @@ static void forget(void *state, uint32_t port)
 	*progress_of(state, port) = (struct vl_progress){ 0 };
 }
 
+static void write_record(void *state, uint32_t port, struct buffer *out)
+{
+	const struct vl_progress *progress = progress_of(state, port);
+
+	for (enum section section = 0; section < SECTION_COUNT; section++) {
+		encode_u32(out, progress->hash[section]);
+		encode_u16(out, progress->written[section]);
+	}
+}
+
+static bool adopt(void *state, uint32_t port, struct decoder *in)
+{
+	struct vl_table *table = state;
+	struct vl_progress *progress = progress_of(table, port);
+
+	progress->seen = true;
+	for (enum section section = 0; section < SECTION_COUNT; section++) {
+		progress->hash[section] = decode_u32(in);
+		progress->written[section] = decode_u16(in);
+		if (progress->hash[section])
+			table->disturbed[subnet_port_role(table->core->subnet, port)] = true;
+	}
+	return true;
+}
+
 /* Reads another part each time. */
 static void audit(void *state, uint32_t port)
 {
@@ -436,6 +461,8 @@ const struct port_attribute sl2vl_attribute = {
 	.differs = differs,
 	.audit = audit,
 	.reads_under_way = reads_under_way,
+	.write_record = write_record,
+	.adopt = adopt,
 	.forget = forget,
 };
 
@@ -451,5 +478,7 @@ const struct port_attribute arbitration_attribute = {
 	.differs = differs,
 	.audit = audit,
 	.reads_under_way = reads_under_way,
+	.write_record = write_record,
+	.adopt = adopt,
 	.forget = forget,
 };

@@ -2,6 +2,7 @@ libibsm_a_SOURCES += \
 	sm/sa/access.c sm/sa/access.h \
 	sm/sa/aliases.c sm/sa/aliases.h \
 	sm/sa/backlog.c sm/sa/backlog.h \
+	sm/sa/bequest.c sm/sa/bequest.h \
 	sm/sa/bottleneck.c sm/sa/bottleneck.h \
 	sm/sa/dispatch.c sm/sa/dispatch.h \
 	sm/sa/groups.c sm/sa/groups.h \

@@ -23,6 +23,14 @@ struct alias_table {
 	struct query_list waiting; /* each with its block in cursor.outer */
 };
 
+static void make_table(struct sa_client *client)
+{
+	if (client->aliases)
+		return;
+	client->aliases = xcalloc(1, sizeof(*client->aliases));
+	TAILQ_INIT(&client->aliases->waiting);
+}
+
 /* Gives an index a GUID, or none if that is 0. */
 static void assign(struct sa *sa, struct sa_client *client, unsigned index, uint64_t guid)
 {
@@ -203,10 +211,7 @@ static enum progress change_block(struct query *query, bool granting)
 	uint8_t record[TABLE_OFFSET + SMP_DATA_SIZE] = { query->record[0], query->record[1],
 							 block };
 
-	if (!client->aliases) {
-		client->aliases = xcalloc(1, sizeof(*client->aliases));
-		TAILQ_INIT(&client->aliases->waiting);
-	}
+	make_table(client);
 	for (unsigned i = 0; i < GUIDS_PER_BLOCK; i++) {
 		uint64_t asked = get_be64(query->record + TABLE_OFFSET + 8 * i);
 
@@ -252,6 +257,35 @@ void aliases_port_changed(struct sa *sa, struct sa_client *client, uint32_t port
 		if (table->guids[index])
 			reports_announce_port(sa, trap, port, table->guids[index]);
 	if (trap == UMAD_SM_GID_IN_SERVICE_TRAP)
+		tell_manager(sa, client);
+}
+
+/* Each has its index in front, and an index of 0 ends them. */
+void aliases_write_record(const struct sa_client *client, struct buffer *out)
+{
+	for (unsigned index = 1; client->aliases && index < MAX_GUIDS; index++) {
+		if (client->aliases->guids[index]) {
+			encode_u8(out, index);
+			encode_u64(out, client->aliases->guids[index]);
+		}
+	}
+	encode_u8(out, 0);
+}
+
+void aliases_inherit(struct sa *sa, struct sa_client *client, struct decoder *in)
+{
+	for (unsigned index; (index = decode_u8(in));) {
+		uint64_t guid = decode_u64(in);
+
+		make_table(client);
+		if (!guid || client->aliases->guids[index] || is_physical(sa, guid) ||
+		    registry_of_alias(sa, guid))
+			continue;
+		client->aliases->guids[index] = guid;
+		client->aliases->untold |= 1U << index / GUIDS_PER_BLOCK;
+		registry_add_alias(sa, client, guid);
+	}
+	if (client->aliases && registry_port(sa, client) != NONE)
 		tell_manager(sa, client);
 }
 

@@ -22,3 +22,7 @@ enum progress aliases_delete(struct query *query);
 
 void aliases_port_changed(struct sa *sa, struct sa_client *client, uint32_t port);
 void aliases_written(struct sa *sa, uint32_t port, unsigned block, bool accepted);
+
+/* For the next master, which writes them to the port again. */
+void aliases_write_record(const struct sa_client *client, struct buffer *out);
+void aliases_inherit(struct sa *sa, struct sa_client *client, struct decoder *in);

@@ -110,6 +110,8 @@ static void drop(struct query *query)
 
 void backlog_answer(struct query *query)
 {
+	if (query->method == UMAD_METHOD_SET || query->method == UMAD_SA_METHOD_DELETE)
+		sm_note_records_changed(query->sm);
 	query_send_reply(query);
 	release(query);
 }

@@ -142,6 +142,26 @@ struct group *groups_add(struct sa *sa, const struct sa_group *terms, bool may_u
 	return create_at(sa, terms, offset);
 }
 
+void groups_inherit(struct sa *sa, const struct sa_group *terms, uint64_t origin)
+{
+	struct groups *groups = sa->groups;
+	uint32_t offset = terms->mlid - FIRST_MULTICAST_LID;
+	bool shares = is_solicited_node(terms->mgid);
+
+	if (offset >= MLID_COUNT || groups_find(sa, terms->mgid))
+		return;
+	if (groups_at(sa, offset) &&
+	    !(shares && map_get(&groups->shared_offsets, terms->pkey) == offset))
+		return;
+	if (shares)
+		map_put(&groups->shared_offsets, terms->pkey, offset);
+
+	struct group *group = create_at(sa, terms, offset);
+
+	group->origin = origin;
+	group->public.standing = true;
+}
+
 static struct group_place *membership_of(const struct sa_client *client, const struct group *group,
 					 uint64_t guid)
 {

@@ -58,6 +58,9 @@ struct group *groups_find_broadcast(const struct sa *sa, uint16_t pkey);
  */
 struct group *groups_add(struct sa *sa, const struct sa_group *terms, bool may_use_reserve);
 
+/* One of the last master's, with its MLID. It lasts until the next groups_configure() at least. */
+void groups_inherit(struct sa *sa, const struct sa_group *terms, uint64_t origin);
+
 /* 'guid' is the client's own or an alias. NULL if it is no member. */
 struct sa_member *groups_member(const struct sa_client *client, const struct group *group,
 				uint64_t guid);

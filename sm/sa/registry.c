@@ -35,12 +35,17 @@ void registry_remove_alias(struct sa *sa, uint64_t alias)
 
 struct sa_client *registry_enrol(struct sa *sa, uint32_t port)
 {
-	struct sa_client *client = registry_of_port(sa, port);
+	return registry_enrol_guid(sa, sa->sm->subnet.fabric.ports.at[port].guid);
+}
+
+struct sa_client *registry_enrol_guid(struct sa *sa, uint64_t guid)
+{
+	struct sa_client *client = registry_find(sa, guid);
 
 	if (client)
 		return client;
 	client = xcalloc(1, sizeof(*client));
-	client->guid = sa->sm->subnet.fabric.ports.at[port].guid;
+	client->guid = guid;
 	map_put(&sa->registry.by_guid, client->guid, sa->registry.all.count);
 	vec_push(&sa->registry.all, client);
 	return client;

@@ -31,6 +31,7 @@ void registry_add_alias(struct sa *sa, const struct sa_client *client, uint64_t 
 void registry_remove_alias(struct sa *sa, uint64_t alias);
 
 NEVER_NULL struct sa_client *registry_enrol(struct sa *sa, uint32_t port);
+NEVER_NULL struct sa_client *registry_enrol_guid(struct sa *sa, uint64_t guid);
 
 /* The client's port, or NONE unless that is in service. */
 uint32_t registry_port(const struct sa *sa, const struct sa_client *client);

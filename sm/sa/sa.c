@@ -3,6 +3,7 @@
 #include "sm/sa/access.h"
 #include "sm/sa/aliases.h"
 #include "sm/sa/backlog.h"
+#include "sm/sa/bequest.h"
 #include "sm/sa/bottleneck.h"
 #include "sm/sa/dispatch.h"
 #include "sm/sa/groups.h"
@@ -139,6 +140,7 @@ static void list_members(struct sm_observer *observer, uint32_t offset, member_v
 static void trees_ended(struct sm_observer *observer)
 {
 	joins_end_round(sa_of(observer));
+	sm_note_records_changed(sa_of(observer)->sm); /* standing groups come without a request */
 }
 
 static void trap(struct sm_observer *observer, uint32_t port, const uint8_t *notice)
@@ -149,6 +151,21 @@ static void trap(struct sm_observer *observer, uint32_t port, const uint8_t *not
 static void sa_packet(struct sm_observer *observer, const struct mad_packet *packet)
 {
 	dispatch_packet(sa_of(observer), packet);
+}
+
+static void count_records(struct sm_observer *observer, uint32_t *count)
+{
+	*count = bequest_count(sa_of(observer));
+}
+
+static void write_record(struct sm_observer *observer, uint32_t index, struct buffer *out)
+{
+	bequest_write(sa_of(observer), index, out);
+}
+
+static void take_records(struct sm_observer *observer, const struct volume *volume)
+{
+	bequest_take(sa_of(observer), volume);
 }
 
 struct sa *sa_create(struct sm *sm)
@@ -173,6 +190,9 @@ struct sa *sa_create(struct sm *sm)
 		.has_room = has_room,
 		.is_alarmed = is_alarmed,
 		.sa_packet = sa_packet,
+		.count_records = count_records,
+		.write_record = write_record,
+		.take_records = take_records,
 	};
 	sa->backlog = backlog_create(sa);
 	sa->groups = groups_create();

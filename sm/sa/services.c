@@ -257,6 +257,13 @@ enum progress services_list(struct query *query)
 	return QUERY_MORE;
 }
 
+void services_inherit(struct sa *sa, struct sa_client *client, const struct service *service)
+{
+	vec_push(&client->services, *service);
+	sa->stats.services++;
+	watch_lease(sa, service->expires_at);
+}
+
 void services_drop_port(struct sa *sa, struct sa_client *client)
 {
 	sa->stats.services -= client->services.count;

@@ -36,3 +36,6 @@ enum progress services_delete(struct query *query);
 enum progress services_list(struct query *query);
 
 void services_drop_port(struct sa *sa, struct sa_client *client);
+
+/* One that was registered with the last master. */
+void services_inherit(struct sa *sa, struct sa_client *client, const struct service *service);

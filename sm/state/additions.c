@@ -3,10 +3,14 @@
 #include <stdio.h>
 
 #include "config/values.h"
+#include "sm/state/clashes.h"
+#include "sm/state/edit.h"
+#include "util/hash.h"
 
 enum {
-	ADDITIONS_WORDS = 3,
-	PARTITION_WORDS = 7
+	NAMING_WORDS = 3, /* the kind of line, and a partition's name and P_Key */
+	MEMBER_WORDS = 5,
+	PARTITION_WORDS = 7,
 };
 
 typedef VEC(struct partition) partition_vec;
@@ -14,6 +18,7 @@ typedef VEC(struct partition) partition_vec;
 /* A partition that is not 'run_time' stands for one of the file, and lists the members added. */
 struct additions {
 	partition_vec partitions;
+	struct map places; /* while lines are read: indices of partitions, by name and P_Key */
 };
 
 static void *create(void)
@@ -26,6 +31,7 @@ void additions_free(struct additions *additions)
 	vec_foreach(partition, &additions->partitions)
 		vec_free(&partition->members);
 	vec_free(&additions->partitions);
+	map_free(&additions->places);
 	free(additions);
 }
 
@@ -39,51 +45,72 @@ static const char *yes_or_no(bool value)
 	return value ? "yes" : "no";
 }
 
-static void format_partition(struct buffer *body, const struct partition *partition)
+void additions_format_partition(const struct partition *partition, struct buffer *lines)
 {
-	if (partition->run_time)
-		buffer_printf(body, "partition %s 0x%04x %u %s %s %s\n", partition->name,
-			      partition->pkey, mtu_bytes(partition->ipoib_mtu),
-			      value_rate_name(partition->ipoib_rate).text,
-			      yes_or_no(partition->ipoib), yes_or_no(partition->index0));
-	else
-		buffer_printf(body, "additions %s 0x%04x\n", partition->name, partition->pkey);
-	vec_foreach(member, &partition->members)
-		buffer_printf(body, "%s %s\n", membership_name(member->membership),
-			      selector_name(&member->selector).text);
+	buffer_printf(lines, "partition %s 0x%04x %u %s %s %s\n", partition->name, partition->pkey,
+		      mtu_bytes(partition->ipoib_mtu), value_rate_name(partition->ipoib_rate).text,
+		      yes_or_no(partition->ipoib), yes_or_no(partition->index0));
+}
+
+void additions_format_member(const struct partition *partition, const struct member *member,
+			     struct buffer *lines)
+{
+	buffer_printf(lines, "member %s 0x%04x %s %s\n", partition->name, partition->pkey,
+		      selector_name(&member->selector).text, membership_name(member->membership));
 }
 
 static void format(const void *value, struct buffer *body)
 {
 	const struct additions *additions = value;
 
-	vec_foreach(partition, &additions->partitions)
-		format_partition(body, partition);
+	vec_foreach(partition, &additions->partitions) {
+		if (partition->run_time)
+			additions_format_partition(partition, body);
+		vec_foreach(member, &partition->members)
+			additions_format_member(partition, member, body);
+	}
 }
 
-static bool parse_header(char **words, unsigned count, struct partition *partition)
+/* Finds or adds the partition that a line names. NULL if it names none. */
+static struct partition *named_in(struct additions *additions, char **words)
+{
+	struct error ignored;
+	unsigned pkey;
+
+	if (!value_check_name(words[1], &ignored) || !value_parse_pkey(words[2], &pkey, &ignored))
+		return NULL;
+
+	uint64_t key = hash_name(hash_mix(pkey), words[1]);
+	uint32_t index = map_get(&additions->places, key);
+
+	if (index != NONE)
+		return &additions->partitions.at[index];
+	map_put(&additions->places, key, additions->partitions.count);
+
+	struct partition *partition = vec_add(&additions->partitions);
+
+	partition->pkey = pkey;
+	snprintf(partition->name, sizeof(partition->name), "%s", words[1]);
+	return partition;
+}
+
+static bool parse_options(char **words, struct partition *partition)
 {
 	struct error ignored;
 
-	partition->run_time = count == PARTITION_WORDS;
-	if (strcmp(words[0], partition->run_time ? "partition" : "additions") != 0 ||
-	    !value_check_name(words[1], &ignored) ||
-	    !value_parse_pkey(words[2], &partition->pkey, &ignored))
-		return false;
-	snprintf(partition->name, sizeof(partition->name), "%s", words[1]);
-	return !partition->run_time ||
-	       (value_parse_mtu(words[3], &partition->ipoib_mtu, &ignored) &&
-		value_parse_rate(words[4], &partition->ipoib_rate, &ignored) &&
-		text_parse_bool(words[5], &partition->ipoib) &&
-		text_parse_bool(words[6], &partition->index0));
+	partition->run_time = true;
+	return value_parse_mtu(words[0], &partition->ipoib_mtu, &ignored) &&
+	       value_parse_rate(words[1], &partition->ipoib_rate, &ignored) &&
+	       text_parse_bool(words[2], &partition->ipoib) &&
+	       text_parse_bool(words[3], &partition->index0);
 }
 
-static bool parse_member(char **words, struct partition *partition)
+static bool parse_member(const char *selector, const char *kind, struct partition *partition)
 {
-	enum membership membership = membership_parse(words[0]);
+	enum membership membership = membership_parse(kind);
 	selector_vec selectors = { 0 };
 	struct error ignored;
-	bool good = membership != MEMBER_NONE && selector_parse(words[1], &selectors, &ignored) &&
+	bool good = membership != MEMBER_NONE && selector_parse(selector, &selectors, &ignored) &&
 		    selector_may_grant(selectors.at, &ignored);
 
 	if (good)
@@ -92,28 +119,66 @@ static bool parse_member(char **words, struct partition *partition)
 	return good;
 }
 
-static bool parse_line(void *value, char *line)
+/* Returns how many there are. One more than any line has stands for too many. */
+static unsigned split_words(char *line, char *words[PARTITION_WORDS + 1])
 {
-	partition_vec *added = &((struct additions *)value)->partitions;
-	char *words[PARTITION_WORDS + 1] = { NULL };
 	unsigned count = 0;
 
-	while (count < ARRAY_SIZE(words) && (words[count] = text_next_word(&line, " ")))
+	while (count <= PARTITION_WORDS && (words[count] = text_next_word(&line, " ")))
 		count++;
-	if (count == ADDITIONS_WORDS || count == PARTITION_WORDS)
-		return parse_header(words, count, vec_add(added));
-	return count == 2 && added->count && parse_member(words, &added->at[added->count - 1]);
+	return count;
+}
+
+static bool parse_words(struct additions *additions, char **words, unsigned count)
+{
+	struct partition *partition = count >= NAMING_WORDS ? named_in(additions, words) : NULL;
+
+	if (partition && count == MEMBER_WORDS && !strcmp(words[0], "member"))
+		return parse_member(words[3], words[4], partition);
+	if (partition && count == PARTITION_WORDS && !strcmp(words[0], "partition"))
+		return parse_options(words + NAMING_WORDS, partition);
+	return false;
+}
+
+static bool parse_line(void *value, char *line)
+{
+	char *words[PARTITION_WORDS + 1];
+
+	return parse_words(value, words, split_words(line, words));
+}
+
+/* Members such as "full GUID" followed their partition, or "additions NAME PKEY". */
+static bool parse_first_version(void *value, char *line)
+{
+	partition_vec *added = &((struct additions *)value)->partitions;
+	char *words[PARTITION_WORDS + 1];
+	unsigned count = split_words(line, words);
+
+	if (count == 2 && added->count)
+		return parse_member(words[1], words[0], &added->at[added->count - 1]);
+	if (count == NAMING_WORDS && !strcmp(words[0], "additions"))
+		return named_in(value, words);
+	return count == PARTITION_WORDS && parse_words(value, words, count);
+}
+
+static struct span key_of(const char *line)
+{
+	return span_of_fields(line, *line == 'm' ? NAMING_WORDS + 1 : NAMING_WORDS);
 }
 
 const struct state_document additions_document = {
 	.name = "partitions",
-	.version = 1,
+	.version = 2,
 	.create = create,
 	.parse_line = parse_line,
 	.format = format,
 	.destroy = destroy,
 	.needs_decision = true,
 	.if_damaged = "ports keep the P_Keys that they hold",
+	.parse_first_version = parse_first_version,
+	.key_of = key_of,
+	.grants = true,
+	.arbitrate = clashes_set_aside,
 };
 
 const struct additions *additions_of(const struct state *state)
@@ -175,7 +240,7 @@ static bool merge_one(struct partition_policy *policy, const struct partition *a
 	struct partition *target = counterpart(policy, added);
 
 	if (!target && !added->run_time)
-		return true; /* its partition has left the file */
+		return true; /* its partition is not in the file */
 	if (!target) {
 		const struct partition *rival = partitions_by_pkey(policy, added->pkey);
 
@@ -199,11 +264,37 @@ static bool merge_one(struct partition_policy *policy, const struct partition *a
 bool additions_merge(const struct additions *additions, struct partition_policy *policy,
 		     struct error *error)
 {
+	bool good = true;
+
 	vec_foreach(added, &additions->partitions)
-		if (!merge_one(policy, added, error))
-			return false;
+		good &= merge_one(policy, added, error);
 	partitions_index(policy);
-	return true;
+	return good;
+}
+
+void additions_keep_unused(struct additions *additions, const struct additions *stored,
+			   const struct partition_policy *before,
+			   const struct partition_policy *after)
+{
+	vec_foreach(added, &stored->partitions) {
+		if (counterpart(before, added) || counterpart(after, added))
+			continue;
+
+		struct partition *copy = vec_add(&additions->partitions);
+
+		*copy = *added;
+		vec_unshare(&copy->members);
+	}
+}
+
+const struct partition *additions_find(const struct additions *additions, const char *name)
+{
+	struct partition_policy policy = { .partitions.at = additions->partitions.at,
+					   .partitions.count = additions->partitions.count };
+	struct error ignored;
+	const struct partition *found = config_find_partition(&policy, name, &ignored);
+
+	return found && found->run_time ? found : NULL;
 }
 
 void additions_report_lost(const struct additions *additions, const struct partition_policy *policy,

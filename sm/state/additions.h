@@ -3,9 +3,8 @@
  * configuration file grants. The file "partitions" holds them:
  *
  *	partition tenant7 0x0007 2048 10G yes no	P_Key, IPoIB MTU and rate, ipoib, index0
- *	full 0x0002c90300a1b2c1
- *	additions storage 0x0010			to a partition of the configuration file
- *	limited 0x0002c90300a1b2c0/7
+ *	member tenant7 0x0007 0x0002c90300a1b2c1 full
+ *	member storage 0x0010 0x0002c90300a1b2c0/7 limited	of a partition of the file
  */
 #pragma once
 
@@ -24,11 +23,24 @@ void additions_free(struct additions *additions);
 void additions_strip(struct partition_policy *policy);
 
 /*
- * Adds them to a policy that has none, but for members whose partition has left the file. After a
- * clash of names or keys, the policy is good only to be freed.
+ * Adds them to a policy that has none, but for members whose partition is not in the file. False if
+ * some partition is left out too, because its name or key clashes with the file.
  */
 bool additions_merge(const struct additions *additions, struct partition_policy *policy,
 		     struct error *error);
+
+/* Copies over what was stored, and is in neither policy. Another manager's file may have a use. */
+void additions_keep_unused(struct additions *additions, const struct additions *stored,
+			   const struct partition_policy *before,
+			   const struct partition_policy *after);
+
+/* The run-time partition with this name or P_Key, or NULL. */
+const struct partition *additions_find(const struct additions *additions, const char *name);
+
+/* Each appends a line of the file. */
+void additions_format_partition(const struct partition *partition, struct buffer *lines);
+void additions_format_member(const struct partition *partition, const struct member *member,
+			     struct buffer *lines);
 
 /* Calls back with a line for each partition whose members the merge into 'policy' left out. */
 void additions_report_lost(const struct additions *additions, const struct partition_policy *policy,

@@ -5,9 +5,11 @@
 #include "sm/state/secrets.h"
 
 static bool check_isolation(const struct state *state, const struct config *config,
-			    struct error *error)
+			    const struct config *running, struct error *error)
 {
-	if (!isolation_was_in_force(state) || config->partitions->configured)
+	bool isolated = running && partitions_isolate(running->partitions);
+
+	if (config->partitions->configured || (!isolated && !isolation_is_lacking(state, config)))
 		return true;
 	return error_set(
 		error,
@@ -29,14 +31,10 @@ static bool grant_alike(const struct partition *a, const struct partition *b)
 	return true;
 }
 
-/*
- * While nobody knows what was added at run time, a member that leaves the file would keep its key,
- * and a new partition could take the key of a tenant.
- */
-static bool check_unchanged(const struct partition_policy *file,
-			    const struct partition_policy *running, struct error *error)
+bool assemble_keeps_partitions(const struct config *config, const struct config *running)
 {
-	struct partition_policy *before = partitions_copy(running);
+	const struct partition_policy *file = config->partitions;
+	struct partition_policy *before = partitions_copy(running->partitions);
 
 	additions_strip(before);
 
@@ -45,36 +43,14 @@ static bool check_unchanged(const struct partition_policy *file,
 	for (uint32_t i = 0; alike && i < file->partitions.count; i++)
 		alike = grant_alike(&before->partitions.at[i], &file->partitions.at[i]);
 	partitions_free(before);
-	if (alike)
-		return true;
-	return error_set(error, "partitions cannot change while state file partitions is damaged; "
-				"restore it, or run \"ibsmctl discard partitions\"");
+	return alike;
 }
 
 bool assemble_config(const struct state *state, struct config *config, const struct config *running,
 		     struct error *error)
 {
-	if (!check_isolation(state, config, error))
-		return false;
-	if (!running)
-		return additions_merge(additions_of(state), config->partitions, error);
-	if (state_is_undecided(state, &additions_document) &&
-	    !check_unchanged(config->partitions, running->partitions, error))
-		return false;
-
-	struct additions *additions = additions_extract(running->partitions);
-	bool merged = additions_merge(additions, config->partitions, error);
-
-	additions_free(additions);
-	return merged;
-}
-
-void assemble_record(struct state *state, const struct config *config)
-{
-	secrets_record(state, config);
-	isolation_record(state, partitions_isolate(config->partitions));
-	if (!state_is_undecided(state, &additions_document))
-		state_record(state, &additions_document, additions_extract(config->partitions));
+	return check_isolation(state, config, running, error) &&
+	       additions_merge(additions_of(state), config->partitions, error);
 }
 
 usec_t assemble_usable_at(const struct state *state)

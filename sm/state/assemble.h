@@ -13,8 +13,8 @@
 bool assemble_config(const struct state *state, struct config *config, const struct config *running,
 		     struct error *error);
 
-/* Once nothing can refuse it any more: records what must be remembered of such a configuration. */
-void assemble_record(struct state *state, const struct config *config);
+/* Whether a configuration that was just read has the partitions and members of the running one. */
+bool assemble_keeps_partitions(const struct config *config, const struct config *running);
 
-/* The latest state_usable_at() of those records. */
+/* The latest state_usable_at() of the documents that follow from a configuration. */
 usec_t assemble_usable_at(const struct state *state);

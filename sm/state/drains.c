@@ -69,28 +69,42 @@ static bool parse_line(void *value, char *line)
 	return true;
 }
 
+void drain_format(const struct drain *drain, struct buffer *line)
+{
+	buffer_printf(line, "%" PRIu64, drain->date);
+	for (const struct place *end = drain->ends; end < drain->ends + 2; end++)
+		buffer_printf(line, "\t0x%016" PRIx64 "\t%u\t%s", end->node_guid, end->number,
+			      end->description);
+	buffer_puts(line, "\n");
+}
+
 static void format(const void *value, struct buffer *body)
 {
 	const struct drains *drains = value;
 
-	vec_foreach(drain, &drains->list) {
-		buffer_printf(body, "%" PRIu64, drain->date);
-		for (const struct place *end = drain->ends; end < drain->ends + 2; end++)
-			buffer_printf(body, "\t0x%016" PRIx64 "\t%u\t%s", end->node_guid,
-				      end->number, end->description);
-		buffer_puts(body, "\n");
-	}
+	vec_foreach(drain, &drains->list)
+		drain_format(drain, body);
+}
+
+/* The GUID and port number of the first end. */
+static struct span key_of(const char *line)
+{
+	const char *after_date = strchrnul(line, '\t');
+
+	return span_of_fields(*after_date ? after_date + 1 : line, 2);
 }
 
 const struct state_document drains_document = {
 	.name = "drains",
-	.version = 1,
+	.version = 2,
 	.create = create,
 	.parse_line = parse_line,
 	.format = format,
 	.destroy = destroy,
 	.needs_decision = true,
 	.if_damaged = "nothing is drained",
+	.parse_first_version = parse_line,
+	.key_of = key_of,
 };
 
 const struct drains *drains_of(const struct state *state)

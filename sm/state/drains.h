@@ -29,6 +29,9 @@ struct drains *drains_edit(const struct drains *drains, const struct drain *drop
 			   const struct drain *added);
 void drains_free(struct drains *drains);
 
+/* Appends its line of the file. */
+void drain_format(const struct drain *drain, struct buffer *line);
+
 uint32_t drains_count(const struct drains *drains);
 const struct drain *drains_at(const struct drains *drains, uint32_t index);
 

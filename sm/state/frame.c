@@ -55,18 +55,20 @@ static const char *take_body(const struct buffer *file, const char *first_line, 
 	return NULL;
 }
 
-enum frame_verdict frame_unwrap(const char *name, unsigned version, const struct buffer *file,
+enum frame_verdict frame_unwrap(const char *name, unsigned *version, const struct buffer *file,
 				struct buffer *body, struct error *error)
 {
 	unsigned long found = version_of(name, buffer_text(file));
 
-	if (found > version) {
+	if (found > *version) {
 		error_set(error, "it has format version %lu, and this release reads version %u",
-			  found, version);
+			  found, *version);
 		return FRAME_LATER_VERSION;
 	}
+	if (found)
+		*version = found;
 
-	const char *fault = take_body(file, header(name, version).text, body);
+	const char *fault = take_body(file, header(name, *version).text, body);
 
 	if (!fault)
 		return FRAME_WHOLE;

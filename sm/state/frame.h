@@ -2,7 +2,7 @@
  * Each stored file is text, in a frame that gives its name and format version and shows whether it
  * is whole:
  *
- *	ibsm lids 1
+ *	ibsm lids 2
  *	...the body, whole lines...
  *	checksum 8c5d0f6a31e2b794
  */
@@ -19,6 +19,9 @@ enum frame_verdict {
 /* Appends the file that holds this body. */
 void frame_wrap(const char *name, unsigned version, const struct buffer *body, struct buffer *file);
 
-/* Appends the body of a whole file. For any other, the error says what is wrong with it. */
-enum frame_verdict frame_unwrap(const char *name, unsigned version, const struct buffer *file,
+/*
+ * Appends the body of a whole file. For any other, the error says what is wrong with it. 'version'
+ * is the latest that we read, and becomes that of the file.
+ */
+enum frame_verdict frame_unwrap(const char *name, unsigned *version, const struct buffer *file,
 				struct buffer *body, struct error *error);

@@ -1,5 +1,6 @@
 #include "sm/state/isolation.h"
 
+#include "qos/partitions.h"
 #include "util/text.h"
 
 static void *create(void)
@@ -19,23 +20,26 @@ static bool parse_line(void *value, char *line)
 
 static void format(const void *value, struct buffer *body)
 {
-	buffer_puts(body, *(const bool *)value ? "yes\n" : "no\n");
+	if (*(const bool *)value)
+		buffer_puts(body, "yes\n");
 }
 
 const struct state_document isolation_document = {
 	.name = "isolation",
-	.version = 1,
+	.version = 2,
 	.create = create,
 	.parse_line = parse_line,
 	.format = format,
 	.destroy = free,
 	.assume_worst = assume_worst,
 	.if_damaged = "it is taken to say that partitions were in force",
+	.parse_first_version = parse_line,
 };
 
-bool isolation_was_in_force(const struct state *state)
+bool isolation_is_lacking(const struct state *state, const struct config *config)
 {
-	return *(const bool *)state_value(state, &isolation_document);
+	return !config->partitions->configured &&
+	       *(const bool *)state_value(state, &isolation_document);
 }
 
 void isolation_record(struct state *state, bool in_force)

@@ -1,12 +1,15 @@
 /*
- * Whether the configuration file last kept some ports apart, so that losing that file cannot open
- * the fabric. The file "isolation" says "yes" or "no".
+ * Whether the master's configuration file last kept some ports apart, so that no manager opens the
+ * fabric for want of that file. If so, the file "isolation" has the line "yes".
  */
 #pragma once
 
+#include "config/config.h"
 #include "sm/state/state.h"
 
 extern const struct state_document isolation_document;
 
-bool isolation_was_in_force(const struct state *state);
+/* Whether ports were kept apart, and this configuration has no partitions to do it with. */
+bool isolation_is_lacking(const struct state *state, const struct config *config);
+
 void isolation_record(struct state *state, bool in_force);

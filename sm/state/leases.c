@@ -113,10 +113,11 @@ static void format(const void *value, struct buffer *body)
 
 const struct state_document leases_document = {
 	.name = "lids",
-	.version = 1,
+	.version = 2,
 	.create = create,
 	.parse_line = parse_line,
 	.format = format,
 	.destroy = destroy,
 	.if_damaged = "ports keep the LIDs that they have, and those that are off may get others",
+	.parse_first_version = parse_line,
 };

@@ -69,6 +69,7 @@ const struct state_document secrets_document = {
 	.format = format,
 	.destroy = destroy,
 	.if_damaged = "only the M_Keys in m_key_file are tried",
+	.is_local = true,
 };
 
 const struct secrets *secrets_of(const struct state *state)

@@ -2,29 +2,15 @@
 
 #include <errno.h>
 
-#include "sm/state/additions.h"
-#include "sm/state/drains.h"
 #include "sm/state/frame.h"
-#include "sm/state/isolation.h"
-#include "sm/state/leases.h"
-#include "sm/state/secrets.h"
+#include "sm/state/merge.h"
 #include "util/text.h"
 
 #define LONGEST_SAVE (5 * SECOND) /* a disk that hangs must not stop the fabric */
 #define FIRST_RETRY (500 * MSEC)
 #define LONGEST_RETRY (4 * SECOND)
 
-const struct state_document *const state_documents[] = {
-	&leases_document,    /* lids */
-	&secrets_document,   /* keys */
-	&additions_document, /* partitions */
-	&isolation_document, /* isolation */
-	&drains_document,    /* drains */
-	NULL,
-};
-
 enum {
-	DOCUMENT_COUNT = ARRAY_SIZE(state_documents) - 1,
 	MAX_KEPT_ASIDE = 1000
 };
 
@@ -38,14 +24,14 @@ enum save_kind {
 struct slot {
 	struct state *state;
 	const struct state_document *document;
-	void *value;
-	void *proposal; /* NULL if there is none */
+	struct contents in_force;
+	struct contents proposal; /* its value is NULL if there is none */
 	state_done_fn *done;
 
 	struct error damage; /* "" if the file was whole */
 	bool undecided;
-	bool unsaved;	  /* the file may differ from 'value', and no save under way mends that */
-	usec_t usable_at; /* see state_usable_at() */
+	bool unsaved;	      /* the file may differ from what is in force, even after this save */
+	usec_t usable_at;     /* see state_usable_at() */
 	struct error failure; /* of the last save; "" if it worked */
 	struct timer retry, overdue;
 	usec_t retry_delay;
@@ -61,16 +47,18 @@ struct slot {
 struct state {
 	struct env *env;
 	struct state_hooks hooks;
-	struct slot slots[DOCUMENT_COUNT];
+	struct author author;
+	unsigned count;
+	struct slot slots[];
 };
 
-static unsigned index_of(const struct state_document *document)
+static unsigned index_of(const struct state *state, const struct state_document *document)
 {
 	unsigned index = 0;
 
-	while (state_documents[index] != document) {
+	while (state->slots[index].document != document) {
 		index++;
-		assert(index < DOCUMENT_COUNT);
+		assert(index < state->count);
 	}
 	return index;
 }
@@ -91,53 +79,10 @@ static struct label aside_name(const char *name, unsigned number)
 	return text_label("%s.damaged.%u", name, number);
 }
 
-enum reading {
-	READ_WHOLE,
-	READ_ABSENT,
-	READ_DAMAGED,
-	READ_REFUSED
-};
-
-/* NULL if a line is refused. */
-static void *parse_body(const struct state_document *document, char *body, struct error *error)
+static struct author *author_now(struct state *state)
 {
-	void *value = document->create();
-	unsigned number = 1; /* the frame has the first line */
-
-	for (char *line; (line = text_next_line(&body));) {
-		number++;
-		if (!document->parse_line(value, line)) {
-			error_set(error, "line %u cannot be understood", number);
-			document->destroy(value);
-			return NULL;
-		}
-	}
-	return value;
-}
-
-/* Sets 'value' if the file is whole, and 'error' if it is damaged or refused. */
-static enum reading read_file(struct env *env, const struct state_document *document, void **value,
-			      struct error *error)
-{
-	struct buffer file = { 0 }, body = { 0 };
-	int failure = env->ops->load(env, document->name, &file);
-	enum reading reading = failure == ENOENT ? READ_ABSENT : READ_REFUSED;
-
-	*value = NULL;
-	if (failure) {
-		error_set(error, "%s", strerror(failure));
-	} else {
-		enum frame_verdict verdict =
-			frame_unwrap(document->name, document->version, &file, &body, error);
-
-		if (verdict == FRAME_WHOLE)
-			*value = parse_body(document, body.data, error);
-		if (verdict != FRAME_LATER_VERSION)
-			reading = *value ? READ_WHOLE : READ_DAMAGED;
-	}
-	buffer_free(&file);
-	buffer_free(&body);
-	return reading;
+	state->author.date = state->env->ops->date(state->env);
+	return &state->author;
 }
 
 static bool load(struct slot *slot, struct error *error)
@@ -145,12 +90,15 @@ static bool load(struct slot *slot, struct error *error)
 	const struct state_document *document = slot->document;
 	struct env *env = slot->state->env;
 	struct error why;
-	enum reading reading = read_file(env, document, &slot->value, &why);
+	enum reading reading =
+		contents_read(env, document, author_now(slot->state), &slot->in_force, &why);
 
 	if (reading == READ_REFUSED)
 		return error_set(error, "state file %s cannot be read: %s; it is left as it is",
 				 document->name, why.text);
-	if (reading == READ_WHOLE)
+	/* Its lines have just been stamped, and must have the same stamps at the next start. */
+	slot->unsaved = reading == READ_MIGRATED;
+	if (slot->in_force.value)
 		return true;
 
 	/* Release 0.1.0 renamed a damaged file, even when it then refused to start. */
@@ -159,11 +107,14 @@ static bool load(struct slot *slot, struct error *error)
 		error_set(&why, "it was set aside");
 		reading = READ_DAMAGED;
 	}
-	slot->value = document->create();
+
+	void *value = document->create();
+
+	if (reading == READ_DAMAGED && document->assume_worst)
+		document->assume_worst(value);
+	slot->in_force = contents_of_value(document, value, author_now(slot->state));
 	if (reading == READ_ABSENT)
 		return true;
-	if (document->assume_worst)
-		document->assume_worst(slot->value);
 	error_set(&slot->damage, "state file %s is damaged (%s), so %s", document->name, why.text,
 		  document->if_damaged);
 	slot->keep_aside = true;
@@ -209,13 +160,15 @@ static void write_file(struct job *job)
 static void save_if_due(struct slot *slot)
 {
 	struct env *env = slot->state->env;
+	bool is_proposed = slot->proposal.value;
 
-	if (slot->saving || (!slot->proposal && !slot->unsaved))
+	if (slot->saving || (!is_proposed && !slot->unsaved))
 		return;
 	env_timer_stop(env, &slot->retry);
-	slot->saving = slot->proposal ? SAVING_PROPOSAL : SAVING_VALUE;
+	slot->saving = is_proposed ? SAVING_PROPOSAL : SAVING_VALUE;
 	slot->unsaved = false;
-	slot->document->format(slot->proposal ? slot->proposal : slot->value, &slot->body);
+	contents_format(slot->document, is_proposed ? &slot->proposal : &slot->in_force,
+			&slot->body);
 	env_timer_start(env, &slot->overdue, LONGEST_SAVE);
 	env_job_start(env, &slot->job);
 }
@@ -237,13 +190,14 @@ static void retry_due(struct timer *timer)
 	save_if_due(container_of(timer, struct slot, retry));
 }
 
-static void put_in_force(struct slot *slot, void *value)
+static void put_in_force(struct slot *slot, struct contents contents)
 {
 	const struct state_hooks *hooks = &slot->state->hooks;
 
-	if (value != slot->value)
-		slot->document->destroy(slot->value);
-	slot->value = value;
+	if (contents.value == slot->in_force.value)
+		slot->in_force.value = NULL;
+	contents_free(slot->document, &slot->in_force);
+	slot->in_force = contents;
 	if (slot->undecided)
 		slot->damage.text[0] = '\0';
 	slot->undecided = false;
@@ -277,15 +231,16 @@ static void file_written(struct job *job)
 {
 	struct slot *slot = container_of(job, struct slot, job);
 	const struct state_hooks *hooks = &slot->state->hooks;
-	void *proposal = slot->saving == SAVING_PROPOSAL ? slot->proposal : NULL;
+	bool was_proposed = slot->saving == SAVING_PROPOSAL;
+	struct contents proposal = slot->proposal;
 	bool failed = slot->job_errno;
 	struct error failure;
 
 	env_timer_stop(slot->state->env, &slot->overdue);
 	slot->saving = SAVING_NOTHING;
 	buffer_free(&slot->body);
-	if (proposal)
-		slot->proposal = NULL;
+	if (was_proposed)
+		slot->proposal = (struct contents){ 0 };
 	if (failed) {
 		error_set(&failure, "cannot save state file %s: %s", slot->document->name,
 			  strerror(slot->job_errno));
@@ -293,27 +248,35 @@ static void file_written(struct job *job)
 	} else {
 		note_success(slot);
 	}
-	if (!failed || slot->proposal)
+	if (!failed || slot->proposal.value)
 		save_if_due(slot);
 
-	if (proposal && failed)
-		slot->document->destroy(proposal);
-	else if (proposal)
+	if (was_proposed && failed)
+		contents_free(slot->document, &proposal);
+	else if (was_proposed)
 		put_in_force(slot, proposal);
-	if (proposal)
+	if (was_proposed)
 		slot->done(hooks->context, failed ? failure.text : NULL);
 	hooks->saved(hooks->context, slot->document);
 }
 
-struct state *state_open(struct env *env, struct error *error)
+struct state *state_open(struct env *env, const struct state_document *const *documents,
+			 struct error *error)
 {
-	struct state *state = xcalloc(1, sizeof(*state));
+	unsigned count = 0;
+
+	while (documents[count])
+		count++;
+
+	struct state *state = xcalloc(1, sizeof(*state) + count * sizeof(struct slot));
 
 	state->env = env;
-	for (unsigned i = 0; i < DOCUMENT_COUNT; i++) {
+	state->count = count;
+	env_random(env, &state->author.last.origin, sizeof(state->author.last.origin));
+	for (unsigned i = 0; i < count; i++) {
 		state->slots[i] = (struct slot){
 			.state = state,
-			.document = state_documents[i],
+			.document = documents[i],
 			.job = { .work = write_file, .done = file_written },
 			.retry.fire = retry_due,
 			.overdue.fire = save_overdue,
@@ -329,7 +292,7 @@ struct state *state_open(struct env *env, struct error *error)
 void state_start(struct state *state, const struct state_hooks *hooks)
 {
 	state->hooks = *hooks;
-	for (unsigned i = 0; i < DOCUMENT_COUNT; i++)
+	for (unsigned i = 0; i < state->count; i++)
 		save_if_due(&state->slots[i]);
 }
 
@@ -347,11 +310,11 @@ static void stop_saving(struct slot *slot)
 
 void state_flush(struct state *state)
 {
-	for (struct slot *slot = state->slots; slot < state->slots + DOCUMENT_COUNT; slot++) {
+	for (struct slot *slot = state->slots; slot < state->slots + state->count; slot++) {
 		stop_saving(slot);
 		if (!slot->unsaved)
 			continue;
-		slot->document->format(slot->value, &slot->body);
+		contents_format(slot->document, &slot->in_force, &slot->body);
 		write_file(&slot->job);
 		buffer_free(&slot->body);
 		slot->unsaved = slot->job_errno;
@@ -365,29 +328,37 @@ void state_flush(struct state *state)
 
 void state_close(struct state *state)
 {
-	for (struct slot *slot = state->slots; slot < state->slots + DOCUMENT_COUNT; slot++) {
-		if (!slot->value)
+	for (struct slot *slot = state->slots; slot < state->slots + state->count; slot++) {
+		if (!slot->in_force.value)
 			break;
 		stop_saving(slot);
-		slot->document->destroy(slot->value);
-		if (slot->proposal)
-			slot->document->destroy(slot->proposal);
+		contents_free(slot->document, &slot->in_force);
+		contents_free(slot->document, &slot->proposal);
 	}
 	free(state);
 }
 
 void *state_value(const struct state *state, const struct state_document *document)
 {
-	return state->slots[index_of(document)].value;
+	return state->slots[index_of(state, document)].in_force.value;
+}
+
+const struct ledger *state_ledger(const struct state *state, const struct state_document *document)
+{
+	return state->slots[index_of(state, document)].in_force.ledger;
 }
 
 void state_propose(struct state *state, const struct state_document *document, void *value,
-		   state_done_fn *done)
+		   const char *asked, state_done_fn *done)
 {
-	struct slot *slot = &state->slots[index_of(document)];
+	struct slot *slot = &state->slots[index_of(state, document)];
+	const struct ledger *ledger = slot->in_force.ledger;
 
-	assert(!slot->proposal);
-	slot->proposal = value;
+	assert(!slot->proposal.value && ledger);
+	slot->proposal.value = value;
+	slot->proposal.ledger = ledger_edit(ledger, value, asked, author_now(state));
+	if (!slot->proposal.ledger)
+		slot->proposal.ledger = ledger_copy(ledger);
 	slot->done = done;
 	save_if_due(slot);
 }
@@ -406,25 +377,63 @@ static bool are_alike(const struct state_document *document, const void *a, cons
 	return alike;
 }
 
-void state_record(struct state *state, const struct state_document *document, void *value)
+static void take_at_once(struct slot *slot, struct contents contents)
 {
-	struct slot *slot = &state->slots[index_of(document)];
-
-	assert(!slot->undecided && !slot->proposal);
-	if (value != slot->value && are_alike(document, value, slot->value)) {
-		document->destroy(value);
-		return;
-	}
 	slot->unsaved = true;
 	if (!slot->usable_at)
-		slot->usable_at = env_now(state->env) + LONGEST_SAVE;
-	put_in_force(slot, value);
+		slot->usable_at = env_now(slot->state->env) + LONGEST_SAVE;
+	put_in_force(slot, contents);
 	save_if_due(slot);
+}
+
+void state_record(struct state *state, const struct state_document *document, void *value)
+{
+	struct slot *slot = &state->slots[index_of(state, document)];
+	const struct contents *old = &slot->in_force;
+	struct contents new = { .value = value };
+
+	assert(!slot->undecided && !slot->proposal.value);
+	if (old->ledger)
+		new.ledger = ledger_edit(old->ledger, value, NULL, author_now(state));
+	if (old->ledger ? new.ledger != NULL : !are_alike(document, value, old->value))
+		take_at_once(slot, new);
+	else if (value != old->value)
+		document->destroy(value);
+}
+
+bool state_merge(struct state *state, const struct ledger *theirs, bool is_whole)
+{
+	struct slot *slot = &state->slots[index_of(state, theirs->document)];
+	struct contents merged = {
+		.ledger = ledger_merge(slot->in_force.ledger, theirs, is_whole, author_now(state)),
+	};
+
+	assert(!slot->proposal.value);
+	if (!merged.ledger)
+		return true;
+	merged.value = ledger_value(merged.ledger);
+	if (!merged.value) {
+		ledger_free(merged.ledger);
+		return false;
+	}
+	take_at_once(slot, merged);
+	return true;
+}
+
+bool state_is_stored(const struct state *state)
+{
+	for (unsigned i = 0; i < state->count; i++) {
+		const struct slot *slot = &state->slots[i];
+
+		if (!slot->document->is_local && (slot->unsaved || slot->saving == SAVING_VALUE))
+			return false;
+	}
+	return true;
 }
 
 usec_t state_usable_at(const struct state *state, const struct state_document *document)
 {
-	return state->slots[index_of(document)].usable_at;
+	return state->slots[index_of(state, document)].usable_at;
 }
 
 static const char *text_or_null(const struct error *error)
@@ -434,33 +443,34 @@ static const char *text_or_null(const struct error *error)
 
 const char *state_save_failure(const struct state *state, const struct state_document *document)
 {
-	return text_or_null(&state->slots[index_of(document)].failure);
+	return text_or_null(&state->slots[index_of(state, document)].failure);
 }
 
 const char *state_damage(const struct state *state, const struct state_document *document)
 {
-	return text_or_null(&state->slots[index_of(document)].damage);
+	return text_or_null(&state->slots[index_of(state, document)].damage);
 }
 
 bool state_is_undecided(const struct state *state, const struct state_document *document)
 {
-	return state->slots[index_of(document)].undecided;
+	return state->slots[index_of(state, document)].undecided;
 }
 
-void *state_read_again(const struct state *state, const struct state_document *document)
+struct contents state_read_again(struct state *state, const struct state_document *document)
 {
+	struct contents contents;
 	struct error ignored;
-	void *value;
 
-	read_file(state->env, document, &value, &ignored);
-	return value;
+	contents_read(state->env, document, author_now(state), &contents, &ignored);
+	return contents;
 }
 
-void state_restore(struct state *state, const struct state_document *document, void *value)
+void state_restore(struct state *state, const struct state_document *document,
+		   struct contents contents)
 {
-	struct slot *slot = &state->slots[index_of(document)];
+	struct slot *slot = &state->slots[index_of(state, document)];
 
-	assert(slot->undecided && !slot->proposal);
+	assert(slot->undecided && !slot->proposal.value);
 	slot->keep_aside = false;
-	put_in_force(slot, value);
+	take_at_once(slot, contents);
 }

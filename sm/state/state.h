@@ -10,31 +10,14 @@
  *			once, and whoever acts on it first waits until state_usable_at(). So it is
  *			stored before it is used, unless the disk fails or hangs.
  *
+ * A shared document also changes by state_merge(), which takes the news at once, as a record does.
+ *
  * A file that cannot be read, or is from a later release, stops state_open(). Nothing in a damaged
  * file is acted on, and it is copied to NAME.damaged before it is replaced.
- *
- * To add a document, define a state_document in a new file, and list it in state.c.
  */
 #pragma once
 
-#include "util/env.h"
-
-struct state_document {
-	const char *name; /* of its file */
-	unsigned version;
-
-	/* The value starts as create() makes it. A line that is refused makes the file damaged. */
-	void *(*create)(void);
-	bool (*parse_line)(void *value, char *line);
-	void (*format)(const void *value, struct buffer *body);
-	void (*destroy)(void *value);
-
-	/* Optional: turns a new value into the one that stands in for a damaged file. */
-	void (*assume_worst)(void *value);
-	/* Only an operator knows what it held, so a damaged file stays until one has decided. */
-	bool needs_decision;
-	const char *if_damaged; /* what follows, for the operator */
-};
+#include "sm/state/contents.h"
 
 /* Both come from the loop. */
 struct state_hooks {
@@ -45,11 +28,9 @@ struct state_hooks {
 	void *context;
 };
 
-/* Every document, and then NULL. */
-extern const struct state_document *const state_documents[];
-
 /* Reads every file and writes none. NULL if one is unreadable or of a later version. */
-struct state *state_open(struct env *env, struct error *error);
+struct state *state_open(struct env *env, const struct state_document *const *documents,
+			 struct error *error);
 
 /* Must come before any change. Damaged files that need no decision are now replaced. */
 void state_start(struct state *state, const struct state_hooks *hooks);
@@ -66,13 +47,25 @@ typedef void state_done_fn(void *context, const char *failure);
 
 /*
  * Takes the value over, and calls back later. A document has one proposal at a time. If it is
- * undecided, this is the decision.
+ * undecided, this is the decision. 'asked' is as for ledger_edit().
  */
 void state_propose(struct state *state, const struct state_document *document, void *value,
-		   state_done_fn *done);
+		   const char *asked, state_done_fn *done);
 
 /* Takes the value over, which may be the one in force, changed in place. Not while undecided. */
 void state_record(struct state *state, const struct state_document *document, void *value);
+
+/* NULL for a local document. It lasts until the document's next 'changed'. */
+const struct ledger *state_ledger(const struct state *state, const struct state_document *document);
+
+/*
+ * Takes in another manager's ledger, as for ledger_merge(). Any news decides an undecided document.
+ * Not during a proposal. False, with nothing changed, if the outcome cannot be understood.
+ */
+bool state_merge(struct state *state, const struct ledger *theirs, bool is_whole);
+
+/* Whether the files of all shared documents hold what is in force. */
+bool state_is_stored(const struct state *state);
 
 /* When to stop waiting for what was recorded to be stored; 0 if there is nothing to wait for. */
 usec_t state_usable_at(const struct state *state, const struct state_document *document);
@@ -86,8 +79,9 @@ const char *state_damage(const struct state *state, const struct state_document 
 /* Whether its file is damaged, and waits for an operator. */
 bool state_is_undecided(const struct state *state, const struct state_document *document);
 
-/* Reads an undecided document's file again. Returns its value if it is now whole, or else NULL. */
-void *state_read_again(const struct state *state, const struct state_document *document);
+/* Reads an undecided document's file again. Unless it is now whole, the value is NULL. */
+struct contents state_read_again(struct state *state, const struct state_document *document);
 
 /* Takes over what state_read_again() gave, and puts it in force. */
-void state_restore(struct state *state, const struct state_document *document, void *value);
+void state_restore(struct state *state, const struct state_document *document,
+		   struct contents contents);

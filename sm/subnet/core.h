@@ -25,7 +25,8 @@ struct core {
 	struct mkeys *mkeys;	   /* and its key */
 	struct sender *sender;
 	struct refusals *refusals;
-	struct sm_stats *stats; /* each figure is counted by one file */
+	struct replication *replication; /* for the election, and what lies above it */
+	struct sm_stats *stats;		 /* each figure is counted by one file */
 };
 
 static inline usec_t core_now(const struct core *core)

@@ -9,17 +9,27 @@ struct sender {
 	const struct core *core;
 	struct transport *transport;
 	struct mad_engine *engine;
+	uint32_t posts;
 };
 
-/* Every port is at least a limited member of the default partition, and we are a full one. */
+/* Every port is at least a limited member of the default partition, and a master a full one. */
 static uint16_t default_pkey_index(const struct core *core)
 {
 	const struct port_assignment *own = assignment_of(core, own_port(core));
+	uint16_t key = assigned_key(own, PKEY_DEFAULT);
 
-	for (uint16_t index = 0; index < own->pkey_count; index++)
-		if (own->pkeys[index] == (PKEY_FULL | PKEY_DEFAULT))
+	for (uint16_t index = 0; key && index < own->pkey_count; index++)
+		if (own->pkeys[index] == key)
 			return index;
 	return 0;
+}
+
+struct mad_address sender_address(const struct sender *sender, uint16_t lid)
+{
+	return (struct mad_address){ .lid = lid,
+				     .qpn = 1,
+				     .sl = sender->core->config->sm_sl,
+				     .pkey_index = default_pkey_index(sender->core) };
 }
 
 /* The last guard of "one master writes": it is asked as each Set leaves, not when it is queued. */
@@ -37,12 +47,8 @@ static bool may_send(const struct core *core, const struct mad_request *request)
 
 static bool locate_by_lid(const struct core *core, uint32_t port, struct mad_destination *to)
 {
-	to->address = (struct mad_address){
-		.lid = assignment_of(core, end_port_of(core, port))->lid,
-		.qpn = 1,
-		.sl = core->config->sm_sl,
-		.pkey_index = default_pkey_index(core),
-	};
+	to->address =
+		sender_address(core->sender, assignment_of(core, end_port_of(core, port))->lid);
 	return to->address.lid && can_reach(core, port);
 }
 
@@ -104,6 +110,15 @@ void sender_answer(struct sender *sender, const struct mad_address *to, const st
 				     .mad = (const uint8_t *)smp,
 				     .length = sizeof(*smp) };
 
+	sender->transport->send(sender->transport, &packet, 0, 0);
+}
+
+/* The kernel refuses a MAD that has the TID of one that it is still sending. */
+void sender_post(struct sender *sender, const struct mad_address *to, uint8_t *mad)
+{
+	struct mad_packet packet = { .address = *to, .mad = mad, .length = MAD_SIZE };
+
+	put_be64(mad + offsetof(struct umad_hdr, tid), ++sender->posts);
 	sender->transport->send(sender->transport, &packet, 0, 0);
 }
 

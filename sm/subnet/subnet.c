@@ -31,6 +31,16 @@ uint32_t subnet_add_node(struct subnet *subnet, const uint8_t *node_info)
 	return node;
 }
 
+void subnet_store_node_info(struct subnet *subnet, uint32_t index, const uint8_t *node_info)
+{
+	struct node *node = &subnet->fabric.nodes.at[index];
+
+	memcpy(subnet->nodes.at[index].info, node_info, SMP_DATA_SIZE);
+	node->system_guid = wire_get64(node_info, IB_NODE_SYSTEM_GUID_F);
+	node->vendor_id = wire_get(node_info, IB_NODE_VENDORID_F);
+	node->device_id = wire_get(node_info, IB_NODE_DEVID_F);
+}
+
 uint32_t subnet_capabilities(const struct subnet *subnet, uint32_t port)
 {
 	return subnet_port_field(subnet, fabric_end_port(&subnet->fabric, port), IB_PORT_CAPMASK_F);

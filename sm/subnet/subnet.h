@@ -108,6 +108,7 @@ bool subnet_switch_is_idle(const struct subnet *subnet, uint32_t node);
 
 void subnet_clear(struct subnet *subnet);
 uint32_t subnet_add_node(struct subnet *subnet, const uint8_t *node_info);
+void subnet_store_node_info(struct subnet *subnet, uint32_t node, const uint8_t *node_info);
 
 /* Sets what the fabric says of a port's link from both ends' PortInfo. True if that changed. */
 bool subnet_agree_link(struct subnet *subnet, uint32_t port, unsigned max_mtu, unsigned max_vls);

@@ -12,5 +12,5 @@
 struct view {
 	const struct fabric *fabric; /* NULL until the first plan, and whenever we are not master */
 	const struct tables *tables;
-	const struct plan *plan;
+	const struct plan *plan; /* NULL too while the view is one that was inherited */
 };

@@ -1,4 +1,4 @@
-EXTRA_PROGRAMS += tests/bench/ceiling tests/bench/meter.so
+EXTRA_PROGRAMS += tests/bench/ceiling tests/bench/meter.so tests/bench/sa_gap
 tests_bench_meter_so_SOURCES = tests/bench/meter.c
 tests_bench_meter_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_bench_meter_so_LDFLAGS = $(AM_LDFLAGS) -shared

@@ -6,7 +6,7 @@
 . "${srcdir:-.}/tests/system/lib.sh"
 
 declare -A figure samples
-patience=1800
+patience=${PATIENCE:-1800}
 opensm_tuning=$'max_wire_smps 64\nuse_ucast_cache TRUE\nrouting_engine ftree'
 
 calc() {
@@ -175,4 +175,49 @@ measure_repairs() {
 		((run == $(runs_of "$1"))) || react "$1.mended" ReLink "$leaf" "$port"
 	done
 	check_fabric "$1" || fail "$1 left the subnet unfinished"
+}
+
+standby_is_ready() {
+	ctl "$1" metrics >metrics.out && grep -q '^ibsm_converged 1' metrics.out &&
+		grep -q '^ibsm_standby_in_step.* 1$' metrics.out && grep -q '^ibsm_standby_lag.* 0$' metrics.out
+}
+
+# measure_failover FABRIC KILL|TERM: two managers trade places. Hosts are told of a new master in the
+# order in which they were found, so each end of the list of hosts is watched.
+measure_failover() {
+	local run master=sm standby=other probe longest gap hosts
+	declare -A at
+
+	# shellcheck disable=SC2086 # a list of options
+	fresh_fabric lab "$1" $lab_options
+	rm -rf other.state
+	mapfile -t hosts < <(awk '$3 ~ /^H/ { print $3 }' cables)
+	at=([sm]=${hosts[0]} [other]=${hosts[${#hosts[@]} / 2]} [near]=${hosts[1]} [far]=${hosts[-1]})
+	ibsmd_start sm "${at[sm]}"
+	ibsmd_wait_up sm
+	for run in $(seq "$(runs_of ibsmd)"); do
+		# Each starts with a lower priority than the last, so that it waits for its turn.
+		((run > 1)) || { printf '[manager]\npriority = 15\n' >sm.conf && ctl sm reload >/dev/null && : >sm.conf; }
+		ibsmd_start $standby "${at[$standby]}" --priority $((15 - run))
+		await ibsmd_says $standby standby || fail "the second manager did not stand by"
+		pause=0.5 await standby_is_ready $master || fail "the standby did not get in step"
+		for probe in near far; do
+			spawn $probe become "${at[$probe]}" "$builddir/tests/bench/sa_gap"
+			await logged $probe '^answered' || fail "the SA does not answer"
+		done
+		signal $master "$2"
+		reap $master
+		pause=0.5 ibsmd_wait_up $standby
+		longest=0
+		for probe in near far; do
+			signal $probe TERM
+			reap $probe
+			gap=$(awk '/^gap/ { print $2 }' $probe.log)
+			((gap < longest)) || longest=$gap
+		done
+		sample "$2.seconds" "$(calc "$longest / 1e6")"
+		prints '^ibsm_lft_writes_total 0' ctl $standby metrics || fail "the new master wrote routes"
+		read -r master standby <<<"$standby $master"
+	done
+	lab_do check >check.log 2>&1 || fail "the new master left the subnet unfinished"
 }

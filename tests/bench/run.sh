@@ -8,7 +8,7 @@
 . "${srcdir:-.}/tests/bench/measure.sh"
 
 all_rows=(ceiling cold-fat3 cold-fat2 repair-selene repair-fat3 routes-fat3 routes-selene delays
-	scaling sa idle soak)
+	scaling sa failover idle soak)
 
 fat3=fat3,radix=36 fat2=fat2,radix=128 selene=${SELENE:-fat3,radix=26} delayed=fat3,radix=16
 scale=("fat3,radix=16" "fat3,radix=34" "fat3,radix=56")
@@ -188,6 +188,18 @@ row_sa() {
 	report "99th-percentile answer during a full reroute, likewise" "not run" \
 		"$(rounded "${figure[sa.reroute_p99_ms]}") ms" \
 		"the slowest takes $(rounded "${figure[sa.reroute_worst_ms]}") ms, and the reroute $(duration "${figure[sa.reroute_seconds]}")"
+}
+
+row_failover() {
+	local fabric lab_options="--smp-time 100us --vl15-queue 4"
+
+	for fabric in "$selene" "$fat3"; do
+		forget_samples
+		measure_failover "$fabric" KILL
+		measure_failover "$fabric" TERM
+		report "Longest gap in SA answers at a failover, $(name_of "$fabric"), lab with delays and drops" "not run" \
+			"$(cost KILL) after \`kill -9\`, $(cost TERM) after a clean stop" ""
+	done
 }
 
 row_idle() {

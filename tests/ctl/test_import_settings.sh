@@ -29,7 +29,7 @@ each_setting_counts() {
 
 	cp "$1" opensm.conf
 	import
-	check "$1: defaults are silent" test ! -s notes.log
+	check "$1: defaults are silent" not grep -q '^opensm.conf:[0-9]' notes.log
 	plain=$(<out.log)
 	mapfile -t lines <"$1"
 	while read -r key value; do
@@ -73,6 +73,11 @@ ar_sl_mask 0xffff
 tenants_policy_file /etc/opensm/tenants-policy.conf
 END
 each_setting_counts nvidia
+cp nvidia opensm.conf
+import
+equal "NVIDIA's version gets two notes" "$(wc -l <notes.log)" 2
+check "on adaptive routing" logged notes 'static routing_engine'
+check "and on its priority" logged notes 'which is 14 unless set'
 
 printf '%s\n' 'max_neighbor_mtu 3' 'max_wire_smps_per_device 1' 'routing_threads_num 4' \
 	'max_rate_enum 17' 'sa_enhanced_trust_model TRUE' 'sa_etm_max_num_event_subs 5' >opensm.conf
@@ -85,4 +90,7 @@ if command -v opensm >/dev/null && [[ $(opensm --version) == *3.3.23* ]]; then
 	opensm --config /dev/null --create-config template >/dev/null
 	grep '^[a-z]' template | grep -v '^partition_config_file' >plain
 	each_setting_counts plain
+	cp plain opensm.conf
+	import
+	check "and it gets no note" test ! -s notes.log
 fi

@@ -42,7 +42,8 @@ ibsmd_start sm host20 --priority 9
 eventually "OpenSM hands over to a better ibsmd" master_has_priority 9
 ibsmd_wait_up sm
 check "which takes the credit loop out" lab_do check
-check "with a few writes" test "$(lft_writes)" -le 4
+check "writes the block of each of 12 switches back" test "$(lft_writes)" -ge 12
+check "and makes few other writes" test "$(lft_writes)" -le 16
 check "and makes no violation" lab_do violations
 
 ibsmd_stop sm

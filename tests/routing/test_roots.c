@@ -7,12 +7,12 @@ static struct node *node_named(struct routing_fixture *fixture, const char *name
 }
 
 /* The switches of one kind, from one number up to another. */
-struct span {
+struct node_range {
 	const char *kind;
 	unsigned first, end;
 };
 
-static void add_roots(struct routing_fixture *fixture, struct span span)
+static void add_roots(struct routing_fixture *fixture, struct node_range span)
 {
 	for (unsigned i = span.first; i < span.end; i++)
 		vec_push(&fixture->net.options.roots,
@@ -54,7 +54,7 @@ static void wrong_roots_cost_no_bandwidth_and_are_named(UNUSED void **state)
 	static const struct {
 		const char *shape;
 		void (*recable)(struct routing_fixture *fixture);
-		struct span right, wrong[2];
+		struct node_range right, wrong[2];
 		const char *named;
 	} cases[] = {
 		{ two, leave_as_is, { "spine", 0, 6 }, { { "spine", 0, 5 } }, "same: spine5 (0x" },
@@ -109,7 +109,7 @@ static void roots_that_are_no_switches_are_named(UNUSED void **state)
 	struct routing_fixture fixture;
 
 	fixture_create(&fixture, "fat2,radix=8", ENGINE_AUTO, 0);
-	add_roots(&fixture, (struct span){ "host", 1, 2 });
+	add_roots(&fixture, (struct node_range){ "host", 1, 2 });
 	vec_push(&fixture.net.options.roots, 0x1234);
 	fixture.tolerated = WARNING_WRONG_ROOTS;
 	fixture_replay(&fixture, PLAN_REPAIR);
@@ -128,7 +128,7 @@ static void an_omitted_spine_that_is_powered_on_gets_its_share(UNUSED void **sta
 		double whole = fixture_bandwidth(&fixture);
 		struct node *spine = node_named(&fixture, "spine5");
 
-		add_roots(&fixture, (struct span){ "spine", 0, 5 });
+		add_roots(&fixture, (struct node_range){ "spine", 0, 5 });
 		offline_remove_node(&fixture.net, spine - fixture.net.fabric.nodes.at);
 		fixture_settle(&fixture, PLAN_AFRESH);
 

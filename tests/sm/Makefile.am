@@ -28,6 +28,7 @@ tests_sm_random_faults_SOURCES = \
 	tests/sm/random/operators.c \
 	tests/sm/random/orders.c tests/sm/random/orders.h \
 	tests/sm/random/postconditions.c tests/sm/random/postconditions.h \
+	tests/sm/random/regain.c tests/sm/random/regain.h \
 	tests/sm/random/run.c tests/sm/random/run.h
 tests_sm_random_faults_LDADD = $(TESTBED) $(LDADD)
 

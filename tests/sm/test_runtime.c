@@ -191,7 +191,7 @@ static void a_key_never_passes_its_members_to_another_partition(UNUSED void **st
 static void a_damaged_store_admits_no_one(UNUSED void **state)
 {
 	assert_true(restart(FILE_A) && EDIT("0x21", PARTITION_ADD_MEMBERS, "a"));
-	*strstr(lab_host_file(manager->host, "partitions")->data, "21\n") = '3';
+	*strstr(lab_host_file(manager->host, "partitions")->data, "21 ") = '3';
 	assert_true(restart(FILE_A));
 	assert_mentions(logged(), "state file partitions is damaged");
 	assert_keys(0x31, "7fff 0 0");

@@ -3,6 +3,7 @@
  * change: a new format version adds another.
  */
 #include "qos/partitions.h"
+#include "sm/state/documents.h"
 #include "sm/state/frame.h"
 #include "sm/state/isolation.h"
 #include "tests/support/testbed.h"
@@ -146,27 +147,42 @@ static struct testbed_manager *machine_with_folder_0_1_0(struct testbed *bed)
 	return manager;
 }
 
-static void each_file_of_0_1_0_would_be_written_back_the_same(UNUSED void **state)
+/* What the files hold, in the lines of today, whichever version they have. */
+static void format_folder(struct testbed_manager *manager, struct buffer *lines)
 {
-	struct testbed *bed = testbed_create("fat2,radix=4", 1);
-	struct testbed_manager *manager = machine_with_folder_0_1_0(bed);
 	struct error error;
-	struct state *stored = state_open(&manager->host->env, &error);
+	struct state *stored = state_open(&manager->host->env, state_documents, &error);
 
 	assert_non_null(stored);
-	for (size_t i = 0; i < ARRAY_SIZE(folder_0_1_0); i++) {
-		const struct state_document *document = state_documents[i];
-		struct buffer body = { 0 }, file = { 0 };
-
-		assert_null(state_damage(stored, document));
-		document->format(state_value(stored, document), &body);
-		frame_wrap(document->name, document->version, &body, &file);
-		assert_string_equal(file.data, folder_0_1_0[i].content);
-		buffer_free(&body);
-		buffer_free(&file);
+	for (const struct state_document *const *each = state_documents; *each; each++) {
+		assert_null(state_damage(stored, *each));
+		(*each)->format(state_value(stored, *each), lines);
 	}
-	assert_true(isolation_was_in_force(stored));
 	state_close(stored);
+}
+
+static void each_file_of_0_1_0_opens_whole(UNUSED void **state)
+{
+	static const char partitions[] = "member storage 0x0010 0x0200c9030000000d both\n"
+					 "partition job 0x0042 4096 100G yes yes\n"
+					 "member job 0x0042 0x0200c9030000000d full\n"
+					 "member job 0x0042 0x0200c90300000024/1 limited\n"
+					 "partition bare 0x0001 2048 10G no no\n";
+	struct testbed *bed = testbed_create("fat2,radix=4", 1);
+	struct buffer lines = { 0 }, expected = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(folder_0_1_0); i++) {
+		const char *body = strchr(folder_0_1_0[i].content, '\n') + 1;
+
+		if (strcmp(folder_0_1_0[i].name, "partitions") != 0)
+			buffer_add(&expected, body, strstr(body, "checksum") - body);
+		else
+			buffer_puts(&expected, partitions);
+	}
+	format_folder(machine_with_folder_0_1_0(bed), &lines);
+	assert_string_equal(lines.data, expected.data);
+	buffer_free(&lines);
+	buffer_free(&expected);
 	testbed_destroy(bed);
 }
 
@@ -175,6 +191,9 @@ static void the_folder_of_0_1_0_comes_into_force(UNUSED void **state)
 	struct testbed *bed = testbed_create("fat2,radix=4", 1);
 	struct testbed_manager *manager = machine_with_folder_0_1_0(bed);
 	uint32_t host2 = testbed_port(bed, "host2"), host3 = testbed_port(bed, "host3");
+	struct buffer before = { 0 }, after = { 0 };
+
+	format_folder(manager, &before);
 
 	/* The second secret gave it this. */
 	bed->lab->ports[host3].set.m_key = UINT64_C(0xf242475c0b731ae8);
@@ -196,9 +215,14 @@ static void the_folder_of_0_1_0_comes_into_force(UNUSED void **state)
 	assert_int_equal(drains_count(sm_drains(sm)), 2);
 	assert_int_equal(lab_route(bed->lab, testbed_node(bed, "leaf0"), 300), 4);
 	assert_int_equal(manager->host->disk.count, ARRAY_SIZE(folder_0_1_0));
-	for (size_t i = 0; i < ARRAY_SIZE(folder_0_1_0); i++)
-		assert_string_equal(lab_host_file(manager->host, folder_0_1_0[i].name)->data,
-				    folder_0_1_0[i].content);
+
+	/* The shared files have been written again, in version 2, and hold the same. */
+	assert_memory_equal(lab_host_file(manager->host, "partitions")->data, "ibsm partitions 2",
+			    17);
+	format_folder(manager, &after);
+	assert_string_equal(after.data, before.data);
+	buffer_free(&before);
+	buffer_free(&after);
 	testbed_destroy(bed);
 }
 
@@ -208,7 +232,7 @@ int main(void)
 		cmocka_unit_test(leases_of_version_1_are_honoured),
 		cmocka_unit_test(a_key_of_version_1_opens_its_port),
 		cmocka_unit_test(m_keys_are_derived_as_ever),
-		cmocka_unit_test(each_file_of_0_1_0_would_be_written_back_the_same),
+		cmocka_unit_test(each_file_of_0_1_0_opens_whole),
 		cmocka_unit_test(the_folder_of_0_1_0_comes_into_force),
 	};
 

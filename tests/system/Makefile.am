@@ -3,6 +3,7 @@ system_scripts = \
 	tests/system/test_bringup.sh \
 	tests/system/test_faults.sh \
 	tests/system/test_install.sh \
+	tests/system/test_pair.sh \
 	tests/system/test_port.sh \
 	tests/system/test_servers.sh \
 	tests/system/test_service.sh \

@@ -43,7 +43,7 @@ start
 eventually "a failed save raises an alarm" prints 'cannot save state file isolation' ask status
 rmdir sm.state/isolation.new
 eventually "and is retried" logged sm 'alarm cleared'
-check "until the file is there" grep -qx yes sm.state/isolation
+check "until the file is there" grep -q ' yes$' sm.state/isolation
 ask partition add job --pkey 0x42 "$host2" >/dev/null
 ask drain leaf1 3 >/dev/null
 ibsmd_stop sm
@@ -53,8 +53,8 @@ for name in lids partitions isolation drains; do
 	mkdir "sm.state/$name"
 	check "a directory for $name" is_refused "state file $name cannot be read: Is a directory"
 	rmdir "sm.state/$name"
-	sed '1s/ 1$/ 2/' whole >"sm.state/$name"
-	check "a later version of $name" is_refused "state file $name .* format version 2"
+	sed '1s/ 2$/ 3/' whole >"sm.state/$name"
+	check "a later version of $name" is_refused "state file $name .* format version 3"
 	mv whole "sm.state/$name"
 done
 

@@ -1,5 +1,6 @@
 #include "tests/support/unit.h"
 #include "util/buffer.h"
+#include "util/codec.h"
 #include "util/hash.h"
 #include "util/map.h"
 #include "util/timer.h"
@@ -116,6 +117,37 @@ static void the_hash_matches_its_published_vector(UNUSED void **state)
 	assert_int_equal(hash_bytes("foobar", 6), 0x85944171f73967e8);
 }
 
+static void a_record_comes_back_whole_or_spoils_its_decoder(UNUSED void **state)
+{
+	struct buffer record = { 0 };
+	char text[6];
+
+	encode_u16(&record, 0x1234);
+	encode_text(&record, "hello");
+	encode_u64(&record, UINT64_MAX - 1);
+	for (size_t length = 0; length <= record.length; length++) {
+		struct decoder in = decoder_of(record.data, length);
+		uint16_t first = decode_u16(&in);
+
+		decode_text(&in, text, sizeof(text));
+
+		uint64_t last = decode_u64(&in);
+
+		assert_int_equal(decoder_is_done(&in), length == record.length);
+		assert_int_equal(first, length < 2 ? 0 : 0x1234);
+		assert_int_equal(last, length < record.length ? 0 : UINT64_MAX - 1);
+	}
+	assert_string_equal(text, "hello");
+
+	struct decoder too_long = decoder_of(record.data + 2, 9), too_many = too_long;
+
+	decode_text(&too_long, text, 5);
+	assert_true(too_long.spoilt);
+	assert_int_equal(decode_count(&too_many, 2), 0);
+	assert_true(too_many.spoilt);
+	buffer_free(&record);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -124,6 +156,7 @@ int main(void)
 		cmocka_unit_test(a_timer_that_sets_itself_does_not_hold_the_loop),
 		cmocka_unit_test(buffer_grows_in_the_middle_of_a_format),
 		cmocka_unit_test(the_hash_matches_its_published_vector),
+		cmocka_unit_test(a_record_comes_back_whole_or_spoils_its_decoder),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -13,9 +13,13 @@ step_fn command_verify;
 step_fn command_topology;
 step_fn command_metrics;
 step_fn command_reload, command_discard, command_sweep, command_handover;
+step_fn command_disputes, command_resolve;
 step_fn command_drains, command_drain, command_undrain;
 step_fn command_partitions, command_partition_add, command_partition_remove;
 step_fn command_member_add, command_member_remove;
+
+/* As call_needs_view(), but a new master's first plan is waited for, by trying 'again'. */
+bool call_needs_plan(struct call *call, step_fn *again);
 
 /* False, having arranged to try 'again', while the manager is busy with another change. */
 bool call_may_change(struct call *call, step_fn *again);

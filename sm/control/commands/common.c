@@ -124,6 +124,17 @@ void call_await_convergence(struct call *call, step_fn *then)
 	call_await_effect(call, then);
 }
 
+bool call_needs_plan(struct call *call, step_fn *again)
+{
+	if (!call_needs_view(call))
+		return false;
+	if (call->sm->view.plan)
+		return true;
+	if (sm_is_converged(call->sm) || !call_poll(call, again))
+		call_fail(call, "the routes are not verified yet; see \"ibsmctl status\"");
+	return false;
+}
+
 bool call_may_change(struct call *call, step_fn *again)
 {
 	if (!sm_is_changing(call->sm))

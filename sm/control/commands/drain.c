@@ -163,10 +163,10 @@ static bool is_at(const struct place *end, const struct place *place)
 }
 
 /* The switch may have left the fabric, so what was stored with each drain counts too. */
-static const struct drain *find_drain(struct call *call, const char *text)
+static const struct drain *find_drain(struct call *call, const struct drains *drains,
+				      const char *text)
 {
 	struct target_scope scope = call_scope(call);
-	const struct drains *drains = sm_drains(call->sm);
 	const struct drain *found = NULL;
 	struct place named = { 0 };
 	struct target target;
@@ -196,6 +196,19 @@ static const struct drain *find_drain(struct call *call, const char *text)
 	return found;
 }
 
+static void repeat_undrain(struct call *call, const char *text)
+{
+	struct drains *ended = sm_drains_ended_lately(call->sm);
+	const struct drain *drain = ended ? find_drain(call, ended, text) : NULL;
+
+	if (drain)
+		follow_change(call, drain, false);
+	else
+		call_fail(call, "%s is not drained; see \"ibsmctl drains\"", text);
+	if (ended)
+		drains_free(ended);
+}
+
 void command_undrain(struct call *call)
 {
 	struct label text;
@@ -204,10 +217,10 @@ void command_undrain(struct call *call)
 	if (!join_operands(call, &text) || !call_may_change(call, command_undrain))
 		return;
 
-	const struct drain *drain = find_drain(call, text.text);
+	const struct drain *drain = find_drain(call, sm_drains(call->sm), text.text);
 
 	if (!drain)
-		call_fail(call, "%s is not drained; see \"ibsmctl drains\"", text.text);
+		repeat_undrain(call, text.text);
 	else if (sm_undrain(call->sm, drain->ends[0].node_guid, drain->ends[0].number, &error))
 		follow_change(call, drain, false);
 	else

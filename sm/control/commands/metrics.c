@@ -85,6 +85,40 @@ static void add_manager(const struct sm *sm, struct buffer *out)
 	add_metric(out, "mft_writes_total", stats->mft_writes, "Multicast table blocks written");
 }
 
+enum step_family {
+	STEP_IN_STEP,
+	STEP_LAG,
+	STEP_CONFIG_DIFFERS,
+	STEP_FAMILY_COUNT
+};
+
+static void add_standbys(const struct sm *sm, struct buffer *out)
+{
+	static const struct {
+		const char *name, *help;
+	} families[] = {
+		[STEP_IN_STEP] = { "standby_in_step", "Whether it has all acknowledged changes" },
+		[STEP_LAG] = { "standby_lag_seconds", "How long it has lacked something" },
+		[STEP_CONFIG_DIFFERS] = { "standby_configuration_differs",
+					  "Whether its configuration is known to differ" },
+	};
+
+	for (enum step_family family = 0; family < STEP_FAMILY_COUNT; family++) {
+		add_family(out, families[family].name, families[family].help);
+		vec_foreach(peer, &sm->peers) {
+			struct step_report step = sm_step_of(sm, peer);
+			const double values[] = {
+				[STEP_IN_STEP] = step.in_step,
+				[STEP_LAG] = (double)step.lag / SECOND,
+				[STEP_CONFIG_DIFFERS] = step.is_known && !step.same_config,
+			};
+
+			buffer_printf(out, "ibsm_%s{port_guid=\"0x%016" PRIx64 "\"} %g\n",
+				      families[family].name, peer->guid, values[family]);
+		}
+	}
+}
+
 static void add_traffic(const struct console *console, struct buffer *out)
 {
 	const struct mad_counters *mads = mad_engine_counters(console->sm->engine);
@@ -249,6 +283,7 @@ void command_metrics(struct call *call)
 		return;
 	}
 	add_manager(call->sm, &scrape->text);
+	add_standbys(call->sm, &scrape->text);
 	add_traffic(call->console, &scrape->text);
 	add_sa(call->console->sa, &scrape->text);
 	if (has_view)

@@ -14,14 +14,14 @@ struct member_row {
 	uint32_t group; /* its place in 'groups' */
 };
 
-struct roster {
+struct member_listing {
 	VEC(struct group_row) groups;
 	VEC(struct member_row) members;
 };
 
 static void release_roster(void *state)
 {
-	struct roster *roster = state;
+	struct member_listing *roster = state;
 
 	vec_free(&roster->groups);
 	vec_free(&roster->members);
@@ -66,7 +66,7 @@ static void report_join_state(struct report *report, uint8_t state)
 
 static void report_members(struct call *call)
 {
-	const struct roster *roster = call->state;
+	const struct member_listing *roster = call->state;
 	struct report *report = &call->report;
 
 	for (uint32_t end = MIN(call->cursor + ROWS_PER_STEP, roster->members.count);
@@ -88,7 +88,7 @@ static void report_members(struct call *call)
 
 static void report_groups(struct call *call)
 {
-	const struct roster *roster = call->state;
+	const struct member_listing *roster = call->state;
 
 	for (uint32_t end = MIN(call->cursor + ROWS_PER_STEP, roster->groups.count);
 	     call->cursor < end; call->cursor++)
@@ -120,7 +120,7 @@ static bool is_named(const struct sa_group *group, const char *text)
 void command_multicast(struct call *call)
 {
 	const char *wanted = call->request.operands.count ? call->request.operands.at[0] : NULL;
-	struct roster *roster = call_state(call, sizeof(*roster), release_roster);
+	struct member_listing *roster = call_state(call, sizeof(*roster), release_roster);
 	const struct sa_group *group;
 
 	if (!call_needs_view(call))

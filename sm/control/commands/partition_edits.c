@@ -129,6 +129,8 @@ static void edit(struct call *call, enum partition_action action, step_fn *again
 
 	if (grants && will_soon_know_the_fabric(call->sm) && call_poll(call, again))
 		return;
+	if (sm_is_checking_keys(call->sm) && call_poll(call, again))
+		return;
 	if (!call_may_change(call, again))
 		return;
 
@@ -158,7 +160,17 @@ void command_partition_add(struct call *call)
 
 void command_partition_remove(struct call *call)
 {
-	edit(call, PARTITION_REMOVE, command_partition_remove);
+	const char *name = call->request.operands.at[0];
+	struct partition removed;
+
+	if (partition_named(call->sm->config->partitions, name) ||
+	    !sm_find_removed_partition(call->sm, name, &removed)) {
+		edit(call, PARTITION_REMOVE, command_partition_remove);
+		return;
+	}
+	report_text(&call->report, "name", removed.name);
+	report_hex16(&call->report, "pkey", removed.pkey);
+	call_await_convergence(call, NULL);
 }
 
 void command_member_add(struct call *call)

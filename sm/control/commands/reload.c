@@ -123,6 +123,9 @@ static void copy_view(struct call *call)
 
 static void dry_run(struct call *call)
 {
+	if (call->sm->view.fabric && !call_needs_plan(call, dry_run))
+		return;
+
 	struct preview *preview = call_state(call, sizeof(*preview), release_preview);
 
 	preview->config = sm_draft_reload(call->sm, call->console->source, &preview->error);
@@ -132,7 +135,7 @@ static void dry_run(struct call *call)
 		report_bool(&call->report, "valid", true);
 		report_say(&call->report,
 			   "This manager is not routing, so it would write nothing.");
-	} else if (call_needs_view(call)) {
+	} else {
 		sm_preview(call->sm, preview->config, note_write, preview);
 		preview->engine = call->sm->view.plan->engine;
 		preview->planned = routing_options_alike(&preview->config->routing,

@@ -66,6 +66,16 @@ static void report_routes(struct call *call)
 			stats->convergences ? env_now(call->sm->env) - stats->converged_at : NEVER);
 }
 
+static void report_step(struct report *report, struct step_report step)
+{
+	report_bool(report, "in_step", step.in_step);
+	report_duration(report, "lag", step.shares ? step.lag : NEVER);
+	if (step.is_known)
+		report_bool(report, "same_configuration", step.same_config);
+	else
+		report_text(report, "same_configuration", NULL);
+}
+
 static void report_peers(struct call *call)
 {
 	struct report *report = &call->report;
@@ -81,6 +91,7 @@ static void report_peers(struct call *call)
 		report_text(report, "state", manager_state_name(peer_state(peer)));
 		report_bool(report, "answers", !peer->silent_since);
 		report_bool(report, "same_keys", peer->trusted);
+		report_step(report, sm_step_of(call->sm, peer));
 		report_close(report);
 	}
 	report_close(report);

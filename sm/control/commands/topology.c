@@ -117,7 +117,8 @@ void command_topology(struct call *call)
 	for (size_t i = 0; name && i < ARRAY_SIZE(formats); i++)
 		if (!strcasecmp(name, formats[i].name))
 			format = &formats[i];
-	if (!call_needs_view(call) || !call_take_turn(call, TURN_COPY, command_topology))
+	if (!call_needs_plan(call, command_topology) ||
+	    !call_take_turn(call, TURN_COPY, command_topology))
 		return;
 
 	struct exporting *exporting = call_state(call, sizeof(*exporting), release_exporting);

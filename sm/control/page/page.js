@@ -311,13 +311,24 @@ function showFindings(health) {
 	});
 }
 
+function stepOf(peer) {
+	const words = [peer.in_step ? "in step" : "not in step"];
+
+	if (peer.lag_seconds)
+		words.push(`${duration(peer.lag_seconds)} behind`);
+	if (peer.same_configuration === false)
+		words.push("its configuration differs");
+	return words.join(", ");
+}
+
 function tilesOf(status, health) {
 	const part = (title, { total, active }) => active === total ?
 		[title, total, "all active"] : [title, total, `${total - active} not active`, "warning"];
 
 	if (!health)
 		return status.other_managers.map(peer =>
-			[`Manager at ${portName(peer.manager)}`, peer.state, `priority ${peer.priority}`]);
+			[`Manager at ${portName(peer.manager)}`, peer.state,
+				`priority ${peer.priority}; ${stepOf(peer)}`]);
 	return [
 		["Switches", status.switches, `${count(status.lids, "LID")} in use`],
 		part("Host ports", status.host_ports),
@@ -326,7 +337,8 @@ function tilesOf(status, health) {
 		status.convergences ? ["Last convergence", duration(status.last_convergence_seconds),
 			`${duration(status.since_last_convergence_seconds)} ago`] : ["Last convergence", "none", ""],
 		["Other managers", status.other_managers.length,
-			status.other_managers.map(peer => peer.state).join(", ") || "no standby"],
+			status.other_managers.map(peer => `${portName(peer.manager)}: ${peer.state}, ${stepOf(peer)}`)
+				.join("; ") || "no standby"],
 	];
 }
 

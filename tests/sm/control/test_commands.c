@@ -281,7 +281,7 @@ static void a_slow_reader_pauses_its_command(UNUSED void **state)
 
 	errand_start(&deposed, fixture, "--json links");
 	fixture_open(bed, "host9", "[manager]\npriority = 9\n");
-	while (fixture->manager->sm->state == SM_MASTER)
+	while (fixture->manager->sm->view.plan)
 		assert_true(lab_step(bed->lab, 5 * MINUTE));
 	errand_wait(&deposed, fixture);
 	assert_has(deposed.output.data,

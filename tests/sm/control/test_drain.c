@@ -207,20 +207,19 @@ static void disk_faults_are_reported(UNUSED void **state)
 	fixture_close(fixture);
 }
 
-static void a_standby_keeps_a_drain_for_its_turn(UNUSED void **state)
+static void a_drain_sent_to_a_standby_outlasts_a_handover(UNUSED void **state)
 {
 	struct control_fixture *master = watched(TREE);
 	struct testbed *bed = master->manager->bed;
 	struct control_fixture *standby = fixture_open(bed, "host7", "");
-	uint64_t leaf1 = bed->lab->fabric.nodes.at[testbed_node(bed, "leaf1")].guid;
 
 	testbed_settle(bed);
 	lab_run(bed->lab, 5 * SECOND);
 	assert_has(fixture_ask(master, "status"), "|standby");
 	assert_has(fixture_refusal(standby, "links"), "is a standby");
 	assert_has(fixture_ask(standby, "metrics"), "ibsm_master 0\n");
-	assert_has(fixture_refusal(standby, "drain leaf1 3"), "by GUID");
-	assert_has(fixture_ask(standby, "drain 0x%" PRIx64 " 3", leaf1), "Stored");
+	fixture_ask(standby, "drain leaf1 3");
+	assert_int_equal(host_routes(master, "leaf1:3"), 0);
 	assert_has(fixture_refusal(master, "handover host3"), "no other manager runs at host3");
 	assert_has(fixture_ask(master, "handover host7"), "master|host7 port 1");
 	testbed_settle(bed);
@@ -243,7 +242,7 @@ int main(void)
 		cmocka_unit_test(a_handover_that_is_not_taken_up_fails),
 		cmocka_unit_test(drains_at_once_are_judged_in_turn),
 		cmocka_unit_test(disk_faults_are_reported),
-		cmocka_unit_test(a_standby_keeps_a_drain_for_its_turn),
+		cmocka_unit_test(a_drain_sent_to_a_standby_outlasts_a_handover),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

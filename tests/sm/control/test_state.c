@@ -1,6 +1,7 @@
 /* Stored files that are unreadable, damaged or cannot be saved, and reloads that are refused. */
 #include <errno.h>
 
+#include "sm/state/documents.h"
 #include "sm/state/frame.h"
 #include "tests/support/control_fixture.h"
 
@@ -163,16 +164,17 @@ static void a_later_version_refuses_the_start(UNUSED void **state)
 	struct control_fixture *fixture = busy_desk();
 
 	for (size_t i = 0; i < ARRAY_SIZE(file_names); i++) {
-		char *version = strchr(file_of(fixture, file_names[i])->data, '1');
+		char *version = strchr(file_of(fixture, file_names[i])->data, '\n') - 1;
+		char ours = *version;
 
-		*version = '2';
+		*version = '9';
 
 		char *image = disk_image(fixture);
 
-		assert_has(refusal_of_start(fixture), "format version 2");
+		assert_has(refusal_of_start(fixture), "format version 9");
 		assert_has(refusal_of_start(fixture), file_names[i]);
 		assert_disk_is(fixture, image);
-		*version = '1';
+		*version = ours;
 	}
 	fixture_close(fixture);
 }
@@ -190,8 +192,9 @@ static void do_harm(struct control_fixture *fixture, const char *name, enum harm
 {
 	struct buffer *file = file_of(fixture, name), body = { 0 };
 	struct error error;
+	unsigned version = state_document_named(name)->version;
 
-	assert_int_equal(frame_unwrap(name, 1, file, &body, &error), FRAME_WHOLE);
+	assert_int_equal(frame_unwrap(name, &version, file, &body, &error), FRAME_WHOLE);
 	if (harm == CUT_SHORT) {
 		buffer_truncate(file, file->length - 4);
 	} else if (harm == ALTERED) {
@@ -201,9 +204,28 @@ static void do_harm(struct control_fixture *fixture, const char *name, enum harm
 		if (harm == BAD_LINE)
 			buffer_puts(&body, "who knows\n");
 		if (harm != EMPTIED)
-			frame_wrap(harm == BAD_LINE ? name : "other", 1, &body, file);
+			frame_wrap(harm == BAD_LINE ? name : "other", version, &body, file);
 	}
 	buffer_free(&body);
+}
+
+/* Without the stamps, which differ each time a lease is written down. A string to free(). */
+static char *leases_of(const struct control_fixture *fixture)
+{
+	struct buffer leases = { 0 };
+
+	for (const char *at = file_of(fixture, "lids")->data; (at = strstr(at, " 0x")); at++)
+		buffer_add(&leases, at, strcspn(at, "\n"));
+	return leases.data;
+}
+
+static void assert_leases_are(const struct control_fixture *fixture, char *expected)
+{
+	char *leases = leases_of(fixture);
+
+	assert_string_equal(leases, expected);
+	free(leases);
+	free(expected);
 }
 
 static void files_that_the_manager_can_fill_again_are_replaced(UNUSED void **state)
@@ -213,7 +235,7 @@ static void files_that_the_manager_can_fill_again_are_replaced(UNUSED void **sta
 	for (unsigned i = 0; i < ARRAY_SIZE(names) * HARM_COUNT; i++) {
 		const char *name = names[i / HARM_COUNT];
 		struct control_fixture *fixture = busy_desk();
-		char *leases = xstrdup(file_of(fixture, "lids")->data);
+		char *leases = leases_of(fixture);
 
 		do_harm(fixture, name, i % HARM_COUNT);
 
@@ -225,11 +247,10 @@ static void files_that_the_manager_can_fill_again_are_replaced(UNUSED void **sta
 		assert_string_equal(
 			buffer_text(file_of(fixture, text_label("%s.damaged", name).text)),
 			damaged);
-		assert_string_equal(file_of(fixture, "lids")->data, leases);
+		assert_leases_are(fixture, leases);
 		fixture_restart(fixture);
 		assert_lacks(fixture_ask(fixture, "events"), "damaged");
 		assert_no_alarm(fixture);
-		free(leases);
 		free(damaged);
 		fixture_close(fixture);
 	}
@@ -431,33 +452,6 @@ static void a_restored_file_is_checked_against_the_configuration(UNUSED void **s
 	assert_keys(fixture, "host2", "7fff 8042 0 0");
 	free(partitions);
 	fixture_close(fixture);
-}
-
-static void a_standby_shows_the_damage_and_strips_nobody(UNUSED void **state)
-{
-	struct control_fixture *master = busy_desk();
-	struct testbed *bed = bed_of(master);
-	struct control_fixture *standby = fixture_open(bed, "host7", STORAGE);
-
-	manager_kill(standby->manager);
-	put_file(standby, "partitions", "ibsm partitions 1\npartition jo");
-	fixture_restart(standby);
-	assert_int_equal(standby->manager->sm->state, SM_STANDBY);
-	assert_alarm(standby, "state file partitions is damaged");
-
-	/* What it saw as it started must not bring back a key that was taken since. */
-	fixture_ask(master, "member add job 0x0200c90300000011");
-	fixture_restart(standby);
-	fixture_ask(master, "member remove job 0x0200c90300000011");
-	lab_run(bed->lab, 5 * SECOND);
-	manager_kill(master->manager);
-	lab_run(bed->lab, 10 * SECOND);
-	testbed_settle(bed);
-	assert_ptr_equal(testbed_master(bed), standby->manager);
-	assert_tenants_are_whole(standby);
-	assert_keys(standby, "host7", "ffff 0 0 0");
-	assert_alarm(standby, "state file partitions is damaged");
-	fixture_close(master);
 }
 
 static void damaged_drains_drain_nothing(UNUSED void **state)
@@ -673,7 +667,6 @@ int main(void)
 		cmocka_unit_test(one_command_gives_the_damaged_partitions_up),
 		cmocka_unit_test(restored_files_are_taken_up),
 		cmocka_unit_test(a_restored_file_is_checked_against_the_configuration),
-		cmocka_unit_test(a_standby_shows_the_damage_and_strips_nobody),
 		cmocka_unit_test(damaged_drains_drain_nothing),
 		cmocka_unit_test(every_failed_save_is_retried_under_an_alarm),
 		cmocka_unit_test(a_clean_stop_saves_what_is_unsaved),

@@ -14,6 +14,7 @@ struct excuses {
 	struct testbed *bed;
 	struct lab *lab;
 	struct lab_watcher watcher;
+	struct regain *regain;
 	bool verbose;
 	bool ended;
 	enum cause screen; /* what could hide two masters from each other, if anything */
@@ -164,6 +165,7 @@ static void sent(struct lab_watcher *watcher, uint32_t from, uint32_t to, const 
 	struct excuses *excuses = container_of(watcher, struct excuses, watcher);
 	const struct umad_smp *smp = (const void *)mad;
 
+	regain_watch(excuses->regain, from, to, mad);
 	if (smp->mgmt_class != UMAD_CLASS_SUBN_DIRECTED_ROUTE ||
 	    smp->method & UMAD_METHOD_RESP_MASK)
 		return;
@@ -265,7 +267,7 @@ bool excuses_check_lids(struct excuses *excuses, struct error *error)
 	return true;
 }
 
-struct excuses *excuses_create(struct testbed *bed, bool verbose)
+struct excuses *excuses_create(struct testbed *bed, struct regain *regain, bool verbose)
 {
 	struct excuses *excuses = xmalloc(sizeof(*excuses));
 	const struct fabric *fabric = &bed->lab->fabric;
@@ -274,6 +276,7 @@ struct excuses *excuses_create(struct testbed *bed, bool verbose)
 		.bed = bed,
 		.lab = bed->lab,
 		.watcher = { .sent = sent, .excuses = is_excused },
+		.regain = regain,
 		.verbose = verbose,
 		.nodes = xcalloc(fabric->nodes.count, sizeof(*excuses->nodes)),
 		.misleading = xcalloc(fabric->ports.count, sizeof(*excuses->misleading)),
@@ -300,6 +303,7 @@ void excuses_destroy(struct excuses *excuses, struct excuse_tally *tally)
 	}
 	tally->with_violation += violation;
 	tally->with_lid_change += lid_change;
+	tally->with_regained_key += regain_was_excused(excuses->regain);
 	excuses->lab->watcher = NULL;
 	free(excuses->nodes);
 	free(excuses->misleading);
@@ -309,8 +313,9 @@ void excuses_destroy(struct excuses *excuses, struct excuse_tally *tally)
 
 void excuses_print(const struct excuse_tally *tally)
 {
-	printf("excused: a violation in %" PRIu64 " runs, a change of LID in %" PRIu64 "\n",
-	       tally->with_violation, tally->with_lid_change);
+	printf("excused: a violation in %" PRIu64 " runs, a change of LID in %" PRIu64
+	       ", a regained key in %" PRIu64 "\n",
+	       tally->with_violation, tally->with_lid_change, tally->with_regained_key);
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
 		for (unsigned offence = 0; offence < OFFENCE_COUNT; offence++)
 			if (tally->by_kind[cause][offence])

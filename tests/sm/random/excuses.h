@@ -5,14 +5,14 @@
  */
 #pragma once
 
-#include "tests/support/testbed.h"
+#include "tests/sm/random/regain.h"
 
 enum cause {
 	CAUSE_NONE,
 	CAUSE_TWINS,	      /* two nodes had one GUID */
 	CAUSE_DEAF_SWITCH,    /* a switch went on forwarding, but could not be managed */
 	CAUSE_UNHEARD_SWAP,   /* two cables changed places while no trap could arrive */
-	CAUSE_UNSHARED_LEASE, /* a port lost its LID, and managers do not share their leases */
+	CAUSE_UNSHARED_LEASE, /* a port lost its LID, and its lease had not reached the master */
 	CAUSE_COUNT
 };
 
@@ -25,10 +25,11 @@ enum {
 /* Counts of runs. */
 struct excuse_tally {
 	uint64_t by_kind[CAUSE_COUNT][OFFENCE_COUNT];
-	uint64_t with_violation, with_lid_change;
+	uint64_t with_violation, with_lid_change, with_regained_key;
 };
 
-struct excuses *excuses_create(struct testbed *bed, bool verbose);
+/* It becomes the lab's watcher, and passes what it sees on to 'regain'. */
+struct excuses *excuses_create(struct testbed *bed, struct regain *regain, bool verbose);
 
 /* Adds the run to the tally. */
 void excuses_destroy(struct excuses *excuses, struct excuse_tally *tally);

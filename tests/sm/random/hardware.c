@@ -66,7 +66,7 @@ static void join(struct run *run)
 		lab_plug(run->lab, port);
 }
 
-/* Managers share no files, so a LID that is off the wire is known only to the one that gave it. */
+/* A manager that was never in step does not know the LIDs that are off the wire. */
 static void note_power_loss(struct run *run, uint32_t node)
 {
 	if (run->bed->managers.count > 1)
@@ -246,6 +246,14 @@ void draw_hardware_fault(struct run *run)
 /*
  * Half of the runs leave their cables out. Harmless flaws stay, and the others end by themselves.
  */
+void draw_split_or_join(struct run *run)
+{
+	if (pick(run, 2))
+		split(run);
+	else
+		join(run);
+}
+
 void mend_hardware(struct run *run)
 {
 	run->lab->noise = (struct lab_noise){ 0 };

@@ -30,7 +30,8 @@ enum {
 
 	/* More excuses than these would hide a real fault. */
 	SEEDS_PER_VIOLATION = 200,
-	SEEDS_PER_LID_CHANGE = 50,
+	SEEDS_PER_LID_CHANGE = 100,
+	SEEDS_PER_REGAINED_KEY = 1000,
 };
 
 static const char *const topologies[] = {
@@ -55,8 +56,9 @@ struct watchdog {
 static void start_managers(struct run *run)
 {
 	const struct fabric *fabric = &run->lab->fabric;
+	unsigned wanted = run->is_about_tenants ? MAX_MANAGERS : 1 + pick(run, MAX_MANAGERS);
 
-	for (unsigned wanted = 1 + pick(run, MAX_MANAGERS); run->bed->managers.count < wanted;) {
+	while (run->bed->managers.count < wanted) {
 		uint32_t node = pick(run, fabric->nodes.count);
 		uint32_t port = testbed_port(run->bed, fabric->nodes.at[node].description);
 		struct testbed_manager *manager = manager_at(run->bed, port);
@@ -127,7 +129,9 @@ static bool survives(struct run *run)
 		return error_prefix(error, "before any fault: ");
 	excuses_note_lids(run->excuses);
 	for (unsigned left = 1 + pick(run, MAX_FAULTS); left; left--) {
-		if (pick(run, 5) < 3)
+		if (run->is_about_tenants && pick(run, 8))
+			draw_tenant_event(run);
+		else if (pick(run, 5) < 3)
 			draw_hardware_fault(run);
 		else
 			draw_operation(run);
@@ -136,6 +140,7 @@ static bool survives(struct run *run)
 	end_faults(run);
 	return recovers(run) && postcondition_is_known(run->bed, error) &&
 	       members_are_heard(run->members, error) && orders_are_obeyed(run->orders, error) &&
+	       regain_never_happened(run->regain, error) &&
 	       postcondition_sweeps_quietly(run->bed, error) &&
 	       postcondition_repairs_gently(run->bed, run->members, &run->rng, error) &&
 	       excuses_check_lids(run->excuses, error);
@@ -150,9 +155,12 @@ static bool run_seed(uint64_t seed, bool verbose, struct excuse_tally *tally)
 	run.bed = testbed_create(topology.text, seed);
 	run.bed->with_sa = true;
 	run.lab = run.bed->lab;
-	run.excuses = excuses_create(run.bed, verbose);
 	run.members = members_create(run.lab);
 	run.orders = orders_create(run.bed);
+	run.regain = regain_create(run.bed, run.orders);
+	run.excuses = excuses_create(run.bed, run.regain, verbose);
+	run.policy = pick(&run, 3) ? pick(&run, POLICY_COUNT) : NONE;
+	run.is_about_tenants = !pick(&run, 3);
 	run.lmc = !pick(&run, 4);
 	run.has_m_key = !pick(&run, 4);
 	tell(&run, "%s, LMC %u, %s M_Key", topology.text, run.lmc, run.has_m_key ? "with" : "no");
@@ -173,9 +181,10 @@ static bool run_seed(uint64_t seed, bool verbose, struct excuse_tally *tally)
 			run.bed->managers.count, run.error.text);
 		lab_forget_violations(run.lab); /* so that the other seeds run */
 	}
-	orders_destroy(run.orders);
 	members_destroy(run.members);
 	excuses_destroy(run.excuses, tally);
+	regain_destroy(run.regain);
+	orders_destroy(run.orders);
 	testbed_destroy(run.bed);
 	return good;
 }
@@ -200,7 +209,8 @@ int main(int argc, char **argv)
 
 	uint64_t count = last - first + 1;
 	bool too_many_excuses = tally.with_violation > 2 + count / SEEDS_PER_VIOLATION ||
-				tally.with_lid_change > 2 + count / SEEDS_PER_LID_CHANGE;
+				tally.with_lid_change > 2 + count / SEEDS_PER_LID_CHANGE ||
+				tally.with_regained_key > 2 + count / SEEDS_PER_REGAINED_KEY;
 
 	excuses_print(&tally);
 	printf("%" PRIu64 " of %" PRIu64 " seeds failed%s\n", failures, count,

@@ -3,6 +3,10 @@
 
 #include "tests/sm/random/run.h"
 
+enum {
+	FAVOURITE_HOSTS = 3
+};
+
 static void crash(struct run *run)
 {
 	struct testbed_manager *manager = pick_manager(run, "kill or start");
@@ -95,17 +99,71 @@ static void drain(struct run *run)
 	}
 }
 
+/* Edits are of a few hosts, so that they come to undo each other. */
+static uint32_t pick_favourite_host(struct run *run)
+{
+	const struct fabric *fabric = &run->lab->fabric;
+	index_vec hosts = { 0 };
+
+	vec_foreach(node, &fabric->nodes)
+		if (node->type == NODE_ADAPTER)
+			vec_push(&hosts, node->first_port + 1);
+	assert(hosts.count);
+
+	uint32_t port = hosts.at[pick(run, FAVOURITE_HOSTS) * hosts.count / FAVOURITE_HOSTS];
+
+	vec_free(&hosts);
+	return port;
+}
+
 static void edit_tenant(struct run *run)
 {
-	struct testbed_manager *manager = pick_manager(run, "change the tenant of");
+	struct testbed_manager *manager = pick_manager(run, "change the tenants of");
 
 	for (unsigned left = 1 + pick(run, 6); manager->sm && left; left--) {
-		bool member = pick(run, 3);
-		uint32_t port = pick_cable(run, member ? "admit" : "expel");
+		bool member = pick(run, 2);
+		unsigned tenant = pick(run, TENANT_COUNT);
+		uint32_t port = pick_favourite_host(run);
 
-		if (!fabric_on_switch(&run->lab->fabric, port))
-			orders_admit(run->orders, manager, port, member, pick_time(run));
+		tell(run, "tenant %u: %s %s", tenant, member ? "admit" : "expel",
+		     fabric_port_name(&run->lab->fabric, port).text);
+		orders_admit(run->orders, manager, tenant, port, member,
+			     pick(run, 4) ? MINUTE : pick_time(run));
 	}
+}
+
+static void replace_standby(struct run *run)
+{
+	struct testbed_manager *manager = pick_manager(run, "if a standby, replace the disk of");
+
+	if (!manager->sm || manager->sm->state != SM_STANDBY)
+		return;
+	manager_kill(manager);
+	lab_run(run->lab, SECOND); /* so that nobody takes it to be in step */
+	lab_host_wipe_disk(manager->host);
+	orders_note_lost_disk(run->orders, manager);
+	manager_start(manager, pick_config(run));
+}
+
+void draw_tenant_event(struct run *run)
+{
+	static void (*const events[])(struct run * run) = {
+		edit_tenant,
+		edit_tenant,
+		edit_tenant,
+		edit_tenant,
+		drain,
+		crash,
+		crash,
+		crash,
+		restart,
+		hand_over,
+		draw_split_or_join,
+		draw_split_or_join,
+		replace_standby,
+	};
+
+	events[pick(run, ARRAY_SIZE(events))](run);
 }
 
 void draw_operation(struct run *run)

@@ -56,21 +56,22 @@ struct testbed_manager *pick_manager(struct run *run, const char *fault)
 
 struct config *pick_config(struct run *run)
 {
-	static const char *const policies[] = {
+	static const char *const policies[POLICY_COUNT] = {
 		"",
 		"[qos]\nsl2vl = 0,1,2,3,0,1,2,3,0,1,2,3,0,1,2,3\nvlarb_low = 0:64,1:32,2:32,3:8\n",
 		"[partition default]\nfull = all\n[partition jobs]\npkey = 0x10\nfull = adapters\n",
 	};
-	unsigned priority = pick(run, 3), policy = pick(run, ARRAY_SIZE(policies));
+	unsigned priority = pick(run, 3);
+	unsigned policy = run->policy == NONE ? pick(run, POLICY_COUNT) : run->policy;
 	bool has_partitions = strstr(policies[policy], "[partition");
+	/* A manager with no partitions at all would not follow one that has some. */
 	const char *open =
-		run->had_partitions && !has_partitions ? "[partition default]\nfull = all\n" : "";
+		run->policy == NONE && !has_partitions ? "[partition default]\nfull = all\n" : "";
 	char *text = xasprintf("[manager]\npriority = %u\n[subnet]\nlmc = %u\n%s%s", priority,
 			       run->lmc, policies[policy], open);
 	struct config *config = config_parse(text, "ibsmd.conf", &run->error);
 
 	assert(config);
-	run->had_partitions |= has_partitions;
 	tell(run, "with priority %u and policy %u", priority, policy);
 	if (run->has_m_key)
 		put_be64(vec_add(&config->m_keys)->secret, UINT64_C(0x5ec2e7));

@@ -5,6 +5,10 @@
 #include "tests/sm/random/members.h"
 #include "tests/sm/random/orders.h"
 
+enum {
+	POLICY_COUNT = 3
+};
+
 struct run {
 	struct testbed *bed;
 	struct lab *lab;
@@ -13,14 +17,16 @@ struct run {
 	struct excuses *excuses;
 	struct members *members;
 	struct orders *orders;
+	struct regain *regain;
 	struct error error;
 
 	/* The same for every manager. */
 	unsigned lmc;
 	bool has_m_key;
+	uint32_t policy; /* NONE if each manager draws its own */
 
-	bool had_partitions; /* after which a manager refuses a file with none */
-	usec_t paused_until; /* when the last manager that was stalled wakes */
+	bool is_about_tenants; /* three managers, and mostly edits, crashes and splits */
+	usec_t paused_until;   /* when the last manager that was stalled wakes */
 };
 
 static inline uint32_t pick(struct run *run, uint32_t bound)
@@ -45,8 +51,12 @@ bool hosts_manager(const struct run *run, uint32_t node);
 
 /* hardware.c: cables, power, packets and firmware. */
 void draw_hardware_fault(struct run *run);
+void draw_split_or_join(struct run *run);
 void draw_flaws_from_the_start(struct run *run);
 void mend_hardware(struct run *run);
 
 /* operators.c: what becomes of managers, and what operators and hosts ask of them. */
 void draw_operation(struct run *run);
+
+/* An edit, a crash, a restart, a split or a join. */
+void draw_tenant_event(struct run *run);

@@ -1,0 +1,27 @@
+#include "sm/state/documents.h"
+
+#include "sm/state/additions.h"
+#include "sm/state/doubts.h"
+#include "sm/state/drains.h"
+#include "sm/state/isolation.h"
+#include "sm/state/leases.h"
+#include "sm/state/secrets.h"
+
+const struct state_document *const state_documents[] = {
+	&leases_document,    /* lids */
+	&secrets_document,   /* keys */
+	&additions_document, /* partitions */
+	&isolation_document, /* isolation */
+	&drains_document,    /* drains */
+	&doubts_document,    /* doubts */
+	NULL,
+};
+
+const struct state_document *state_document_named(const char *name)
+{
+	const struct state_document *const *each = state_documents;
+
+	while (*each && strcmp((*each)->name, name) != 0)
+		each++;
+	return *each;
+}
