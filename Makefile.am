@@ -23,7 +23,7 @@ dist_man_MANS =
 TESTS =
 CLEANFILES =
 EXTRA_DIST = LICENSE NEWS.md README.md docs/architecture.md docs/replication.md \
-	docs/resilience.md
+	docs/resilience.md docs/tenants.md
 
 include util/Makefile.am
 include mad/Makefile.am

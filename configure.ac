@@ -9,7 +9,8 @@ AC_SUBST([ARFLAGS], [cr])
 AM_PROG_AR
 AC_PROG_RANLIB
 
-PKG_CHECK_MODULES([DEPS], [libibumad libibmad libevent inih libsystemd libsodium libzstd])
+PKG_CHECK_MODULES([DEPS],
+	[libibumad libibmad libevent libevent_openssl openssl >= 3 inih jansson libsystemd libsodium libzstd])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])
 
 # The units have systemd make the state and socket directories, so these do not follow the prefix.

@@ -12,7 +12,7 @@ void report_start(struct report *report, bool is_json)
 	*report = (struct report){ .is_json = is_json, .shown_below = UINT_MAX };
 	report->json.out = &report->out;
 	if (is_json)
-		json_object(&report->json, NULL);
+		json_open_object(&report->json, NULL);
 }
 
 void report_finish(struct report *report)
@@ -86,7 +86,7 @@ static void show(struct report *report, const char *key, const char *text)
 void report_text(struct report *report, const char *key, const char *text)
 {
 	if (report->is_json)
-		json_string(&report->json, key, text);
+		json_text(&report->json, key, text);
 	else
 		show(report, key, text);
 }
@@ -182,7 +182,7 @@ void report_share(struct report *report, const char *key, double fraction)
 static void open_level(struct report *report, const char *key, bool is_array)
 {
 	if (report->is_json)
-		(is_array ? json_array : json_object)(&report->json, key);
+		(is_array ? json_open_array : json_open_object)(&report->json, key);
 	report->depth++;
 }
 
@@ -278,6 +278,6 @@ void report_lines(struct report *report, const char *text, size_t length)
 
 	buffer_add(report->is_json ? &copy : &report->out, text, length);
 	for (char *cursor = copy.data, *line; (line = text_next_line(&cursor));)
-		json_string(&report->json, NULL, line);
+		json_text(&report->json, NULL, line);
 	buffer_free(&copy);
 }

@@ -12,7 +12,9 @@ enum {
 #define OPTIONS(...) ((const struct command_option *const[]){ __VA_ARGS__, NULL })
 
 static const struct command_option check = { .name = "--check" };
+static const struct command_option class = { .name = "--class", .value = "NAME" };
 static const struct command_option dry_run = { .name = "--dry-run" };
+static const struct command_option exclusive = { .name = "--exclusive" };
 static const struct command_option follow = { .name = "--follow" };
 static const struct command_option format = {
 	.name = "--format", .choices = CHOICES("ibnetdiscover", "graphviz", "slurm")
@@ -23,6 +25,7 @@ static const struct command_option ipoib_rate = { .name = "--ipoib-rate", .value
 static const struct command_option last = { .name = "--last", .value = "N", .limit = UINT32_MAX };
 static const struct command_option membership = { .name = "--membership",
 						  .choices = CHOICES("full", "limited", "both") };
+static const struct command_option mtu = { .name = "--mtu", .value = "BYTES" };
 static const struct command_option no_ipoib = { .name = "--no-ipoib" };
 static const struct command_option pkey = { .name = "--pkey",
 					    .value = "PKEY",
@@ -31,10 +34,12 @@ static const struct command_option ports = { .name = "--ports" };
 static const struct command_option qos_class = { .name = "--qos-class",
 						 .value = "N",
 						 .limit = 0xfff };
+static const struct command_option rate = { .name = "--rate", .value = "RATE" };
 static const struct command_option refresh = { .name = "--refresh" };
 static const struct command_option service_id = { .name = "--service-id",
 						  .value = "ID",
 						  .limit = UINT64_MAX };
+static const struct command_option sl = { .name = "--sl", .value = "N" };
 static const struct command_option topology = { .name = "--topology", .value = "FILE" };
 
 const struct syntax command_syntax[COMMAND_COUNT] = {
@@ -70,14 +75,22 @@ const struct syntax command_syntax[COMMAND_COUNT] = {
 	[COMMAND_PARTITION_ADD] = { "partition add", "NAME [MEMBER...]", 1, MANY,
 				    "make a run-time partition",
 				    OPTIONS(&membership, &pkey, &ipoib_mtu, &ipoib_rate, &no_ipoib,
-					    &index0) },
+					    &index0, &exclusive, &mtu, &rate, &class, &sl) },
 	[COMMAND_PARTITION_REMOVE] = { "partition remove", "NAME", 1, 1,
 				       "remove a run-time partition" },
+	[COMMAND_PARTITION_SET] = { "partition set", "NAME", 1, 1, "change its MTU, rate or class",
+				    OPTIONS(&ipoib_mtu, &mtu, &rate, &class, &sl) },
 	[COMMAND_MEMBER_ADD] = { "member add", "PARTITION MEMBER...", 2, MANY,
-				 "add ports to a partition", OPTIONS(&membership) },
+				 "add ports to a partition",
+				 OPTIONS(&membership, &index0, &exclusive) },
 	[COMMAND_MEMBER_REMOVE] = { "member remove", "PARTITION MEMBER...", 2, MANY,
 				    "take back ports that were added at run time" },
-	[COMMAND_DISCARD] = { "discard", "partitions|drains", 1, 1,
+	[COMMAND_PORT_LIST] = { "port list", "", 0, 0, "ports that are kept disabled" },
+	[COMMAND_PORT_RESET] = { "port reset", "NODE [PORT]", 1, 3, "make a link train again" },
+	[COMMAND_PORT_DISABLE] = { "port disable", "NODE [PORT]", 1, 3,
+				   "take a link down, and keep it so" },
+	[COMMAND_PORT_ENABLE] = { "port enable", "NODE [PORT]", 1, 3, "let it come up again" },
+	[COMMAND_DISCARD] = { "discard", "partitions|drains|disabled", 1, 1,
 			      "give up what a damaged state file held" },
 	[COMMAND_RESOLVE] = { "resolve", "found|stored|disputes", 1, 1,
 			      "decide what the managers could not" },
@@ -120,6 +133,8 @@ static bool refuse_command(const char *word, struct error *error)
 
 	if (!strcmp(word, "partition") || !strcmp(word, "member"))
 		return error_set(error, "use \"%s add\" or \"%s remove\"", word, word);
+	if (!strcmp(word, "port"))
+		return error_set(error, "after \"port\", use list, reset, disable or enable");
 	for (unsigned i = 0; i < COMMAND_COUNT; i++)
 		names[i] = command_syntax[i].name;
 

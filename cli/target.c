@@ -109,8 +109,8 @@ static void refuse_ambiguous(const struct names *names, const struct fabric *fab
 		buffer_printf(&list, "%s\"%.64s\" (0x%016" PRIx64 ")", i ? ", " : "",
 			      names_node(names, node).text, node->guid);
 	}
-	error_set(error, "\"%.64s\" could mean %u nodes: %s%s", text, matches->count, list.data,
-		  matches->count > CANDIDATES_NAMED ? ", ..." : "");
+	error_as(error, ERROR_INVALID, "\"%.64s\" could mean %u nodes: %s%s", text, matches->count,
+		 list.data, matches->count > CANDIDATES_NAMED ? ", ..." : "");
 	buffer_free(&list);
 }
 
@@ -131,9 +131,9 @@ static uint32_t find_node(const struct target_scope *scope, const char *text, st
 	else if (count)
 		refuse_ambiguous(scope->names, scope->fabric, text, &matches, error);
 	else
-		error_set(error,
-			  "no node has the name, GUID or LID \"%.100s\"; see \"ibsmctl nodes\"",
-			  text);
+		error_as(error, ERROR_NOT_FOUND,
+			 "no node has the name, GUID or LID \"%.100s\"; see \"ibsmctl nodes\"",
+			 text);
 	vec_free(&matches);
 	return count;
 }
@@ -178,8 +178,8 @@ bool target_find(const struct target_scope *scope, const char *text, struct targ
 	const struct node *node = &scope->fabric->nodes.at[target->node];
 
 	if (!number || number > node->port_count)
-		return error_set(error, "%s has ports 1 to %u, not %u",
-				 names_node(scope->names, node).text, node->port_count, number);
+		return error_as(error, ERROR_NOT_FOUND, "%s has ports 1 to %u, not %u",
+				names_node(scope->names, node).text, node->port_count, number);
 	target->port = node->first_port + number;
 	return true;
 }

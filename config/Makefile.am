@@ -1,4 +1,5 @@
 libibsm_a_SOURCES += \
+	config/api.c \
 	config/config.c config/config.h \
 	config/document.c config/document.h \
 	config/keys.c \

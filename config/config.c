@@ -17,6 +17,12 @@ struct config *config_copy(const struct config *config)
 	copy->expected_topology = copy_text(config->expected_topology);
 	copy->http_listen = copy_text(config->http_listen);
 	copy->http_hosts = copy_text(config->http_hosts);
+	copy->api_listen = copy_text(config->api_listen);
+	copy->api_certificate = copy_text(config->api_certificate);
+	copy->api_key = copy_text(config->api_key);
+	copy->listing = NULL;
+	vec_unshare(&copy->api_users);
+	vec_unshare(&copy->api_pkeys);
 	vec_unshare(&copy->routing.roots);
 	vec_unshare(&copy->m_keys);
 	vec_unshare(&copy->pinned_lids);
@@ -31,8 +37,8 @@ uint64_t config_digest(const struct config *config)
 
 	vec_foreach(pin, &config->pinned_lids)
 		digest += hash_mix(hash_mix(pin->guid) + pin->lid);
-	if (config->m_keys.count)
-		digest += hash_bytes(config->m_keys.at[0].secret, SECRET_SIZE);
+	if (config->keyring.count)
+		digest += hash_bytes(config->keyring.sources[0].secret, SECRET_SIZE);
 	return digest;
 }
 
@@ -45,10 +51,17 @@ void config_free(struct config *config)
 	free(config->expected_topology);
 	free(config->http_listen);
 	free(config->http_hosts);
+	free(config->api_listen);
+	free(config->api_certificate);
+	free(config->api_key);
+	free(config->listing);
+	vec_free(&config->api_users);
+	vec_free(&config->api_pkeys);
 	vec_free(&config->routing.roots);
 	vec_foreach(key, &config->m_keys)
 		explicit_bzero(key, sizeof(*key));
 	vec_free(&config->m_keys);
+	explicit_bzero(&config->keyring, sizeof(config->keyring));
 	vec_free(&config->pinned_lids);
 	qos_policy_release(config->qos);
 	partitions_free(config->partitions);

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "mad/engine.h"
+#include "qos/policy.h"
 #include "routing/plan.h"
 
 enum {
 	SECRET_SIZE = 32,
+	USUAL_SM_KEY = 1,
 	MAX_M_KEYS = 8
 };
 
@@ -13,6 +15,22 @@ enum {
 struct m_key_source {
 	bool fixed;		     /* the first 8 bytes, big-endian, are the key of every port */
 	uint8_t secret[SECRET_SIZE]; /* otherwise each port's key is derived from this */
+};
+
+/* What follows from [security], the partitions and what is stored: see sm/state/keyring.h. */
+struct keyring {
+	struct m_key_source sources[MAX_M_KEYS]; /* the first is set, and each admits a manager */
+	uint32_t count;
+	unsigned level; /* of protection, for a port that has a key */
+	uint64_t sm_key;
+	bool protects;	 /* a master must have a secret, and make one if need be */
+	bool is_guarded; /* that has been done, so a manager without it counts for nothing */
+};
+
+/* One line of the API's credentials_file. */
+struct api_user {
+	char name[64];
+	uint8_t digest[32]; /* of its secret */
 };
 
 struct pinned_lid {
@@ -53,8 +71,11 @@ struct config {
 	/* [security] */
 	uint64_t sm_key;
 	uint64_t sa_key;		 /* 0 if no one is trusted */
-	VEC(struct m_key_source) m_keys; /* from m_key_file: the first is set, all are tried */
+	VEC(struct m_key_source) m_keys; /* the lines of m_key_file */
 	usec_t m_key_lease;
+	unsigned m_key_protection; /* NONE if it is not given */
+	bool protect;
+	bool has_sm_key;
 	bool enforce_partitions; /* see partitions_enforced() */
 
 	/* [sa] */
@@ -73,13 +94,23 @@ struct config {
 	char *http_listen; /* a port, on loopback, or an address and port; NULL for off */
 	char *http_hosts;  /* more names to answer to, separated by spaces; or NULL */
 
+	/* [api] */
+	char *api_listen; /* as http_listen */
+	VEC(struct api_user) api_users;
+	char *api_certificate, *api_key; /* paths; both NULL without TLS */
+	range_vec api_pkeys;		 /* none stands for all */
+	unsigned api_max_rate;		 /* requests a second, for each user */
+	bool api_exclusive;
+
 	/* [lids] */
 	VEC(struct pinned_lid) pinned_lids;
 
+	struct keyring keyring;		     /* the manager fills it in */
 	struct qos_policy *qos;		     /* never NULL */
 	struct partition_policy *partitions; /* never NULL */
 	uint64_t settings_digest;	     /* see config_digest() */
-	bool from_file;			     /* the file existed */
+	char *listing;	/* a line for each setting, with no secret in it; NULL in a copy */
+	bool from_file; /* the file existed */
 };
 
 /* A value from the command line, which wins over the file: { "routing", "engine", "minhop" }. */
@@ -109,3 +140,7 @@ void config_free(struct config *config);
 
 /* A path that 'file' names: a relative one starts from its folder. A string to free(). */
 char *config_path_beside(const char *file, const char *path);
+
+/* The API user with this secret, and this name unless it is NULL; or NULL. */
+const struct api_user *config_find_user(const struct config *config, const char *name,
+					const char *secret);

@@ -1,9 +1,11 @@
-/* The M_Key file. No message here may show any part of a line, nor a name that might be a key. */
+/* The files of secrets. No message here may show any part of a line, nor a name that might be a
+ * key. */
 #include <errno.h>
 #include <strings.h>
 #include <sys/stat.h>
 
 #include "config/loader.h"
+#include "config/values.h"
 #include "util/bytes.h"
 #include "util/file.h"
 
@@ -74,7 +76,7 @@ static bool check_access(const char *path, struct error *error)
 	return true;
 }
 
-bool set_m_key_file(const struct setting *setting, struct error *error)
+bool read_secret_file(const struct setting *setting, secret_parser_fn *parse, struct error *error)
 {
 	if (!*setting->text)
 		return true;
@@ -83,11 +85,33 @@ bool set_m_key_file(const struct setting *setting, struct error *error)
 	struct buffer text = { 0 };
 	bool good = check_access(path, error) &&
 		    file_read_text(path, MAX_KEY_FILE_SIZE, &text, error) &&
-		    m_keys_parse(setting->loader->config, text.data, path, error);
+		    parse(setting->loader->config, text.data, path, error);
 
 	if (text.data)
 		explicit_bzero(text.data, text.length);
 	buffer_free(&text);
 	free(path);
 	return good || error_prefix(error, "cannot be used: ");
+}
+
+bool set_m_key_file(const struct setting *setting, struct error *error)
+{
+	return read_secret_file(setting, m_keys_parse, error);
+}
+
+bool set_sm_key(const struct setting *setting, struct error *error)
+{
+	setting->loader->config->has_sm_key = true;
+	return set_key(setting, error);
+}
+
+bool security_check(struct loader *loader, struct error *error)
+{
+	const struct config *config = loader->config;
+
+	if (config->m_key_protection || !config->protect)
+		return true;
+	loader_blame(loader, SECTION_SECURITY, "m_key_protection");
+	return error_set(error, "m_key_protection = 0 shows each key to whoever asks, so it needs "
+				"protect = no");
 }

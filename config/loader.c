@@ -48,6 +48,11 @@ static const struct config_option *find_option(enum section_id id, const char *k
 	return NULL;
 }
 
+void loader_blame(struct loader *loader, enum section_id id, const char *key)
+{
+	loader->line = loader->set_on[find_option(id, key) - config_options];
+}
+
 static const char *suggest_key(enum section_id id, const char *key)
 {
 	const char *keys[MAX_OPTIONS];
@@ -130,7 +135,7 @@ static bool bears_on_fabric(const struct config_option *option)
 	enum section_id id = option->section;
 
 	if (id == SECTION_MANAGER || id == SECTION_SMP || id == SECTION_HEALTH ||
-	    id == SECTION_HTTP)
+	    id == SECTION_HTTP || id == SECTION_API)
 		return false;
 	return !(option->flags & OPTION_OWN);
 }
@@ -270,7 +275,7 @@ static bool read_document(struct loader *loader, const struct document *document
 			return false;
 	loader->config->partitions->may_enforce = loader->config->enforce_partitions;
 	partitions_index(loader->config->partitions);
-	return true;
+	return security_check(loader, error) && api_check(loader, error);
 }
 
 static void loader_free(struct loader *loader)
@@ -285,15 +290,54 @@ static void loader_free(struct loader *loader)
 	map_free(&loader->group_by_mgid);
 }
 
+/* A secret stands there as a hash, after a tab. Reading the document cuts its values up. */
+static void list_settings(const struct document *document, struct buffer *listing)
+{
+	vec_foreach(section, &document->sections) {
+		vec_foreach(entry, &section->entries) {
+			const struct config_option *option = find_option(SECTION_COUNT, entry->key);
+			size_t start = listing->length;
+			bool is_secret = option && option->flags & OPTION_SECRET;
+
+			buffer_printf(listing, "[%s%s%s] %s = %s", section->kind,
+				      *section->name ? " " : "", section->name, entry->key,
+				      is_secret ? "(hidden)" : entry->value);
+			text_sanitize(listing->data + start, listing->data + start,
+				      listing->length - start);
+			buffer_printf(listing, "\t%" PRIx64 "\n",
+				      hash_bytes(entry->value, strlen(entry->value)));
+		}
+	}
+}
+
+static void list_secret_files(const struct config *config, struct buffer *listing)
+{
+	for (uint32_t i = 0; i < config->m_keys.count; i++)
+		buffer_printf(listing, "entry %u of m_key_file\t%" PRIx64 "\n", i + 1,
+			      hash_bytes(config->m_keys.at[i].secret, SECRET_SIZE));
+	vec_foreach(user, &config->api_users)
+		buffer_printf(listing, "the API user %s\t%" PRIx64 "\n", user->name,
+			      hash_bytes(user->digest, sizeof(user->digest)));
+}
+
 static struct config *build(const struct document *document, const char *path, struct error *error)
 {
 	struct loader loader = { .config = xcalloc(1, sizeof(*loader.config)), .path = path };
 
+	loader.config->m_key_protection = NONE;
+	loader.config->sm_key = USUAL_SM_KEY;
 	loader.config->qos = qos_policy_create();
 	loader.config->partitions = partitions_create();
 
+	struct buffer listing = { 0 };
+
+	buffer_puts(&listing, "");
+	list_settings(document, &listing);
+
 	bool good = read_document(&loader, document, error);
 
+	list_secret_files(loader.config, &listing);
+	loader.config->listing = listing.data;
 	loader_free(&loader);
 	if (good)
 		return loader.config;

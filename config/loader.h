@@ -40,6 +40,9 @@ bool loader_define(struct loader *loader, enum section_id id, const char *name, 
 		   struct error *error);
 uint32_t loader_find(const struct loader *loader, enum section_id id, const char *name);
 
+/* Makes the next error one about the line that set this option. */
+void loader_blame(struct loader *loader, enum section_id id, const char *key);
+
 /* An error is about loader->line, which starts as that of the section's header. */
 typedef bool section_reader_fn(struct loader *loader, const struct section *section,
 			       struct error *error);
@@ -50,5 +53,16 @@ section_reader_fn read_lids, read_group, read_partition, read_multicast, read_cl
 setter_fn add_ports, add_port_criterion, add_member, add_partition, set_partition, set_class;
 
 /* In keys.c. */
-setter_fn set_m_key_file;
-bool m_keys_parse(struct config *config, char *text, const char *name, struct error *error);
+setter_fn set_m_key_file, set_sm_key;
+bool security_check(struct loader *loader, struct error *error);
+
+typedef bool secret_parser_fn(struct config *config, char *text, const char *name,
+			      struct error *error);
+
+secret_parser_fn m_keys_parse;
+bool read_secret_file(const struct setting *setting, secret_parser_fn *parse, struct error *error);
+
+/* In api.c. */
+setter_fn set_credentials_file;
+secret_parser_fn credentials_parse;
+bool api_check(struct loader *loader, struct error *error);

@@ -96,7 +96,8 @@ static bool grant(struct partition_draft *draft, const struct selector *selector
 		       error_set(error, "lists %s, which is under \"%s\" already; list it once",
 				 selector_name(selector).text, membership_name(earlier));
 	map_put(&draft->memberships, key, membership);
-	*vec_add(&draft->partition.members) = (struct member){ *selector, membership, false };
+	*vec_add(&draft->partition.members) =
+		(struct member){ *selector, .membership = membership };
 	return true;
 }
 

@@ -266,7 +266,7 @@ static bool convert_m_key(struct importer *importer, const char *path, struct er
 
 	if (!absolute)
 		return error_set(error, "%s: %s", path, strerror(failure ? failure : errno));
-	buffer_printf(&importer->sections[SECTION_SECURITY], "m_key_file = \"%s\"\n", absolute);
+	buffer_printf(&importer->sections[SECTION_SECURITY], "\nm_key_file = \"%s\"\n", absolute);
 	importer_note(importer, "m_key is now in %s, which ibsmd's user must be able to read",
 		      absolute);
 	free(absolute);
@@ -322,14 +322,14 @@ static void wrap_in_json(struct buffer *result, struct buffer *notes, const stru
 	struct json json = { .out = result };
 
 	*result = (struct buffer){ 0 };
-	json_object(&json, NULL);
+	json_open_object(&json, NULL);
 	if (error) {
-		json_string(&json, "error", error->text);
+		json_text(&json, "error", error->text);
 	} else {
-		json_string(&json, "configuration", configuration.data);
-		json_array(&json, "notes");
+		json_text(&json, "configuration", configuration.data);
+		json_open_array(&json, "notes");
 		for (char *rest = notes->data, *line; (line = text_next_line(&rest));)
-			json_string(&json, NULL, line);
+			json_text(&json, NULL, line);
 		json_end(&json);
 	}
 	json_end(&json);

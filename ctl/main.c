@@ -123,9 +123,9 @@ static void parse_arguments(struct invocation *invocation, char **argv)
 }
 
 /* A program that asked for JSON gets JSON, even when nothing else came. */
-static void complain(const char *text, bool as_json)
+static void complain(const char *text, enum error_code code, bool as_json)
 {
-	char line[sizeof(struct error)];
+	char line[sizeof(((struct error *)NULL)->text)];
 	struct buffer out = { 0 };
 	struct json json = { .out = &out, .one_line = true };
 
@@ -133,8 +133,9 @@ static void complain(const char *text, bool as_json)
 	fprintf(stderr, "ibsmctl: %s\n", line);
 	if (!as_json)
 		return;
-	json_object(&json, NULL);
-	json_string(&json, "error", line);
+	json_open_object(&json, NULL);
+	json_text(&json, "error", line);
+	json_text(&json, "code", error_code_name(code));
 	json_end(&json);
 	fputs(out.data, stdout);
 	buffer_free(&out);
@@ -142,7 +143,7 @@ static void complain(const char *text, bool as_json)
 
 static int refuse(const struct invocation *invocation, const char *reason)
 {
-	complain(reason, invocation->json);
+	complain(reason, ERROR_INVALID, invocation->json);
 	return EXIT_USAGE;
 }
 
@@ -162,7 +163,8 @@ static int run_remote(const struct invocation *invocation)
 			     words, invocation->words.count, &answered, &error))
 		status = EXIT_FAILURE;
 	if (status != EXIT_SUCCESS)
-		complain(error.text, invocation->json && !answered);
+		complain(error.text, status == EXIT_USAGE ? ERROR_INVALID : error.code,
+			 invocation->json && !answered);
 	request_free(&request);
 	return status;
 }

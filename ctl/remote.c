@@ -37,7 +37,8 @@ static int connect_to(const char *path, bool endless, struct error *error)
 	    !setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) &&
 	    !connect(fd, (const void *)&address, sizeof(address)))
 		return fd;
-	error_set(error, "cannot reach %s: %s%s", path, strerror(errno), advice(errno));
+	error_as(error, ERROR_UNREACHABLE, "cannot reach %s: %s%s", path, strerror(errno),
+		 advice(errno));
 	if (fd >= 0)
 		close(fd);
 	return -1;
@@ -96,28 +97,32 @@ static bool receive(int fd, size_t length, struct buffer *into, struct error *er
 		if (got < 0 && errno == EINTR)
 			continue;
 		if (got < 0 && errno == EAGAIN)
-			return error_set(error, "the daemon does not answer");
+			return error_as(error, ERROR_UNREACHABLE, "the daemon does not answer");
 		if (got <= 0)
-			return error_set(error, "the daemon closed the connection");
+			return error_as(error, ERROR_UNREACHABLE,
+					"the daemon closed the connection");
 		buffer_add(into, chunk, got);
 		length -= got;
 	}
 	return true;
 }
 
-/* Returns the frame's type, or 0 on failure. Output is appended, and an outcome goes to 'error'. */
+/*
+ * Returns the frame's type, or 0 on failure. Output is appended, and an outcome goes to 'error'.
+ * Its code counts only if the command was not even begun, since the output has the real one.
+ */
 static int receive_frame(int fd, struct buffer *output, struct error *error)
 {
 	struct buffer header = { 0 }, outcome = { 0 };
 	int type = receive(fd, FRAME_HEADER_SIZE, &header, error) ? *buffer_text(&header) : 0;
 
 	if (type && type != FRAME_OUTPUT && type != FRAME_END)
-		type = error_set(error, "the answer is not from ibsmd");
+		type = error_as(error, ERROR_UNREACHABLE, "the answer is not from ibsmd");
 	if (type && !receive(fd, frame_length((const uint8_t *)buffer_text(&header)),
 			     type == FRAME_END ? &outcome : output, error))
 		type = 0;
 	if (type == FRAME_END)
-		error_set(error, "%s", buffer_text(&outcome));
+		error_as(error, ERROR_BUSY, "%s", buffer_text(&outcome));
 	buffer_free(&header);
 	buffer_free(&outcome);
 	return type;

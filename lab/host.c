@@ -296,7 +296,9 @@ struct transport *lab_host_open(struct lab_host *host)
 	if (!lab_issm_take(host->lab, host->port))
 		return NULL;
 	machine->file = lab_file_open(host->lab, host->port, deliver, machine);
-	machine->transport = (struct transport){ .send = send_packet };
+	machine->transport =
+		(struct transport){ .port_guid = host->lab->fabric.ports.at[host->port].guid,
+				    .send = send_packet };
 	for (size_t i = 0; i < ARRAY_SIZE(registrations); i++) {
 		if (lab_file_register(machine->file, &registrations[i], &agent)) {
 			lab_host_close(host);

@@ -33,6 +33,8 @@ struct mad_packet {
  * the request's timeout.
  */
 struct transport {
+	uint64_t port_guid;
+
 	/* Returns 0 or an errno, and never calls 'receive' itself. A response has no timeout. */
 	int (*send)(struct transport *transport, const struct mad_packet *packet, usec_t timeout,
 		    unsigned retries);

@@ -87,3 +87,25 @@ void traffic_classify(const struct qos_policy *policy, const struct fabric *fabr
 	else
 		*terms = (struct traffic_terms){ 0 };
 }
+
+void partitions_apply_terms(const struct partition_policy *policy, const struct qos_policy *qos,
+			    unsigned pkey, struct traffic_terms *terms)
+{
+	uint32_t index = map_get(&policy->with_terms, pkey & PKEY_BASE_MASK);
+
+	if (index == NONE)
+		return;
+
+	const struct partition_terms *own = &policy->partitions.at[index].terms;
+	const struct traffic_class *class = qos_find_class(qos, own->class);
+
+	if (!terms->rule && class)
+		*terms = terms_of(class, NULL);
+	else if (!terms->rule && own->has_sl)
+		*terms = (struct traffic_terms){ .sl = own->sl, .sets_sl = true };
+	if (own->mtu)
+		terms->mtu_limit = terms->mtu_limit ? MIN(terms->mtu_limit, own->mtu) : own->mtu;
+	if (own->rate)
+		terms->rate_limit =
+			terms->rate_limit ? rate_code_min(terms->rate_limit, own->rate) : own->rate;
+}

@@ -47,10 +47,21 @@ struct partition_policy *partitions_create(void)
 				    .ipoib = true,
 				    .ipoib_mtu = IPOIB_DEFAULT_MTU,
 				    .ipoib_rate = IPOIB_DEFAULT_RATE };
-	*vec_add(&open->members) = (struct member){ { .kind = SELECT_ALL }, MEMBER_FULL, false };
+	*vec_add(&open->members) =
+		(struct member){ .selector.kind = SELECT_ALL, .membership = MEMBER_FULL };
 	policy->may_enforce = true;
 	partitions_index(policy);
 	return policy;
+}
+
+static void index_terms(struct partition_policy *policy)
+{
+	for (uint32_t i = 0; i < policy->partitions.count; i++) {
+		const struct partition_terms *terms = &policy->partitions.at[i].terms;
+
+		if (terms->mtu || terms->rate || terms->has_sl || terms->class[0])
+			map_put(&policy->with_terms, policy->partitions.at[i].pkey, i);
+	}
 }
 
 struct partition_policy *partitions_copy(const struct partition_policy *policy)
@@ -62,6 +73,8 @@ struct partition_policy *partitions_copy(const struct partition_policy *policy)
 	vec_unshare(&copy->grants);
 	vec_foreach(partition, &copy->partitions)
 		vec_unshare(&partition->members);
+	copy->with_terms = (struct map){ 0 };
+	index_terms(copy);
 	return copy;
 }
 
@@ -72,6 +85,7 @@ void partitions_free(struct partition_policy *policy)
 	vec_free(&policy->partitions);
 	vec_free(&policy->groups);
 	vec_free(&policy->grants);
+	map_free(&policy->with_terms);
 	free(policy);
 }
 
@@ -82,6 +96,8 @@ void partitions_index(struct partition_policy *policy)
 		vec_foreach(member, &policy->partitions.at[i].members)
 			*vec_add(&policy->grants) = (struct grant){ *member, i };
 	vec_sort(&policy->grants, selector_compare);
+	map_free(&policy->with_terms);
+	index_terms(policy);
 }
 
 uint64_t partitions_digest(const struct partition_policy *policy)
@@ -93,7 +109,7 @@ uint64_t partitions_digest(const struct partition_policy *policy)
 
 		digest += seed;
 		vec_foreach(member, &partition->members)
-			digest += hash_name(seed + member->membership,
+			digest += hash_name(seed + (member->membership << 1 | member->index0),
 					    selector_name(&member->selector).text);
 	}
 	return digest;
@@ -165,12 +181,12 @@ static int by_partition_then_specificity(const void *a, const void *b)
 }
 
 static void want(key_vec *keys, const struct partition_policy *policy, uint32_t index,
-		 enum membership membership)
+		 enum membership membership, bool index0)
 {
 	const struct partition *partition = &policy->partitions.at[index];
 	struct wanted_key key = { .partition = index,
 				  .has_twin = membership == MEMBER_BOTH,
-				  .index0 = partition->index0 };
+				  .index0 = partition->index0 || index0 };
 
 	if (membership >= MEMBER_FULL) {
 		key.pkey = partition->pkey | PKEY_FULL;
@@ -199,10 +215,13 @@ static key_vec wanted_keys(const struct partition_policy *policy, const struct f
 
 	for (uint32_t at = 0, partition = 0;; partition = grants.at[at].partition) {
 		enum membership by_origin[2] = { MEMBER_NONE, MEMBER_NONE };
+		bool index0 = false;
 
-		for (; at < grants.count && grants.at[at].partition == partition; at++)
+		for (; at < grants.count && grants.at[at].partition == partition; at++) {
 			by_origin[grants.at[at].member.run_time] = grants.at[at].member.membership;
-		want(&keys, policy, partition, MAX(least, MAX(by_origin[0], by_origin[1])));
+			index0 |= grants.at[at].member.index0;
+		}
+		want(&keys, policy, partition, MAX(least, MAX(by_origin[0], by_origin[1])), index0);
 		least = MEMBER_NONE;
 		if (at == grants.count)
 			break;
@@ -359,6 +378,26 @@ unsigned partitions_fill_table(const struct partition_policy *policy, const stru
 	free(placement.slots);
 	vec_free(&placement.keys);
 	return left_out;
+}
+
+const struct partition *partitions_find_holder(const struct partition_policy *policy,
+					       const struct selector *selectors, unsigned count,
+					       unsigned pkey)
+{
+	const struct partition *holder = NULL;
+	grant_vec grants = { 0 };
+
+	for (unsigned i = 0; i < count; i++)
+		add_grants(policy, &selectors[i], &grants);
+	vec_foreach(grant, &grants) {
+		const struct partition *partition = &policy->partitions.at[grant->partition];
+		bool is_tenant = partition->run_time || grant->member.membership >= MEMBER_FULL;
+
+		if (is_tenant && grant->partition && partition->pkey != pkey)
+			holder = partition;
+	}
+	vec_free(&grants);
+	return holder;
 }
 
 void partitions_find_missing(const struct partition_policy *policy, const struct fabric *fabric,

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "qos/classify.h"
 #include "qos/policy.h"
 
 enum {
@@ -35,6 +36,16 @@ struct member {
 	struct selector selector; /* one that may grant, so selector_name() prints it */
 	uint8_t membership;	  /* enum membership */
 	bool run_time;
+	bool index0; /* even if the partition has it for no other member */
+};
+
+/* What a run-time partition asks for its own paths and groups. Zeroed, it asks nothing. */
+struct partition_terms {
+	unsigned mtu;  /* a cap, as enum mtu_code */
+	unsigned rate; /* likewise, as the SA's code */
+	unsigned sl;
+	bool has_sl;
+	char class[POLICY_NAME_LENGTH + 1];
 };
 
 struct partition {
@@ -45,6 +56,7 @@ struct partition {
 	bool run_time;	     /* the file does not define it */
 	unsigned ipoib_mtu;  /* enum mtu_code */
 	unsigned ipoib_rate; /* the SA's code */
+	struct partition_terms terms;
 	VEC(struct member) members;
 };
 
@@ -61,6 +73,7 @@ struct partition_policy {
 	bool configured; /* the file defines at least one partition */
 	bool may_enforce;
 	VEC(struct grant) grants; /* every member, sorted for search by partitions_index() */
+	struct map with_terms;	  /* the indices of partitions that have any, by P_Key */
 };
 
 /* The policy of an empty file: every port is a full member of the default partition. */
@@ -77,6 +90,13 @@ uint64_t partitions_digest(const struct partition_policy *policy);
 /* NULL if there is none. Letter case and PKEY_FULL are ignored. */
 struct partition *partitions_by_name(const struct partition_policy *policy, const char *name);
 struct partition *partitions_by_pkey(const struct partition_policy *policy, unsigned pkey);
+
+/*
+ * Applies a partition's own terms to those of its traffic. The caps always hold; the class and SL
+ * only where no rule has matched.
+ */
+void partitions_apply_terms(const struct partition_policy *policy, const struct qos_policy *qos,
+			    unsigned pkey, struct traffic_terms *terms);
 
 /* A P_Key table. 'keys' is NULL if only its size is known. */
 struct key_table {
@@ -100,6 +120,14 @@ unsigned partitions_fill_table(const struct partition_policy *policy, const stru
 void partitions_find_missing(const struct partition_policy *policy, const struct fabric *fabric,
 			     uint32_t port, bool is_manager, const struct key_table *table,
 			     index_vec *partitions);
+
+/*
+ * Another tenant than 'pkey' that lists any of these selectors, or NULL. The default partition is
+ * no tenant, and nor is one of the file for its limited members, who are its clients.
+ */
+const struct partition *partitions_find_holder(const struct partition_policy *policy,
+					       const struct selector *selectors, unsigned count,
+					       unsigned pkey);
 
 /* Whether switch ports that face hosts must hold their host's keys and enforce them. */
 bool partitions_enforced(const struct partition_policy *policy);

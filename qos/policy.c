@@ -1,5 +1,7 @@
 #include "qos/policy.h"
 
+#include <strings.h>
+
 struct qos_policy *qos_policy_create(void)
 {
 	struct qos_policy *policy = xcalloc(1, sizeof(*policy));
@@ -42,4 +44,12 @@ bool qos_policy_schedules(const struct qos_policy *policy)
 		if (class->share || class->strict)
 			return true;
 	return false;
+}
+
+const struct traffic_class *qos_find_class(const struct qos_policy *policy, const char *name)
+{
+	vec_foreach(class, &policy->classes)
+		if (!strcasecmp(class->name, name))
+			return class;
+	return NULL;
 }

@@ -76,6 +76,9 @@ struct qos_policy *qos_policy_create(void);
 struct qos_policy *qos_policy_share(struct qos_policy *policy);
 void qos_policy_release(struct qos_policy *policy);
 
+/* NULL if there is none. Letter case is ignored. */
+const struct traffic_class *qos_find_class(const struct qos_policy *policy, const char *name);
+
 /* Whether any class has a share or strict priority, so that tables are compiled from them. */
 bool qos_policy_schedules(const struct qos_policy *policy);
 

@@ -30,6 +30,7 @@ uint16_t ipoib_pkey_of_mgid(const uint8_t mgid[16])
 }
 
 static struct standing_group classified(const struct fixed_group *fixed,
+					const struct partition_policy *policy,
 					const struct qos_policy *qos)
 {
 	struct traffic traffic = { .source = NONE,
@@ -40,6 +41,7 @@ static struct standing_group classified(const struct fixed_group *fixed,
 	struct traffic_terms terms;
 
 	traffic_classify(qos, NULL, &traffic, &terms);
+	partitions_apply_terms(policy, qos, fixed->pkey, &terms);
 
 	struct standing_group group = {
 		.qkey = fixed->qkey,
@@ -71,9 +73,9 @@ unsigned partitions_standing_groups(const struct partition_policy *policy,
 
 		ipoib_broadcast_mgid(partition->pkey, broadcast.mgid);
 		if (partition->ipoib)
-			(*groups)[count++] = classified(&broadcast, qos);
+			(*groups)[count++] = classified(&broadcast, policy, qos);
 	}
 	vec_foreach(fixed, &policy->groups)
-		(*groups)[count++] = classified(fixed, qos);
+		(*groups)[count++] = classified(fixed, policy, qos);
 	return count;
 }

@@ -137,10 +137,9 @@ static bool keeps_installed_turns(const struct draft *draft)
 	return repaired && turns_contain(&draft->cdg.allowed, &draft->survey.turns);
 }
 
-static const struct error unsafe_order = {
-	"no order of writes rules out a credit loop between old and new routes while the tables "
-	"change"
-};
+static const struct error unsafe_order = { .text = "no order of writes rules out a credit loop "
+						   "between old and new routes while the tables "
+						   "change" };
 
 /* 'taken' gets the turns of the tables whether or not they are sound, and must be freed. */
 static bool verify_draft(const struct planning *planning, const struct draft *draft,

@@ -3,11 +3,13 @@ libibsm_a_SOURCES += \
 	sm/audit.c sm/audit.h \
 	sm/changes.c sm/changes.h \
 	sm/damage.c sm/damage.h \
+	sm/disabling.c sm/disabling.h \
 	sm/doubting.c sm/doubting.h \
 	sm/draining.c sm/draining.h \
 	sm/flaps.c sm/flaps.h \
 	sm/image.c sm/image.h \
 	sm/lifecycle.c sm/lifecycle.h \
+	sm/lockout.c sm/lockout.h \
 	sm/observers.c sm/observers.h \
 	sm/partition_edits.c \
 	sm/parts.h \

@@ -31,6 +31,7 @@ enum sharing_alarm {
 	ALARM_DISPUTES,
 	ALARM_NO_PARTITIONS,
 	ALARM_CLASH,
+	ALARM_LOCKOUT,
 };
 
 /* Each fills in the text and returns true, if its alarm is to be raised. */
@@ -184,7 +185,7 @@ void alarms_review_state(struct alarms *alarms)
 	for (uint32_t i = 0; state_documents[i]; i++) {
 		const struct state_document *document = state_documents[i];
 		const char *failure = state_save_failure(state, document);
-		struct error alarm = { "" };
+		struct error alarm = { 0 };
 
 		if (state_is_undecided(state, document))
 			error_set(&alarm, "%s; restore it, or run \"ibsmctl discard %s\"",
@@ -194,11 +195,12 @@ void alarms_review_state(struct alarms *alarms)
 		set(alarms, &alarms->state, i, &alarm);
 	}
 
-	struct error disputes = { "" }, lack = { "" };
+	struct error disputes = { 0 }, lack = { 0 };
 
 	resolving_describe_disputes(alarms->sm, &disputes);
 	set(alarms, &alarms->sharing, ALARM_DISPUTES, &disputes);
-	if (isolation_is_lacking(state, alarms->sm->config))
+	/* A reload stores its partitions before they are in force. */
+	if (isolation_is_lacking(state, alarms->sm->config) && !sm_is_changing(alarms->sm))
 		error_set(&lack,
 			  "the master's partitions keep ports apart, but our configuration has "
 			  "none; as master we leave ports the P_Keys that they hold, and give new "
@@ -208,7 +210,7 @@ void alarms_review_state(struct alarms *alarms)
 
 void alarms_review_standbys(struct alarms *alarms)
 {
-	struct error alarm = { "" };
+	struct error alarm = { 0 };
 
 	sharing_describe_alarm(alarms->sm, &alarm);
 	set(alarms, &alarms->sharing, ALARM_STANDBYS, &alarm);
@@ -221,6 +223,11 @@ void alarms_note_clash(struct alarms *alarms, const struct error *clash)
 	if (alarm.text[0])
 		error_prefix(&alarm, "a run-time partition is not in force here: ");
 	set(alarms, &alarms->sharing, ALARM_CLASH, &alarm);
+}
+
+void alarms_note_lockout(struct alarms *alarms, const struct error *alarm)
+{
+	set(alarms, &alarms->sharing, ALARM_LOCKOUT, alarm);
 }
 
 struct alarms *alarms_create(struct sm *sm)

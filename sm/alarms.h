@@ -21,3 +21,6 @@ void alarms_review_standbys(struct alarms *alarms);
 
 /* Why a run-time partition cannot stand beside those of our file; "" if all can. */
 void alarms_note_clash(struct alarms *alarms, const struct error *clash);
+
+/* An empty text ends it. */
+void alarms_note_lockout(struct alarms *alarms, const struct error *alarm);

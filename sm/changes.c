@@ -11,9 +11,15 @@
 #include "sm/state/documents.h"
 #include "sm/state/doubts.h"
 #include "sm/state/isolation.h"
+#include "sm/state/keyring.h"
 #include "sm/state/secrets.h"
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/journal.h"
+#include "util/lines.h"
+
+enum {
+	LOG_LINE_LENGTH = 300 /* after which a list of differences goes on in another line */
+};
 
 enum change_phase {
 	CHANGE_NONE,
@@ -28,6 +34,8 @@ struct changes {
 	enum change_phase phase;
 	struct change under_way;
 	struct timer deadline; /* for CHANGE_RECORDED */
+	struct label author;   /* of the next change */
+	char *listing;	       /* of the configuration in force */
 
 	struct change queued;
 	void (*begin_queued)(struct sm *sm, struct change change); /* NULL if none waits */
@@ -40,13 +48,61 @@ void change_free(struct change *change)
 	if (change->names)
 		names_free(change->names);
 	free(change->names);
+	buffer_free(&change->before);
+	buffer_free(&change->after);
 	*change = (struct change){ 0 };
+}
+
+/* What follows a tab is there only to be compared. */
+static void log_lines(struct sm *sm, const char *verb, const char *text, const char *other)
+{
+	struct buffer rest = { 0 }, list = { 0 };
+
+	lines_subtract(text, other, &rest);
+	for (char *cursor = rest.data, *line; cursor && (line = text_next_line(&cursor));) {
+		buffer_printf(&list, "%s%.*s", list.length ? "; " : "", (int)strcspn(line, "\t"),
+			      line);
+		if (list.length < LOG_LINE_LENGTH)
+			continue;
+		journal_log(sm->core.journal, LOG_NOTICE, "%s: %s", verb, list.data);
+		buffer_truncate(&list, 0);
+	}
+	if (list.length)
+		journal_log(sm->core.journal, LOG_NOTICE, "%s: %s", verb, list.data);
+	buffer_free(&list);
+	buffer_free(&rest);
+}
+
+static void log_differences(struct sm *sm, const char *before, const char *after)
+{
+	log_lines(sm, "removed", before, after);
+	log_lines(sm, "added", after, before);
+}
+
+static void log_change(struct changes *changes, struct change *change)
+{
+	struct sm *sm = changes->sm;
+
+	if (change->note.text[0])
+		journal_log(sm->core.journal, LOG_NOTICE, "%s, as %s asked", change->note.text,
+			    change->author.text);
+	log_differences(sm, buffer_text(&change->before), buffer_text(&change->after));
+	if (!change->config || !change->config->listing)
+		return;
+	log_differences(sm, changes->listing ? changes->listing : "", change->config->listing);
+	free(changes->listing);
+	changes->listing = change->config->listing;
+	change->config->listing = NULL;
+}
+
+void sm_name_author(struct sm *sm, const char *author)
+{
+	sm->parts->changes->author = text_label("%s", author);
 }
 
 static void apply(struct sm *sm, struct change *change)
 {
-	if (change->note.text[0])
-		journal_log(sm->core.journal, LOG_NOTICE, "%s", change->note.text);
+	log_change(sm->parts->changes, change);
 	if (change->names) {
 		struct names *old = sm->names;
 
@@ -67,6 +123,8 @@ static void begin(struct changes *changes, enum change_phase phase, struct chang
 	assert(changes->phase == CHANGE_NONE);
 	changes->phase = phase;
 	changes->under_way = change;
+	if (!change.author.text[0])
+		changes->under_way.author = changes->author;
 }
 
 static void finish(struct changes *changes, const char *failure)
@@ -91,6 +149,7 @@ void changes_queue(struct changes *changes, struct change change,
 {
 	change_free(&changes->queued);
 	changes->queued = change;
+	changes->queued.author = changes->author;
 	changes->begin_queued = begin_it;
 }
 
@@ -117,10 +176,10 @@ bool changes_may_store(const struct changes *changes, const struct state_documen
 		       struct error *error)
 {
 	if (sm_is_changing(changes->sm))
-		return error_set(error, "another change is being stored; try again");
+		return error_as(error, ERROR_BUSY, "another change is being stored; try again");
 	if (state_is_undecided(changes->sm->core.state, document))
-		return error_set(
-			error,
+		return error_as(
+			error, ERROR_CONFLICT,
 			"state file %s is damaged; first restore it, or run \"ibsmctl discard %s\"",
 			document->name, document->name);
 	return true;
@@ -198,10 +257,21 @@ static bool has_the_say(const struct sm *sm)
 static void record_config(struct sm *sm, const struct config *config)
 {
 	struct state *state = sm->core.state;
+	struct isolation isolation = isolation_of(state);
+	struct keyring keyring = keyring_for(config, state);
 
-	secrets_record(state, config);
+	if (sm->state == SM_MASTER)
+		isolation.is_protected = keyring.protects;
 	if (has_the_say(sm) && !isolation_is_lacking(state, config))
-		isolation_record(state, partitions_isolate(config->partitions));
+		isolation.keeps_apart = partitions_isolate(config->partitions);
+	if (sm->state == SM_MASTER && keyring.protects && !keyring.count) {
+		own_secret_make(state, sm->env);
+		journal_log(sm->core.journal, LOG_NOTICE,
+			    "partitions keep ports apart, so the subnet is protected with a new "
+			    "secret; copy the state file \"secret\" to each standby");
+	}
+	isolation_record(state, isolation);
+	secrets_record(state, keyring_for(config, state), config);
 }
 
 void changes_record_current(struct changes *changes)
@@ -217,7 +287,8 @@ void changes_record_current(struct changes *changes)
 	/* Another manager's file may be the newer one. */
 	if (has_the_say(sm) && changes->phase == CHANGE_NONE &&
 	    !replication_has_met_any(sm->core.replication))
-		drop_unused_members(&sm->core, config);
+		drop_unused_members(&sm->core, sm->config);
+	reconfigure_keys(sm);
 }
 
 void changes_record(struct changes *changes, struct change change)
@@ -254,8 +325,11 @@ struct changes *changes_create(struct sm *sm, document_changed_fn *document_chan
 
 	*changes = (struct changes){ .sm = sm,
 				     .document_changed = document_changed,
+				     .author = text_label("the operator"),
+				     .listing = sm->config->listing,
 				     .deadline.fire = deadline_passed,
 				     .next_turn.fire = take_turn };
+	sm->config->listing = NULL;
 	state_start(sm->core.state, &(struct state_hooks){ on_changed, on_saved, changes });
 	changes_record_current(changes);
 	return changes;
@@ -267,6 +341,7 @@ void changes_destroy(struct changes *changes)
 	env_timer_stop(changes->sm->env, &changes->next_turn);
 	change_free(&changes->under_way);
 	change_free(&changes->queued);
+	free(changes->listing);
 	free(changes);
 }
 

@@ -22,7 +22,9 @@ struct change {
 	struct names *names;   /* likewise */
 	bool recomposes;       /* the run-time partitions have changed */
 	bool ends_doubts;
-	struct error note; /* to log */
+	struct error note;	     /* to log */
+	struct buffer before, after; /* lines, of which those that differ are logged */
+	struct label author;
 };
 
 void change_free(struct change *change);

@@ -94,11 +94,9 @@ bool sm_discard(struct sm *sm, const char *name, struct error *error)
 	if (!state_is_undecided(sm->core.state, document))
 		return error_set(error, "state file %s is not damaged, so it is kept", name);
 	if (sm_is_changing(sm))
-		return error_set(error, "another change is being stored; try again");
+		return error_as(error, ERROR_BUSY, "another change is being stored; try again");
 	change.recomposes = document == &additions_document;
-	error_set(&change.note,
-		  "state file %s is discarded, as the operator asked; a copy is kept beside it",
-		  name);
+	error_set(&change.note, "state file %s is discarded, with a copy kept beside it", name);
 	changes_propose(sm->parts->changes, change, document, document->create(), NULL);
 	return true;
 }

@@ -94,6 +94,11 @@ void doubting_review(struct doubting *doubting)
 
 	if (!role_is_master(core->role) || own_port(core) == NONE)
 		return;
+	/* A rival may have changed a host's keys, and be cut off before any switch names it. */
+	vec_foreach(peer, &doubting->sm->peers)
+		if (peer_state(peer) == SM_MASTER &&
+		    replication_lacks_news(core->replication, peer))
+			doubt(doubting, port_field(core, peer->port, IB_PORT_LID_F));
 	for (uint32_t i = doubts_of(core->state)->count; i--;) {
 		uint32_t lid = doubts_of(core->state)->at[i];
 

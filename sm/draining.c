@@ -137,10 +137,10 @@ static bool check_place(const struct sm *sm, const struct drain *drain, struct e
 		return error_set(error, "%s has no cable", drain_name(sm, drain).text);
 	if (far == NONE || fabric_on_switch(fabric, far))
 		return true;
-	return error_set(error, "refused: draining %s would cut off %s%s",
-			 drain_name(sm, drain).text,
-			 names_node(sm->names, fabric_node_of(fabric, far)).text,
-			 end->number ? "" : ", and any other host on it");
+	return error_as(error, ERROR_CONFLICT, "refused: draining %s would cut off %s%s",
+			drain_name(sm, drain).text,
+			names_node(sm->names, fabric_node_of(fabric, far)).text,
+			end->number ? "" : ", and any other host on it");
 }
 
 static bool check_drains(const struct sm *sm, const struct drains *wanted,
@@ -162,9 +162,10 @@ static bool check_drains(const struct sm *sm, const struct drains *wanted,
 
 	if (after <= before)
 		return true;
-	return error_set(error, "refused: draining %s would cut off %u host port%s, such as %s",
-			 drain_name(sm, added).text, after, text_plural(after),
-			 names_node(sm->names, fabric_node_of(fabric, example)).text);
+	return error_as(error, ERROR_CONFLICT,
+			"refused: draining %s would cut off %u host port%s, such as %s",
+			drain_name(sm, added).text, after, text_plural(after),
+			names_node(sm->names, fabric_node_of(fabric, example)).text);
 }
 
 bool sm_drain(struct sm *sm, uint64_t node_guid, unsigned number, struct error *error)
@@ -175,7 +176,7 @@ bool sm_drain(struct sm *sm, uint64_t node_guid, unsigned number, struct error *
 	struct buffer asked = { 0 };
 
 	if (!node_guid || number > MAX_PORTS)
-		return error_set(error, "there is no such switch port");
+		return error_as(error, ERROR_NOT_FOUND, "there is no such switch port");
 	if (!changes_may_store(sm->parts->changes, &drains_document, error))
 		return false;
 	if (sm->view.fabric)
@@ -188,7 +189,7 @@ bool sm_drain(struct sm *sm, uint64_t node_guid, unsigned number, struct error *
 		drains_free(wanted);
 		return false;
 	}
-	error_set(&change.note, "draining %s, as the operator asked", drain_name(sm, &drain).text);
+	error_set(&change.note, "draining %s", drain_name(sm, &drain).text);
 	drain_format(&drain, &asked);
 	changes_propose(sm->parts->changes, change, &drains_document, wanted, asked.data);
 	buffer_free(&asked);
@@ -203,13 +204,12 @@ bool sm_undrain(struct sm *sm, uint64_t node_guid, unsigned number, struct error
 	if (!changes_may_store(sm->parts->changes, &drains_document, error))
 		return false;
 	if (!stored)
-		return error_set(error, "port %u of 0x%016" PRIx64 " is not drained", number,
-				 node_guid);
+		return error_as(error, ERROR_NOT_FOUND,
+				"port %u of 0x%016" PRIx64 " is not drained", number, node_guid);
 
 	struct drain drain = drain_completed(stored, &sm->subnet.fabric);
 
-	error_set(&change.note, "no longer draining %s, as the operator asked",
-		  drain_name(sm, &drain).text);
+	error_set(&change.note, "no longer draining %s", drain_name(sm, &drain).text);
 	changes_propose(sm->parts->changes, change, &drains_document,
 			drains_edit(sm_drains(sm), stored, NULL), NULL);
 	return true;

@@ -5,6 +5,7 @@
 #include "sm/changes.h"
 #include "sm/discovery/probes.h"
 #include "sm/doubting.h"
+#include "sm/lockout.h"
 #include "sm/observers.h"
 #include "sm/program/lids.h"
 #include "sm/program/ports.h"
@@ -12,6 +13,7 @@
 #include "sm/retirement.h"
 #include "sm/round.h"
 #include "sm/sharing.h"
+#include "sm/state/neighbours.h"
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/directed.h"
 #include "sm/subnet/mkeys.h"
@@ -75,6 +77,7 @@ static void halt(struct lifecycle *lifecycle, struct role_change change)
 		NOTIFY(sm, deposed);
 	if (change.to != SM_MASTER)
 		alarms_drop_fabric(sm->parts->alarms);
+	lockout_halt(sm->parts->lockout);
 	wiring_disconnect(sm);
 	refusals_clear(sm->core.refusals);
 	agenda_clear(sm->core.agenda);
@@ -162,8 +165,11 @@ void lifecycle_change_role(struct lifecycle *lifecycle, struct role_change chang
 		if (!takeover_lead(parts->takeover))
 			agenda_request_round(sm->core.agenda);
 	}
-	if (change.from == SM_DISCOVERING && change.to == SM_STANDBY)
+	if (change.from == SM_DISCOVERING && change.to == SM_STANDBY) {
 		lids_learn(parts->program->lids, !sm_follows_ibsmd(sm));
+		if (!neighbours_are_kept(sm->core.state))
+			mkeys_record_neighbours(sm->core.mkeys);
+	}
 	agenda_wake(sm->core.agenda);
 }
 

@@ -1,9 +1,14 @@
 /* Run-time partitions and members. All that can refuse an edit is checked before it is stored. */
+#include <strings.h>
+
 #include "sm/changes.h"
 #include "sm/observers.h"
 #include "sm/program/held_keys.h"
 #include "sm/program/isolation.h"
 #include "sm/state/additions.h"
+#include "util/bytes.h"
+
+#define PKEY_REST (24 * HOUR) /* hosts may still have the freed key in their configuration */
 
 static bool is_listed(const struct partition *partition, const struct selector *selector)
 {
@@ -21,15 +26,16 @@ static bool members_may_match(const struct sm *sm, const struct partition_edit *
 	const struct partition *partition =
 		config_find_partition(sm->config->partitions, edit->name, &why);
 	selector_vec members = { 0 };
-	bool good = config_parse_members(edit, &members, error);
+	bool good = edit->may_be_absent || config_parse_members(edit, &members, error);
 
 	for (uint32_t i = 0; good && i < members.count; i++) {
 		const struct selector *member = &members.at[i];
 
 		if (!selector_may_match(member, &sm->subnet.fabric, &why) &&
 		    !is_listed(partition, member))
-			good = error_set(error, "%s %s; see \"ibsmctl nodes\" on the master",
-					 selector_name(member).text, why.text);
+			good = error_as(error, ERROR_INVALID,
+					"%s %s; see \"ibsmctl nodes\" on the master",
+					selector_name(member).text, why.text);
 	}
 	vec_free(&members);
 	return good;
@@ -61,7 +67,8 @@ static bool fabric_has_room(struct sm *sm, const struct config *edited, struct e
 		return true;
 	if (keys_fit(sm, edited, error) && observers_have_room(sm, edited, error))
 		return true;
-	return error_prefix(error, "there is no room, so nothing has changed: ");
+	return error_prefix(error, "there is no room, so nothing has changed: ") ||
+	       error_classify(error, ERROR_NO_ROOM);
 }
 
 /* The lines that an edit speaks of, whether or not it changes them. */
@@ -79,17 +86,37 @@ static void list_asked(const struct config *edited, const struct partition_edit 
 		additions_format_partition(partition, lines);
 	config_parse_members(edit, &members, &ignored);
 	vec_foreach(selector, &members)
-		additions_format_member(partition, &(struct member){ *selector, MEMBER_FULL, true },
-					lines);
+		additions_format_member(
+			partition, &(struct member){ *selector, .membership = MEMBER_FULL }, lines);
 	vec_free(&members);
 }
 
-static void propose(struct sm *sm, const struct config *edited, const struct partition_edit *edit,
-		    struct change change)
+static void list_partition(const struct config *config, const char *name, struct buffer *lines)
 {
+	struct error ignored;
+	const struct partition *partition =
+		config_find_partition(config->partitions, name, &ignored);
+
+	if (partition)
+		additions_format_one(partition, lines);
+}
+
+static void propose(struct sm *sm, const struct config *edited, const struct partition_edit *edit)
+{
+	static const char *const verbs[] = {
+		[PARTITION_ADD] = "partition add",
+		[PARTITION_REMOVE] = "partition remove",
+		[PARTITION_SET] = "partition set",
+		[PARTITION_ADD_MEMBERS] = "member add",
+		[PARTITION_REMOVE_MEMBERS] = "member remove",
+	};
 	struct additions *additions = additions_extract(edited->partitions);
+	struct change change = { .recomposes = true };
 	struct buffer asked = { 0 };
 
+	error_set(&change.note, "run-time change: %s %.64s", verbs[edit->action], edit->name);
+	list_partition(sm->config, edit->name, &change.before);
+	list_partition(edited, edit->name, &change.after);
 	additions_keep_unused(additions, additions_of(sm->core.state), sm->config->partitions,
 			      edited->partitions);
 	list_asked(edited, edit, &asked);
@@ -97,33 +124,104 @@ static void propose(struct sm *sm, const struct config *edited, const struct par
 	buffer_free(&asked);
 }
 
-bool sm_edit_partitions(struct sm *sm, const struct partition_edit *edit, struct error *error)
+/* The end port that a GUID or a cable stands for now, or NONE. */
+static uint32_t port_of_selector(const struct fabric *fabric, const struct selector *selector)
 {
-	static const char *const verbs[] = {
-		[PARTITION_ADD] = "partition add",
-		[PARTITION_REMOVE] = "partition remove",
-		[PARTITION_ADD_MEMBERS] = "member add",
-		[PARTITION_REMOVE_MEMBERS] = "member remove",
-	};
-	struct change change = { .recomposes = true };
+	if (selector->kind == SELECT_GUID)
+		return map_get(&fabric->port_by_guid, selector->id);
+
+	uint32_t node = selector->kind == SELECT_CABLE
+				? map_get(&fabric->node_by_guid, selector->id)
+				: NONE;
+
+	if (node == NONE || selector->port > fabric->nodes.at[node].port_count)
+		return NONE;
+	return fabric->ports.at[fabric_port(fabric, node, selector->port)].peer;
+}
+
+static bool is_free(const struct sm *sm, const struct selector *member, unsigned pkey,
+		    struct error *error)
+{
+	const struct fabric *fabric = &sm->subnet.fabric;
+	struct selector names[MAX_SELECTORS_OF_PORT] = { *member };
+	uint32_t port = port_of_selector(fabric, member);
+	unsigned count = port == NONE ? 1 : selectors_of_port(fabric, port, false, names);
+	const struct partition *holder =
+		partitions_find_holder(sm->config->partitions, names, count, pkey);
+
+	if (member->kind != SELECT_GUID && member->kind != SELECT_CABLE)
+		return error_as(error, ERROR_INVALID,
+				"%s is not one port, so it cannot be exclusive",
+				selector_name(member).text);
+	return !holder || error_as(error, ERROR_CONFLICT, "%s belongs to partition %s",
+				   selector_name(member).text, holder->name);
+}
+
+static bool members_are_free(const struct sm *sm, const struct config *edited,
+			     const struct partition_edit *edit, struct error *error)
+{
+	const struct partition *partition =
+		edit->is_exclusive ? config_find_partition(edited->partitions, edit->name, error)
+				   : NULL;
+	selector_vec members = { 0 };
+	bool good = !partition || config_parse_members(edit, &members, error);
+
+	for (uint32_t i = 0; partition && good && i < members.count; i++)
+		good = is_free(sm, &members.at[i], partition->pkey, error);
+	vec_free(&members);
+	return good;
+}
+
+static bool may_edit(const struct sm *sm, const struct partition_edit *edit, struct error *error)
+{
+	const struct config *config = sm->config;
 
 	if (!changes_may_store(sm->parts->changes, &additions_document, error))
 		return false;
 	if (held_keys_apply(&sm->core))
-		return error_set(error,
-				 "ports keep the P_Keys that they hold for now, so partitions "
-				 "cannot change; see \"ibsmctl status\" on the master");
+		return error_as(error, ERROR_CONFLICT,
+				"ports keep the P_Keys that they hold for now, so partitions "
+				"cannot change; see \"ibsmctl status\" on the master");
+	if (edit->action == PARTITION_ADD && !config->partitions->configured &&
+	    !partitions_by_name(config->partitions, edit->name))
+		return error_as(
+			error, ERROR_CONFLICT,
+			"a partition would isolate nothing, since every port is a full member "
+			"of the default one; in ibsmd.conf, write [partition default] with "
+			"limited = all to keep tenants apart, or with full = all to leave it "
+			"open, and reload");
+	if (edit->class && strcasecmp(edit->class, "none") != 0 &&
+	    !qos_find_class(config->qos, edit->class))
+		return error_as(error, ERROR_NOT_FOUND, "ibsmd.conf has no [class %.64s]",
+				edit->class);
+	return true;
+}
 
-	struct config *edited = config_edit_partitions(sm->config, edit, error);
-	bool good =
-		edited && members_may_match(sm, edit, error) && fabric_has_room(sm, edited, error);
+static struct config *draft(const struct sm *sm, struct partition_edit edit, struct error *error)
+{
+	uint64_t resting[BIT_WORDS(PKEY_FULL)] = { 0 };
+	usec_t date = sm->env->ops->date(sm->env);
+	struct additions *removed = NULL;
 
-	if (good) {
-		error_set(&change.note, "run-time change: %s %.64s, naming %zu member%s",
-			  verbs[edit->action], edit->name, edit->member_count,
-			  text_plural(edit->member_count));
-		propose(sm, edited, edit, change);
+	if (edit.action == PARTITION_ADD && !edit.pkey)
+		removed = ledger_removed_value(state_ledger(sm->core.state, &additions_document),
+					       date - MIN(date, PKEY_REST));
+	if (removed) {
+		additions_mark_pkeys(removed, resting);
+		additions_free(removed);
 	}
+	edit.resting = resting;
+	return config_edit_partitions(sm->config, &edit, error);
+}
+
+bool sm_edit_partitions(struct sm *sm, const struct partition_edit *edit, struct error *error)
+{
+	struct config *edited = may_edit(sm, edit, error) ? draft(sm, *edit, error) : NULL;
+	bool good = edited && members_may_match(sm, edit, error) &&
+		    members_are_free(sm, edited, edit, error) && fabric_has_room(sm, edited, error);
+
+	if (good)
+		propose(sm, edited, edit);
 	config_free(edited);
 	return good;
 }

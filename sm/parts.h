@@ -9,6 +9,7 @@ struct sm_parts {
 	struct peers *peers;
 	struct program *program;
 	struct flaps *flaps;
+	struct disabling *disabling;
 	struct audit *audit;
 	struct round *round;
 	struct takeover *takeover;
@@ -23,5 +24,6 @@ struct sm_parts {
 	struct damage *damage;
 	struct retirement *retirement;
 	struct doubting *doubting;
+	struct lockout *lockout;
 	struct lifecycle *lifecycle;
 };

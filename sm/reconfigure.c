@@ -14,6 +14,7 @@
 #include "sm/replication/replication.h"
 #include "sm/round.h"
 #include "sm/state/additions.h"
+#include "sm/state/keyring.h"
 #include "sm/subnet/mkeys.h"
 #include "sm/summary.h"
 
@@ -39,11 +40,12 @@ void reconfigure(struct sm *sm, struct config *config)
 {
 	struct sm_parts *parts = sm->parts;
 	struct config *old = sm->config;
-	struct error clash = { "" };
+	struct error clash = { 0 };
 
 	sm->core.config = sm->config = config;
 	additions_strip(config->partitions);
 	additions_merge(additions_of(sm->core.state), config->partitions, &clash);
+	config->keyring = keyring_for(config, sm->core.state);
 	alarms_note_clash(parts->alarms, &clash);
 	held_keys_review(parts->program->held_keys);
 	held_keys_name(parts->program->held_keys, config->partitions);
@@ -53,15 +55,23 @@ void reconfigure(struct sm *sm, struct config *config)
 	if (config->priority != old->priority)
 		election_reconsider(parts->election);
 	/* A run-time edit shares the QoS policy; it was checked, and the file's slips are known. */
-	if (config->qos != old->qos) {
+	if (config->qos != old->qos)
 		summary_note_new_file(parts->summary);
+	if (config->qos != old->qos || !keyrings_are_alike(&config->keyring, &old->keyring))
 		replication_note_reload(sm->core.replication);
-	}
 	if (sm->state == SM_MASTER)
 		tell_master(sm, old);
 	NOTIFY(sm, reloaded);
 	vl_plans_forget(parts->program->vl_plans, old);
 	config_free(old);
+}
+
+void reconfigure_keys(struct sm *sm)
+{
+	struct keyring keyring = keyring_for(sm->config, sm->core.state);
+
+	if (!keyrings_are_alike(&keyring, &sm->config->keyring))
+		reconfigure(sm, config_copy(sm->config));
 }
 
 static void preview_port(struct program *program, const struct config *config, uint32_t port,

@@ -5,3 +5,6 @@
 
 /* Takes over a complete configuration. */
 void reconfigure(struct sm *sm, struct config *config);
+
+/* Puts another keyring in force, if what is stored now gives one. */
+void reconfigure_keys(struct sm *sm);

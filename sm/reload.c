@@ -51,11 +51,12 @@ static bool check_partitions(const struct sm *sm, const struct config *config, s
 	if (assemble_keeps_partitions(config, sm->config))
 		return true;
 	if (is_damaged)
-		return error_set(error,
-				 "partitions cannot change while state file partitions is "
-				 "damaged; restore it, or run \"ibsmctl discard partitions\"");
-	return error_set(error, "partitions cannot change while ports keep the P_Keys that they "
-				"hold; see \"ibsmctl status\"");
+		return error_as(error, ERROR_CONFLICT,
+				"partitions cannot change while state file partitions is "
+				"damaged; restore it, or run \"ibsmctl discard partitions\"");
+	return error_as(error, ERROR_CONFLICT,
+			"partitions cannot change while ports keep the P_Keys that they "
+			"hold; see \"ibsmctl status\"");
 }
 
 /* Merges in what was added at run time. 'path' is for the error, and may be NULL. */

@@ -27,8 +27,7 @@ static bool keep_found_keys(struct sm *sm, struct error *error)
 	additions_keep_unused(additions, additions_of(sm->core.state), policy, policy);
 	partitions_free(policy);
 	change.ends_doubts = true;
-	error_set(&change.note, "the P_Keys found on the ports are now the run-time partitions, as "
-				"the operator asked");
+	error_set(&change.note, "the P_Keys found on the ports are now the run-time partitions");
 	changes_propose(sm->parts->changes, change, &additions_document, additions, NULL);
 	return true;
 }
@@ -43,8 +42,7 @@ bool sm_resolve_keys(struct sm *sm, bool keep_found, struct error *error)
 		return false;
 	if (keep_found)
 		return keep_found_keys(sm, error);
-	error_set(&change.note, "the stored partitions replace the P_Keys found on the ports, as "
-				"the operator asked");
+	error_set(&change.note, "the stored partitions replace the P_Keys found on the ports");
 	changes_propose(sm->parts->changes, change, &doubts_document, doubts_document.create(),
 			NULL);
 	return true;
@@ -83,8 +81,7 @@ bool sm_resolve_disputes(struct sm *sm, struct error *error)
 		if (dispute->document == document->name)
 			buffer_printf(&lines, "%s\n", dispute->line);
 	if (may_store) {
-		error_set(&change.note, "the disputes over %s are closed, as the operator asked",
-			  document->name);
+		error_set(&change.note, "the disputes over %s are closed", document->name);
 		changes_propose(sm->parts->changes, change, document,
 				ledger_value(state_ledger(sm->core.state, document)), lines.data);
 	}

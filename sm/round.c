@@ -11,6 +11,7 @@
 #include "sm/state/assemble.h"
 #include "sm/state/doubts.h"
 #include "sm/state/leases.h"
+#include "sm/state/neighbours.h"
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/journal.h"
 #include "sm/subnet/role.h"
@@ -443,13 +444,14 @@ static bool has_come(struct round *round, usec_t time)
 	return false;
 }
 
-/* LIDs are stored before they are sent, and so are doubts, and the keys that we started with. */
+/* LIDs are stored before they are sent, and so are doubts, cabling and our first keys. */
 static usec_t stored_at(const struct round *round)
 {
 	const struct state *state = round->core->state;
 	usec_t time = MAX(state_usable_at(state, &leases_document),
 			  state_usable_at(state, &doubts_document));
 
+	time = MAX(time, state_usable_at(state, &neighbours_document));
 	return round->published_fabric ? time : MAX(time, assemble_usable_at(state));
 }
 

@@ -11,7 +11,9 @@
 #include "sm/state/additions.h"
 #include "sm/state/documents.h"
 #include "sm/state/doubts.h"
+#include "sm/state/isolation.h"
 #include "sm/state/leases.h"
+#include "sm/state/neighbours.h"
 #include "sm/subnet/journal.h"
 #include "sm/subnet/role.h"
 
@@ -42,6 +44,10 @@ static bool merge(void *context, const struct ledger *theirs, bool is_whole)
 			    "state file %s is restored from another manager", document->name);
 	if (document == &additions_document)
 		reconfigure(sm, config_copy(sm->config));
+	if (document == &isolation_document)
+		changes_record_current(sm->parts->changes);
+	if (document == &neighbours_document && sm->state == SM_DISCOVERING)
+		election_note_misled(sm->parts->election, "the cabling has come from a peer");
 	if (document == &leases_document && role_may_write(sm->core.role))
 		lids_renew_leases(sm->parts->program->lids);
 	alarms_review_state(sm->parts->alarms);

@@ -6,12 +6,14 @@
 #include "sm/audit.h"
 #include "sm/changes.h"
 #include "sm/damage.h"
+#include "sm/disabling.h"
 #include "sm/discovery/traps.h"
 #include "sm/doubting.h"
 #include "sm/draining.h"
 #include "sm/election/sm_info.h"
 #include "sm/flaps.h"
 #include "sm/lifecycle.h"
+#include "sm/lockout.h"
 #include "sm/observers.h"
 #include "sm/port_alarms.h"
 #include "sm/program/attributes.h"
@@ -83,6 +85,10 @@ static void document_changed(struct sm *sm, const struct state_document *documen
 	bool bears_on_held_keys = document == &doubts_document || document == &isolation_document;
 
 	replication_note_document(sm->core.replication, document);
+	if (document == &disabled_document)
+		disabling_review(sm->parts->disabling);
+	if (document == &doubts_document)
+		agenda_note_news(sm->core.agenda); /* one from a peer must be looked into too */
 	if (document == &drains_document)
 		draining_note_change(sm->parts->draining);
 	if (bears_on_held_keys && held_keys_review(sm->parts->program->held_keys))
@@ -127,6 +133,7 @@ static void create_core(struct sm *sm, struct state *state)
 			       .subnet = &sm->subnet,
 			       .assigned = &sm->assigned,
 			       .view = &sm->view,
+			       .port_guid = sm->transport->port_guid,
 			       .state = state,
 			       .stats = &sm->stats };
 	core->journal = journal_create(sm->env, logged, sm);
@@ -165,11 +172,13 @@ static void create_parts(struct sm *sm)
 	parts->election = election_create(&sm->core, role_changed, sm);
 	parts->sm_info = sm_info_create(&sm->core, parts->election);
 	parts->lifecycle = lifecycle_create(sm);
+	parts->lockout = lockout_create(sm);
 	parts->changes = changes_create(sm, document_changed); /* last: it may report one at once */
 }
 
 static void destroy_parts(struct sm_parts *parts)
 {
+	lockout_destroy(parts->lockout);
 	lifecycle_destroy(parts->lifecycle);
 	sm_info_destroy(parts->sm_info);
 	election_destroy(parts->election);

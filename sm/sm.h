@@ -17,6 +17,7 @@
 #include "sm/multicast/trees.h"
 #include "sm/replication/records.h"
 #include "sm/replication/step.h"
+#include "sm/state/disabled.h"
 #include "sm/state/drains.h"
 #include "sm/state/edit.h"
 #include "sm/subnet/core.h"
@@ -126,6 +127,9 @@ void sm_unobserve(struct sm *sm, struct sm_observer *observer);
  */
 bool sm_is_changing(const struct sm *sm);
 
+/* Who asks for the next change, for the log. */
+void sm_name_author(struct sm *sm, const char *author);
+
 /*
  * Reloads. The first takes over a configuration as its file gives it. Both log the outcome, and
  * only what differs is written. A disk that fails or hangs does not stop a reload; one that has
@@ -147,7 +151,30 @@ bool sm_edit_partitions(struct sm *sm, const struct partition_edit *edit, struct
 bool sm_drain(struct sm *sm, uint64_t node_guid, unsigned number, struct error *error);
 bool sm_undrain(struct sm *sm, uint64_t node_guid, unsigned number, struct error *error);
 
-/* Gives up what the damaged state file "partitions" or "drains" held, and starts an empty one. */
+/* The switch port by which a cable is switched: the nearer to us. NONE if there is none. */
+uint32_t sm_controlling_port(const struct sm *sm, uint32_t port);
+
+/* False for our own link, and for a trunk that has not been drained. */
+bool sm_may_break_link(const struct sm *sm, uint32_t port, struct error *error);
+
+/* A change: a listed port is kept disabled. One that leaves the list must still be trained. */
+bool sm_list_disabled(struct sm *sm, struct disabled_port port, bool is_disabled,
+		      struct error *error);
+const struct disabled *sm_disabled_ports(const struct sm *sm);
+uint32_t sm_find_disabled_port(const struct sm *sm, struct disabled_port listed); /* or NONE */
+bool sm_port_is_disabled(const struct sm *sm, uint32_t port);			  /* as last read */
+
+enum training {
+	TRAINING_ASKED,
+	TRAINING_BEGUN,
+	TRAINING_REFUSED
+};
+
+/* Has a switch port train its link afresh, whether it is up or disabled. */
+void sm_train_port(struct sm *sm, uint32_t port);
+enum training sm_training_of(const struct sm *sm, uint32_t port);
+
+/* Gives up what a damaged state file of the operator's held, and starts an empty one. */
 bool sm_discard(struct sm *sm, const char *name, struct error *error);
 
 /* Whether it is not yet known if ports' P_Keys must be held. Edits are refused meanwhile. */

@@ -5,6 +5,7 @@
 #include "sm/discovery/probes.h"
 #include "sm/discovery/recall.h"
 #include "sm/discovery/switches.h"
+#include "sm/election/election.h"
 #include "sm/image.h"
 #include "sm/program/attributes.h"
 #include "sm/program/held_keys.h"
@@ -18,6 +19,8 @@
 /* A host that is slow to answer must not keep the rest of the subnet waiting. */
 #define LONGEST_TELLING (500 * MSEC)
 
+#define LATE_NEWS (100 * MSEC) /* of a master that has died, as they may come from our queue */
+
 enum takeover_phase {
 	TAKEOVER_NONE,
 	TAKEOVER_ELECTING,
@@ -30,8 +33,11 @@ struct takeover {
 	struct sm *sm;
 	enum takeover_phase phase;
 	uint64_t partitions_digest; /* from the records */
-	usec_t telling_until;
+	uint32_t last_master;	    /* its port, or NONE */
+	usec_t began_at, telling_until;
 	bool is_in_doubt; /* the master may have written what the records do not show */
+	bool was_handed_over;
+	bool has_heard_master; /* since we began */
 	bool holds_rounds;
 };
 
@@ -101,6 +107,9 @@ bool takeover_begin(struct takeover *takeover)
 			peers_note_port(sm->parts->peers, port);
 	reader_read(sm->parts->discovery->reader, own_port(core), PROMPTLY);
 	call_on_switches(sm->parts->discovery);
+	takeover->began_at = core_now(core);
+	takeover->last_master = master;
+	takeover->was_handed_over = sm->state == SM_MASTER;
 	takeover->partitions_digest = head.partitions_digest;
 	takeover->phase = TAKEOVER_ELECTING;
 	return true;
@@ -123,6 +132,20 @@ static void doubt_end_ports(struct takeover *takeover)
 	}
 }
 
+/* A master that is only cut off from us goes on writing, and cannot tell us so. */
+static bool last_master_has_stopped(const struct takeover *takeover)
+{
+	const struct core *core = &takeover->sm->core;
+	uint32_t port = takeover->last_master;
+
+	if (takeover->was_handed_over)
+		return true;
+	if (port == NONE || !is_attached(core, port) ||
+	    core->subnet->nodes.at[port_at(core, port)->node].answered_at <= takeover->began_at)
+		return false;
+	return !(port_field(core, port, IB_PORT_CAPMASK_F) & CAP_IS_SM);
+}
+
 bool takeover_lead(struct takeover *takeover)
 {
 	struct sm *sm = takeover->sm;
@@ -132,10 +155,12 @@ bool takeover_lead(struct takeover *takeover)
 		return false;
 	takeover->phase = TAKEOVER_TELLING;
 	takeover->telling_until = core_now(core) + LONGEST_TELLING;
-	takeover->is_in_doubt = !replica_is_current(replica_of(sm));
+	takeover->is_in_doubt =
+		!replica_is_current(replica_of(sm)) || !last_master_has_stopped(takeover);
 	journal_log(core->journal, LOG_INFO, "starting from what the last master told us%s",
-		    takeover->is_in_doubt ? "; it was at work, so all is read before a route moves"
-					  : "");
+		    takeover->is_in_doubt
+			    ? "; it may have been at work, so all is read before a route moves"
+			    : "");
 	vec_foreach(node, &live_fabric(core)->switches)
 		if (node_at(core, *node)->present)
 			trees_switch_reset(sm->trees, *node, true);
@@ -198,6 +223,13 @@ void takeover_review(struct takeover *takeover)
 	const struct core *core = &takeover->sm->core;
 	struct sm_parts *parts = takeover->sm->parts;
 
+	/* The cabling is not as we were told, since the master finds us and we do not find it. */
+	if (takeover->phase == TAKEOVER_ELECTING && !takeover->was_handed_over &&
+	    !takeover->has_heard_master &&
+	    replica_heard_at(replica_of(takeover->sm)) > takeover->began_at + LATE_NEWS) {
+		takeover->has_heard_master = true;
+		election_note_misled(parts->election, "the master is still there");
+	}
 	if (takeover->phase == TAKEOVER_TELLING) {
 		bool is_telling =
 			ports_are_busy(parts->program->ports) || agenda_is_reading(core->agenda);

@@ -2,9 +2,9 @@
  * A warm takeover: a standby starts from what the master told it, instead of reading the subnet.
  *
  * The switches are asked for their change bits, and the other managers for their roles, before it
- * may win. It then serves the SA and tells the hosts at once. If the master did nothing after it
- * sealed its records, repairs go ahead too, and a sweep reads everything back meanwhile. If it may
- * have, no round begins until every link has been read, and that round reads every table.
+ * may win. It then serves the SA and tells the hosts at once. If the master has stopped, and did
+ * nothing after it sealed its records, repairs go ahead too, and a sweep reads everything back
+ * meanwhile. If not, no round begins until every link has been read, and it reads every table.
  *
  *	phase		on					goes to
  *	NONE		the records are adopted			ELECTING

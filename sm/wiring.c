@@ -2,6 +2,7 @@
 
 #include "sm/audit.h"
 #include "sm/damage.h"
+#include "sm/disabling.h"
 #include "sm/discovery/switches.h"
 #include "sm/doubting.h"
 #include "sm/draining.h"
@@ -15,6 +16,7 @@
 #include "sm/round.h"
 #include "sm/sharing.h"
 #include "sm/subnet/agenda.h"
+#include "sm/subnet/mkeys.h"
 #include "sm/summary.h"
 #include "sm/takeover.h"
 
@@ -33,6 +35,8 @@ static void port_read(void *context, uint32_t port)
 	attributes_note_port(program->attributes, port);
 	if (is_end_port(&sm->core, port))
 		peers_note_port(sm->parts->peers, port);
+	else
+		disabling_note_port(sm->parts->disabling, port);
 	ports_review(program->ports, port);
 }
 
@@ -199,6 +203,8 @@ static void lids_assigned(void *context)
 	struct sm *sm = context;
 
 	doubting_look(sm->parts->doubting);
+	disabling_review(sm->parts->disabling);
+	mkeys_record_neighbours(sm->core.mkeys);
 }
 
 static void snapshot_taken(void *context)
@@ -295,6 +301,7 @@ void wiring_connect(struct sm *sm)
 	parts->program = program_create(parts->discovery, &sm->assigned, &program_events, sm);
 	sm->trees = trees_create(&sm->core, &tree_events, sm);
 	parts->flaps = flaps_create(&sm->core);
+	parts->disabling = disabling_create(sm);
 	parts->audit = audit_create(parts->program, auditing_switch, sm);
 	parts->round = round_create((struct round_setup){ .program = parts->program,
 							  .peers = parts->peers,
@@ -313,6 +320,7 @@ void wiring_disconnect(struct sm *sm)
 	takeover_destroy(parts->takeover);
 	round_destroy(parts->round);
 	audit_destroy(parts->audit);
+	disabling_destroy(parts->disabling);
 	flaps_destroy(parts->flaps);
 	trees_destroy(sm->trees);
 	program_destroy(parts->program);

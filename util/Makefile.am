@@ -9,6 +9,7 @@ libibsm_a_SOURCES += \
 	util/file.c util/file.h \
 	util/hash.h \
 	util/json.c util/json.h \
+	util/lines.c util/lines.h \
 	util/log.c util/log.h \
 	util/map.c util/map.h \
 	util/sets.h \

@@ -58,7 +58,41 @@ bool error_set(struct error *error, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(error->text, sizeof(error->text), format, args);
 	va_end(args);
+	return error_classify(error, ERROR_FAILED);
+}
+
+bool error_as(struct error *error, enum error_code code, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(error->text, sizeof(error->text), format, args);
+	va_end(args);
+	return error_classify(error, code);
+}
+
+bool error_classify(struct error *error, enum error_code code)
+{
+	error->code = code;
 	return false;
+}
+
+const char *error_code_name(enum error_code code)
+{
+	static const char *const names[] = {
+		[ERROR_FAILED] = "failed",
+		[ERROR_INVALID] = "invalid",
+		[ERROR_NOT_FOUND] = "not-found",
+		[ERROR_CONFLICT] = "conflict",
+		[ERROR_NO_ROOM] = "no-room",
+		[ERROR_NOT_MASTER] = "not-master",
+		[ERROR_BUSY] = "busy",
+		[ERROR_NOT_STORED] = "not-stored",
+		[ERROR_UNFINISHED] = "unfinished",
+		[ERROR_UNREACHABLE] = "unreachable",
+	};
+
+	return code < ARRAY_SIZE(names) ? names[code] : names[ERROR_FAILED];
 }
 
 bool error_prefix(struct error *error, const char *format, ...)
@@ -69,5 +103,5 @@ bool error_prefix(struct error *error, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(context.text, sizeof(context.text), format, args);
 	va_end(args);
-	return error_set(error, "%s%s", context.text, cause.text);
+	return error_as(error, cause.code, "%s%s", context.text, cause.text);
 }

@@ -48,13 +48,36 @@ NEVER_NULL void *xmemdup(const void *data, size_t size);
 NEVER_NULL char *xstrdup(const char *text);
 NEVER_NULL PRINTF_LIKE(1, 2) char *xasprintf(const char *format, ...);
 
+/* The kind of a failure, for programs. */
+enum error_code {
+	ERROR_FAILED,
+	ERROR_INVALID,
+	ERROR_NOT_FOUND,
+	ERROR_CONFLICT,
+	ERROR_NO_ROOM,
+	ERROR_NOT_MASTER,
+	ERROR_BUSY,
+	ERROR_NOT_STORED,
+	ERROR_UNFINISHED,
+	ERROR_UNREACHABLE,
+};
+
+/* "not-found". ibsmctl(8) lists them. */
+const char *error_code_name(enum error_code code);
+
 /* Why something failed, in words for the operator: what, where, and what to do. */
 struct error {
 	char text[512];
+	enum error_code code;
 };
 
 /* Returns false, so that a function can fail with "return error_set(...)". */
 PRINTF_LIKE(2, 3) bool error_set(struct error *error, const char *format, ...);
+
+PRINTF_LIKE(3, 4) bool error_as(struct error *error, enum error_code code, const char *format, ...);
+
+/* Gives a code to the error that is there. Returns false. */
+bool error_classify(struct error *error, enum error_code code);
 
 /* Puts context, such as "file:line: ", before the text that is there. Returns false. */
 PRINTF_LIKE(2, 3) bool error_prefix(struct error *error, const char *format, ...);

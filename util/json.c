@@ -72,12 +72,12 @@ static void open_level(struct json *json, const char *key, bool array)
 	json->has_members = false;
 }
 
-void json_object(struct json *json, const char *key)
+void json_open_object(struct json *json, const char *key)
 {
 	open_level(json, key, false);
 }
 
-void json_array(struct json *json, const char *key)
+void json_open_array(struct json *json, const char *key)
 {
 	open_level(json, key, true);
 }
@@ -100,7 +100,7 @@ static void add_literal(struct json *json, const char *key, const char *literal)
 	buffer_puts(json->out, literal);
 }
 
-void json_string(struct json *json, const char *key, const char *text)
+void json_text(struct json *json, const char *key, const char *text)
 {
 	add_literal(json, key, text ? "" : "null");
 	if (text)

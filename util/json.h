@@ -4,8 +4,8 @@
  *
  *	struct json json = { .out = &buffer };
  *
- *	json_object(&json, NULL);
- *	json_string(&json, "engine", "minhop");
+ *	json_open_object(&json, NULL);
+ *	json_text(&json, "engine", "minhop");
  *	json_end(&json);
  *
  * 'key' is NULL for the outermost value and in an array. The buffer may be emptied between calls.
@@ -24,11 +24,11 @@ struct json {
 };
 
 /* Each is closed by json_end(). A newline follows the outermost. */
-void json_object(struct json *json, const char *key);
-void json_array(struct json *json, const char *key);
+void json_open_object(struct json *json, const char *key);
+void json_open_array(struct json *json, const char *key);
 void json_end(struct json *json);
 
-void json_string(struct json *json, const char *key, const char *text); /* NULL is null */
+void json_text(struct json *json, const char *key, const char *text); /* NULL is null */
 void json_uint(struct json *json, const char *key, uint64_t value);
 void json_double(struct json *json, const char *key, double value); /* null unless finite */
 void json_bool(struct json *json, const char *key, bool value);

@@ -23,8 +23,7 @@ static const struct {
 } advice[] = {
 	{ "m_key_per_port", "ibsmd cannot work out NVIDIA's M_Keys, so it can manage no port that "
 			    "has one; before the move, have OpenSM give all ports one M_Key" },
-	{ "m_key_protection_level", "ibsmd chooses the protection level" },
-	{ "allowed_sm_guids", "ibsmd heeds every manager that has its [security] sm_key" },
+	{ "allowed_sm_guids", "ibsmd heeds every manager that has its keys" },
 	{ "master_sm_priority", "ibsmd has one priority, which must be above this to take over" },
 	{ "master_sm_lid", "give the manager's port its LID in [lids]" },
 	{ "tenants_policy_*", "tenants are kept apart by partitions alone; see ibsmctl partition" },

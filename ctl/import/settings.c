@@ -77,8 +77,9 @@ static const char *const switches[] = {
 
 /* Others that code of their own deals with. */
 static const char *const handled[] = {
-	"routing_engine",  "m_key",	   "partition_config_file",   "root_guid_file",
-	"qos_policy_file", "torus_config", "per_module_logging_file", "prefix_routes_file",
+	"routing_engine",	  "m_key",	  "partition_config_file",   "root_guid_file",
+	"qos_policy_file",	  "torus_config", "per_module_logging_file", "prefix_routes_file",
+	"m_key_protection_level",
 };
 
 static const struct carried *find_carried(const char *key)
@@ -261,6 +262,28 @@ static void convert_engine(struct importer *importer)
 			      setting->value, engine, adaptive ? ": " NO_ADAPTIVE : "");
 }
 
+static uint64_t number_of(const struct importer *importer, const char *key, uint64_t otherwise)
+{
+	const struct opensm_setting *setting = importer_setting(importer, key);
+	uint64_t number;
+
+	return setting && text_parse_number(setting->value, &number) ? number : otherwise;
+}
+
+/* ibsmd's own defaults are stricter, and would shut OpenSM out in the middle of the move. */
+static void keep_protection(struct importer *importer)
+{
+	struct buffer *section = &importer->sections[SECTION_SECURITY];
+	uint64_t level = number_of(importer, "m_key_protection_level", 0);
+
+	buffer_puts(section, "# As loose as OpenSM. Remove these lines once it is gone for good.\n"
+			     "protect = no\n");
+	if (level || number_of(importer, "m_key", 0))
+		buffer_printf(section, "m_key_protection = %u\n", (unsigned)MIN(level, 2));
+	if (number_of(importer, "sa_key", 1) == 1)
+		buffer_puts(section, "sa_key = 0x1\n");
+}
+
 static void advise_on_nvidia(struct importer *importer)
 {
 	importer->line = 0;
@@ -351,5 +374,6 @@ bool convert_settings(struct importer *importer, char *text, struct error *error
 	if (importer->is_nvidia)
 		advise_on_nvidia(importer);
 	convert_switches(importer);
+	keep_protection(importer);
 	return convert_qos_tables(importer, error);
 }

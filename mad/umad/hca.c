@@ -360,6 +360,7 @@ static enum attempt try_candidate(struct hca_candidate *candidate, struct hca_op
 	struct hca *hca = xcalloc(1, sizeof(*hca));
 
 	hca->transport.send = send_mad;
+	hca->transport.port_guid = candidate->choice.smi.guid;
 	hca->issm = -1;
 	hca->inbox = inbox_create();
 	umad_init();

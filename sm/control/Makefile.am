@@ -12,6 +12,10 @@ libibsm_a_SOURCES += \
 	sm/control/stand_in.c sm/control/stand_in.h \
 	sm/control/view_copy.c sm/control/view_copy.h \
 	sm/control/web.c sm/control/web.h \
+	sm/control/api/answers.c sm/control/api/answers.h \
+	sm/control/api/api.c sm/control/api/api.h \
+	sm/control/api/listings.c \
+	sm/control/api/order.c sm/control/api/order.h \
 	sm/control/commands/commands.h \
 	sm/control/commands/common.c \
 	sm/control/commands/drain.c \
@@ -23,6 +27,7 @@ libibsm_a_SOURCES += \
 	sm/control/commands/partition_edits.c \
 	sm/control/commands/partitions.c \
 	sm/control/commands/path.c \
+	sm/control/commands/ports.c \
 	sm/control/commands/qos.c \
 	sm/control/commands/reload.c \
 	sm/control/commands/resolve.c \

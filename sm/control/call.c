@@ -1,7 +1,5 @@
 #include "sm/control/call.h"
 
-#include <stdio.h>
-
 #define POLL_PERIOD (10 * MSEC)
 #define PATIENCE (2 * MINUTE)
 #define SLOW_READER_GRACE (10 * SECOND)
@@ -49,13 +47,17 @@ static void finish(struct call *call)
 	while (call->report.depth)
 		report_close(&call->report);
 	text_sanitize(failure.text, failure.text, strlen(failure.text));
-	if (failure.text[0] && json->depth)
-		json_string(json, "error", failure.text);
+	if (failure.text[0] && json->depth) {
+		json_text(json, "error", failure.text);
+		json_text(json, "code", error_code_name(failure.code));
+	}
 	report_finish(&call->report);
 	send_output(call);
 	call_destroy(call);
-	if (caller)
-		caller->finish(caller, failure.text[0] ? failure.text : NULL);
+	if (!caller)
+		return;
+	caller->failure_code = failure.code;
+	caller->finish(caller, failure.text[0] ? failure.text : NULL);
 }
 
 static void schedule(struct call *call)
@@ -71,7 +73,8 @@ static void on_timer(struct timer *timer)
 
 	call->step = NULL;
 	if (call->uses_indices && call->generation != call->console->generation)
-		call_fail(call, "the manager has started afresh or is no longer master; try again");
+		call_refuse(call, ERROR_NOT_MASTER,
+			    "the manager has started afresh or is no longer master; try again");
 	if (!call_failed(call) && call->caller)
 		step(call);
 	if (!call->step || (call_failed(call) && !call->working)) {
@@ -221,7 +224,8 @@ bool call_take_turn(struct call *call, enum turn turn, step_fn *step)
 	}
 	oust_slow_reader(call->console);
 	if (!call_poll(call, step))
-		call_fail(call, "other commands have kept the daemon busy; try again");
+		call_refuse(call, ERROR_BUSY,
+			    "other commands have kept the daemon busy; try again");
 	return false;
 }
 
@@ -233,21 +237,28 @@ void call_end_turn(struct call *call)
 bool call_needs_view(struct call *call)
 {
 	if (call->sm->state == SM_STANDBY)
-		return call_fail(call, "this manager is a standby; ask the master, which "
-				       "\"ibsmctl status\" names");
+		return call_refuse(call, ERROR_NOT_MASTER,
+				   "this manager is a standby; ask the master, which "
+				   "\"ibsmctl status\" names");
 	if (!call->sm->view.fabric)
-		return call_fail(call, "the fabric is not routed yet; see \"ibsmctl status\"");
+		return call_refuse(call, ERROR_BUSY,
+				   "the fabric is not routed yet; see \"ibsmctl status\"");
 	call->uses_indices = true;
 	call->generation = call->console->generation;
 	return true;
 }
 
-bool call_fail(struct call *call, const char *format, ...)
+bool call_pass_on(struct call *call, const struct error *error)
 {
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(call->failure.text, sizeof(call->failure.text), format, args);
-	va_end(args);
+	call->failure = *error;
 	return false;
+}
+
+void call_hurry_all(struct console *console)
+{
+	struct call *call;
+
+	TAILQ_FOREACH(call, &console->calls, link)
+		if (call->step && call->delay == POLL_PERIOD && timer_is_set(&call->timer))
+			env_timer_start(call->sm->env, &call->timer, 0);
 }

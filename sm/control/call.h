@@ -25,7 +25,8 @@ struct console {
 	const struct config_source *source;
 	struct sm_observer observer;
 	struct events events;
-	uint64_t views;	     /* how many have been published */
+	uint64_t views; /* how many have been published */
+	uint64_t convergences;
 	uint64_t generation; /* rises when indices are voided */
 	TAILQ_HEAD(, call) calls;
 	LIST_HEAD(, relayed) relayed; /* those of standbys */
@@ -55,6 +56,7 @@ struct call {
 	uint64_t sets_before, lft_writes_before;
 	step_fn *when_converged, *when_changed;
 	uint64_t ticket; /* while the master is being asked */
+	uint64_t convergences_before;
 	bool awaits_change;
 	struct error change_failure;
 
@@ -86,6 +88,9 @@ void call_wake_all(struct console *console);
 /* Goes on in a moment, to look again at what it waits for. False if it has waited too long. */
 bool call_poll(struct call *call, step_fn *step);
 
+/* Has each call that polls look at once, in the order in which they came. */
+void call_hurry_all(struct console *console);
+
 /* Runs 'work' in a job, where it may touch only call->state, the request and the file. */
 void call_work(struct call *call, step_fn *work, step_fn *then);
 
@@ -96,9 +101,11 @@ void call_end_turn(struct call *call);
 /* Fails the call unless we are master and have routes. Indices hold from then on. */
 bool call_needs_view(struct call *call);
 
-/* The command fails once this step returns. What it has reported is still sent. Returns false. */
-PRINTF_LIKE(2, 3) bool call_fail(struct call *call, const char *format, ...);
+/* With each, the command fails once this step returns. What it has reported is still sent. */
+#define call_fail(call, ...) error_set(&(call)->failure, __VA_ARGS__)
+#define call_refuse(call, code, ...) error_as(&(call)->failure, code, __VA_ARGS__)
+bool call_pass_on(struct call *call, const struct error *error);
 
-/* For console.c. */
+/* For console.c, and for the API, whose calls have no words. */
 struct call *call_create(struct console *console, struct caller *caller, step_fn *first);
 void call_destroy(struct call *call);

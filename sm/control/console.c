@@ -25,6 +25,11 @@ static step_fn *const first_steps[COMMAND_COUNT] = {
 	[COMMAND_UNDRAIN] = command_undrain,
 	[COMMAND_PARTITION_ADD] = command_partition_add,
 	[COMMAND_PARTITION_REMOVE] = command_partition_remove,
+	[COMMAND_PARTITION_SET] = command_partition_set,
+	[COMMAND_PORT_LIST] = command_port_list,
+	[COMMAND_PORT_RESET] = command_port_reset,
+	[COMMAND_PORT_DISABLE] = command_port_disable,
+	[COMMAND_PORT_ENABLE] = command_port_enable,
 	[COMMAND_MEMBER_ADD] = command_member_add,
 	[COMMAND_MEMBER_REMOVE] = command_member_remove,
 };
@@ -42,7 +47,7 @@ static void dispatch(struct call *call)
 	if (request_parse_joined(&call->request, &call->words, &error))
 		begin(call);
 	else
-		call_fail(call, "%s", error.text);
+		call_pass_on(call, &error);
 }
 
 struct call *console_call(struct console *console, struct caller *caller, const char *words,
@@ -80,6 +85,13 @@ static void on_change_ended(struct sm_observer *observer, const char *failure)
 		call->awaits_change = false;
 	}
 	call_wake_all(console);
+	call_hurry_all(console);
+}
+
+static void on_converged(struct sm_observer *observer)
+{
+	console_of(observer)->convergences++;
+	call_hurry_all(console_of(observer));
 }
 
 static void on_asked(struct sm_observer *observer, uint64_t ticket, struct decoder request)
@@ -115,6 +127,7 @@ struct console *console_create(const struct console_setup *setup)
 		.deposed = on_indices_void,
 		.forgotten = on_indices_void,
 		.published = on_published,
+		.converged = on_converged,
 		.change_ended = on_change_ended,
 		.asked = on_asked,
 		.answered = on_answered,

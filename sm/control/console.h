@@ -24,6 +24,7 @@ void console_destroy(struct console *console);
 
 /* Embed one and fill it in; the callbacks use container_of(), and come only from the loop. */
 struct caller {
+	struct label who; /* for the log; "" if it is not known */
 	bool json;
 	bool is_standby;    /* another manager, which has passed the command on */
 	struct buffer file; /* what --topology names; the call takes it over */
@@ -31,6 +32,7 @@ struct caller {
 	bool (*write)(struct caller *caller, const char *data, size_t length);
 	/* The last callback: the call is gone. 'failure' is NULL if the command succeeded. */
 	void (*finish)(struct caller *caller, const char *failure);
+	enum error_code failure_code; /* for that callback */
 };
 
 /* Starts a command. Each of its words is ended by a NUL. */

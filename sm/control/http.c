@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
+#include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
 #include <event2/http_struct.h>
 #include <netinet/tcp.h>
+#include <openssl/ssl.h>
 
 #include "sm/control/gate.h"
 
@@ -22,6 +24,7 @@ struct http {
 	struct evhttp *server;
 	struct evconnlistener *listener;
 	struct gate *gate;
+	SSL_CTX *tls; /* NULL for plain HTTP */
 	struct bufferevent *newcomer;
 	struct event *greet;
 	size_t run_ahead; /* bytes that replies hold beyond their first part */
@@ -43,8 +46,10 @@ struct http_exchange {
 
 static void set_type(struct http_exchange *exchange, const char *type)
 {
-	evhttp_add_header(evhttp_request_get_output_headers(exchange->request), "Content-Type",
-			  type);
+	struct evkeyvalq *headers = evhttp_request_get_output_headers(exchange->request);
+
+	evhttp_remove_header(headers, "Content-Type");
+	evhttp_add_header(headers, "Content-Type", type);
 }
 
 static void hold(struct http_exchange *exchange, const char *data, size_t length)
@@ -253,12 +258,23 @@ static void greet(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 		evconnlistener_enable(http->listener);
 }
 
+static struct bufferevent *new_tls_stream(struct event_base *base, SSL_CTX *tls)
+{
+	SSL *session = SSL_new(tls);
+
+	return session ? bufferevent_openssl_socket_new(base, -1, session,
+							BUFFEREVENT_SSL_ACCEPTING,
+							BEV_OPT_CLOSE_ON_FREE)
+		       : NULL;
+}
+
 static struct bufferevent *new_stream(struct event_base *base, void *context)
 {
 	struct http *http = context;
 
 	assert(!http->newcomer);
-	http->newcomer = bufferevent_socket_new(base, -1, 0);
+	http->newcomer =
+		http->tls ? new_tls_stream(base, http->tls) : bufferevent_socket_new(base, -1, 0);
 	if (!http->newcomer)
 		abort();
 	bufferevent_incref(http->newcomer);
@@ -319,6 +335,12 @@ struct http *http_create(struct event_base *base, const struct http_setup *setup
 	return http;
 }
 
+void http_use_tls(struct http *http, SSL_CTX *tls)
+{
+	SSL_CTX_free(http->tls);
+	http->tls = tls;
+}
+
 void http_destroy(struct http *http)
 {
 	if (http->newcomer)
@@ -326,5 +348,6 @@ void http_destroy(struct http *http)
 	event_free(http->greet);
 	gate_destroy(http->gate);
 	evhttp_free(http->server);
+	SSL_CTX_free(http->tls);
 	free(http);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <event2/http.h>
+#include <openssl/types.h>
 
 #include "util/text.h"
 
@@ -24,6 +25,9 @@ struct http_setup {
 /* NULL if it cannot listen. */
 struct http *http_create(struct event_base *base, const struct http_setup *setup,
 			 struct error *error);
+
+/* Takes it over, for connections from now on. NULL, as at first, is plain HTTP. */
+void http_use_tls(struct http *http, SSL_CTX *tls);
 
 /* Abandons every exchange. */
 void http_destroy(struct http *http);

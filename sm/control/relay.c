@@ -1,6 +1,7 @@
 #include "sm/control/relay.h"
 
 #include "cli/protocol.h"
+#include "sm/control/commands/commands.h"
 
 /* For a link to the master to open. */
 #define LINK_PATIENCE (10 * SECOND)
@@ -26,6 +27,10 @@ static bool changes_state(enum command command)
 	case COMMAND_UNDRAIN:
 	case COMMAND_PARTITION_ADD:
 	case COMMAND_PARTITION_REMOVE:
+	case COMMAND_PARTITION_SET:
+	case COMMAND_PORT_RESET:
+	case COMMAND_PORT_DISABLE:
+	case COMMAND_PORT_ENABLE:
 	case COMMAND_MEMBER_ADD:
 	case COMMAND_MEMBER_REMOVE:
 	case COMMAND_RESOLVE:
@@ -42,10 +47,10 @@ static void restart_report(struct call *call, bool is_json)
 	report_start(&call->report, is_json);
 }
 
-static void fail_here(struct call *call, const char *why)
+static void fail_here(struct call *call, enum error_code code, const char *why)
 {
 	restart_report(call, call->caller->json);
-	call_fail(call, "%s", why);
+	call_refuse(call, code, "%s", why);
 }
 
 static void await_answer(struct call *call)
@@ -53,8 +58,9 @@ static void await_answer(struct call *call)
 	if (!call->ticket)
 		return;
 	if (!sm_may_get_answer(call->sm, call->ticket) || !call_poll(call, await_answer))
-		fail_here(call, "the master has not answered, so the change may or may not have "
-				"been made; run the command again");
+		fail_here(call, ERROR_UNFINISHED,
+			  "the master has not answered, so the change may or may not have "
+			  "been made; run the command again");
 }
 
 static uint64_t ask_master(struct call *call)
@@ -62,6 +68,7 @@ static uint64_t ask_master(struct call *call)
 	struct buffer request = { 0 };
 
 	encode_u8(&request, call->caller->json);
+	encode_text(&request, call_who(call));
 	encode_blob(&request, call->words.data, call->words.length);
 
 	uint64_t ticket = sm_ask_master(call->sm, &request);
@@ -76,7 +83,8 @@ bool relay_takes(struct call *call, step_fn *again)
 	bool has_waited = call->waiting_since != NEVER;
 
 	if (is_relayed && (!changes_state(call->request.command) || call->sm->state != SM_MASTER)) {
-		call_fail(call, "that manager is no longer the master; try again");
+		call_refuse(call, ERROR_NOT_MASTER,
+			    "that manager is no longer the master; try again");
 		return true;
 	}
 	if (!changes_state(call->request.command) || !sm_follows_ibsmd(call->sm)) {
@@ -89,8 +97,9 @@ bool relay_takes(struct call *call, step_fn *again)
 	if (call->ticket)
 		call_poll(call, await_answer);
 	else if (has_waited && env_now(call->sm->env) - call->waiting_since >= LINK_PATIENCE)
-		fail_here(call, "this manager is a standby, and has no link to the master; nothing "
-				"has changed; see \"ibsmctl status\"");
+		fail_here(call, ERROR_NOT_MASTER,
+			  "this manager is a standby, and has no link to the master; nothing "
+			  "has changed; see \"ibsmctl status\"");
 	else
 		call_poll(call, again);
 	return true;
@@ -161,6 +170,11 @@ static void finished(struct caller *caller, const char *failure)
 void relay_serve(struct console *console, uint64_t ticket, struct decoder request)
 {
 	bool json = decode_u8(&request);
+	struct label who;
+
+	decode_text(&request, who.text, sizeof(who.text));
+	text_sanitize(who.text, who.text, strlen(who.text));
+
 	struct decoder words = decode_blob(&request);
 
 	if (!decoder_is_done(&request) || words.left > MAX_REQUEST_SIZE ||
@@ -173,7 +187,8 @@ void relay_serve(struct console *console, uint64_t ticket, struct decoder reques
 	struct relayed *relayed = xmalloc(sizeof(*relayed));
 
 	*relayed = (struct relayed){
-		.caller = { .json = json,
+		.caller = { .who = text_label("%.100s at a standby", who.text),
+			    .json = json,
 			    .is_standby = true,
 			    .write = collect,
 			    .finish = finished },

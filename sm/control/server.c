@@ -148,6 +148,8 @@ static enum stay stay_of(const struct request *request)
 	case COMMAND_PARTITIONS:
 	case COMMAND_MULTICAST:
 	case COMMAND_DRAINS:
+	case COMMAND_DISPUTES:
+	case COMMAND_PORT_LIST:
 	case COMMAND_METRICS:
 		return STAY_BRIEF;
 	default:
@@ -275,6 +277,15 @@ static void dismiss(struct guest *guest)
 	close_client(container_of(guest, struct client, guest));
 }
 
+static struct label identify(int fd)
+{
+	struct ucred peer;
+
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) < 0)
+		return text_label("an unknown user");
+	return text_label("uid %u (pid %d)", peer.uid, peer.pid);
+}
+
 static void on_accept(struct evconnlistener *listener, evutil_socket_t fd,
 		      UNUSED struct sockaddr *address, UNUSED int length, void *context)
 {
@@ -284,7 +295,8 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd,
 	struct server *server = context;
 
 	client->server = server;
-	client->caller = (struct caller){ .write = send_output, .finish = send_end };
+	client->caller =
+		(struct caller){ .who = identify(fd), .write = send_output, .finish = send_end };
 	client->hangup_check = event_new(base, -1, EV_PERSIST, check_for_hangup, client);
 	if (!stream || !client->hangup_check)
 		abort();

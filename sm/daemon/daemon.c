@@ -310,10 +310,12 @@ static void reload(struct daemon *daemon)
 	if (daemon->stopping)
 		return;
 	notify_reloading(&daemon->notifier);
-	if (daemon->parts.sm)
+	if (daemon->parts.sm) {
+		sm_name_author(daemon->parts.sm, "SIGHUP");
 		sm_reload_file(daemon->parts.sm, &daemon->options->source, &error);
-	else
+	} else {
 		reload_while_waiting(&daemon->stand_in, false, &error);
+	}
 	notify_ready();
 }
 

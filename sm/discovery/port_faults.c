@@ -2,6 +2,7 @@
 
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/journal.h"
+#include "sm/subnet/mkeys.h"
 #include "sm/subnet/refusals.h"
 #include "sm/subnet/reminders.h"
 
@@ -178,14 +179,21 @@ bool faults_are_undecided(const struct port_faults *faults)
 	return false;
 }
 
+static bool runs_unseen(const struct core *core, uint32_t port)
+{
+	return peer_of(core, port) == NONE && link_state_of(core, port) == LINK_ACTIVE;
+}
+
 bool faults_hide_running_part(const struct port_faults *faults)
 {
 	const struct core *core = faults->core;
 
+	if (mkeys_leases_are_running(core->mkeys))
+		for (uint32_t port = 0; port < faults->ports.count; port++)
+			if (faults->ports.at[port].failures && runs_unseen(core, port))
+				return true;
 	vec_foreach(retry, &faults->retries.list)
-		if (faults->ports.at[retry->port].failures == 1 &&
-		    peer_of(core, retry->port) == NONE &&
-		    link_state_of(core, retry->port) == LINK_ACTIVE)
+		if (faults->ports.at[retry->port].failures == 1 && runs_unseen(core, retry->port))
 			return true;
 	return false;
 }

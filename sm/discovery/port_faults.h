@@ -60,5 +60,8 @@ bool faults_in_quarantine(struct port_faults *faults, uint32_t port);
 /* Whether some port waits for a retry that may well succeed. */
 bool faults_are_undecided(const struct port_faults *faults);
 
-/* Whether a link that carries traffic has failed its first probe, and so may hide a master. */
+/*
+ * Whether a link that carries traffic has failed its first probe, and so may hide a master; or is
+ * silent while we wait for the leases of ports to end.
+ */
 bool faults_hide_running_part(const struct port_faults *faults);

@@ -4,11 +4,17 @@
 #include "sm/discovery/identify.h"
 #include "sm/discovery/port_faults.h"
 #include "sm/discovery/port_reader.h"
+#include "sm/state/neighbours.h"
 #include "sm/subnet/directed.h"
+#include "sm/subnet/mkeys.h"
+#include "sm/subnet/reminders.h"
+#include "sm/subnet/role.h"
 
 enum {
 	FAILURES_TO_REPORT = 2
 };
+
+#define UNVEILED_FOR (10 * SECOND) /* longer than the pause between probes of a silent link */
 
 enum probe_state {
 	PROBE_IDLE,
@@ -25,6 +31,7 @@ struct probes {
 	const struct core *core;
 	struct discovery *discovery;
 	struct gets gets;
+	struct reminders veils;	 /* for the switches that are unveiled */
 	VEC(struct probe) ports; /* by port index */
 };
 
@@ -92,6 +99,42 @@ void probes_send(struct probes *probes, uint32_t port, enum urgency urgency)
 	gets_send(&probes->gets, request, urgency);
 }
 
+/*
+ * A cable may have been moved between two switches that both refuse reads. Trying keys would give
+ * them away if a host is there. So each lets itself be read for a while, and the other finds it.
+ */
+static void unveil_switch(struct probes *probes, uint32_t port)
+{
+	const struct core *core = probes->core;
+	uint32_t port0 = end_port_of(core, port);
+
+	if (!on_switch(core, port) || !role_is_master(core->role) || !core->config->keyring.count)
+		return;
+	mkeys_unveil(core->mkeys, port0, true);
+	reminders_set(&probes->veils, port0, core_now(core) + UNVEILED_FOR);
+	reader_read(probes->discovery->reader, port0, PROMPTLY);
+}
+
+void probes_note_wrong_key(struct probes *probes, uint32_t port0)
+{
+	node_foreach_port(port, fabric_node_of(live_fabric(probes->core), port0)) {
+		unsigned failures = faults_failures(probes->discovery->faults, port);
+
+		if (failures && failures <= 2 * FAILURES_TO_REPORT && port != port0 &&
+		    peer_of(probes->core, port) == NONE)
+			unveil_switch(probes, port);
+	}
+}
+
+static void veil_switch(struct reminders *veils, uint32_t port0)
+{
+	struct probes *probes = container_of(veils, struct probes, veils);
+
+	mkeys_unveil(probes->core->mkeys, port0, false);
+	if (can_reach(probes->core, port0))
+		reader_read(probes->discovery->reader, port0, PROMPTLY);
+}
+
 static void probe_failed(struct probes *probes, uint32_t port, enum mad_outcome outcome)
 {
 	struct port_faults *faults = probes->discovery->faults;
@@ -99,14 +142,20 @@ static void probe_failed(struct probes *probes, uint32_t port, enum mad_outcome 
 
 	if (peer_of(probes->core, port) != NONE)
 		return; /* a known node is given up only when it fails to answer for itself */
+	if (is_silent && faults_failures(faults, port) <= FAILURES_TO_REPORT &&
+	    !neighbours_find(probes->core->state, live_fabric(probes->core), port).is_host)
+		unveil_switch(probes, port);
 	faults_count(faults, port);
 	if (faults_failures(faults, port) < FAILURES_TO_REPORT ||
 	    faults_kind(faults, port) != FAULT_NONE)
 		return;
 	faults_report(faults, port, is_silent ? FAULT_SILENT : FAULT_NONSENSE,
-		      "%s is up, but its far end %s; it will join when that changes",
+		      "%s is up, but its far end %s; it will join when that changes%s",
 		      port_name(probes->core, port).text,
-		      is_silent ? "does not answer" : "gives no valid NodeInfo");
+		      is_silent ? "does not answer" : "gives no valid NodeInfo",
+		      is_silent && probes->core->config->keyring.protects
+			      ? ", or, if it was moved here, when its M_Key lease ends"
+			      : "");
 }
 
 static void far_end_replied(struct probes *probes, const struct mad_request *request,
@@ -155,12 +204,14 @@ struct probes *probes_create(struct discovery *discovery)
 				   .discovery = discovery,
 				   .gets = { .core = discovery->core, .done = replied } };
 	gets_open(&probes->gets);
+	reminders_init(&probes->veils, probes->core->env, veil_switch);
 	return probes;
 }
 
 void probes_destroy(struct probes *probes)
 {
 	gets_close(&probes->gets);
+	reminders_clear(&probes->veils);
 	vec_free(&probes->ports);
 	free(probes);
 }

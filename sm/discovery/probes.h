@@ -13,3 +13,6 @@ void probes_start(struct probes *probes);
 void probes_send(struct probes *probes, uint32_t port, enum urgency urgency);
 
 uint32_t probes_background_reads(const struct probes *probes);
+
+/* A switch has been sent a wrong M_Key: perhaps by our own probe, on a cable where a host was. */
+void probes_note_wrong_key(struct probes *probes, uint32_t port0);

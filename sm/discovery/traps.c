@@ -241,6 +241,8 @@ static void act_on(struct traps *traps, uint32_t port, const uint8_t *notice)
 		break;
 	case UMAD_SM_BAD_MKEY_TRAP:
 		log_violation(traps, port, number, "M_Key", notice);
+		if (is_switch)
+			probes_note_wrong_key(traps->discovery->probes, port);
 		/* The right key stops the port's lease. */
 		reader_read(traps->discovery->reader, port, AT_LEISURE);
 		break;

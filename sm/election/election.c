@@ -6,6 +6,7 @@
 #include "sm/election/doubt.h"
 #include "sm/election/heartbeat.h"
 #include "sm/election/ranking.h"
+#include "sm/state/keyring.h"
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/journal.h"
 #include "sm/subnet/role.h"
@@ -46,7 +47,7 @@ struct election {
 	enum election_state state;
 	usec_t entered_at;
 	usec_t discovery_began_at;
-	uint64_t guid; /* of our port; 0 until it has answered */
+	uint64_t guid; /* of our port */
 	struct map given_up;
 
 	struct timer tick;
@@ -301,6 +302,8 @@ static bool keep_following(struct election *election, const struct sm_peer *lead
 		give_up_on(election, leader, "not answered");
 		return false;
 	}
+	if (!peers_may_lead(election->peers, leader))
+		return false;
 	if (peer_state(leader) == SM_MASTER) {
 		election->followed_since = core_now(core);
 		election->leaderless_since = election->no_handover_until = 0;
@@ -349,7 +352,7 @@ static void hand_over(struct election *election, const struct sm_peer *successor
 	journal_log(core->journal, LOG_NOTICE, "handing mastership over to %s",
 		    name_of(election, successor).text);
 	election_own_info(election, request.data);
-	wire_set64(request.data, IB_SMINFO_KEY_F, core->config->sm_key);
+	keyring_sign(core->config, core->state, request.data);
 	stand_by(election, *successor);
 	election->no_handover_until = core_now(core) + HANDOVER_BACK_OFF;
 	sender_submit(core->sender, &election->handover, &request);
@@ -636,7 +639,7 @@ bool election_hand_over(struct election *election, uint64_t guid, struct error *
 		guid ? peers_find(election->peers, guid) : ranking_best_in(&us, SM_STANDBY);
 
 	if (!is_master(election))
-		return error_set(error, "this manager is not the master");
+		return error_as(error, ERROR_NOT_MASTER, "this manager is not the master");
 	if (!successor || !ranking_can_succeed(successor))
 		return error_set(error, "%s that answers and has our keys; see \"ibsmctl status\"",
 				 guid ? "that is not a standby" : "there is no standby");
@@ -674,6 +677,7 @@ struct election *election_create(const struct core *core, role_changed_fn *chang
 	struct election *election = xmalloc(sizeof(*election));
 
 	*election = (struct election){ .core = core,
+				       .guid = core->port_guid,
 				       .changed = changed,
 				       .context = context,
 				       .tick.fire = tick,

@@ -72,7 +72,7 @@ void election_reconsider(struct election *election);
 /* A Set of SMInfo from a trusted manager. False if it makes no sense in our state. */
 bool election_obey(struct election *election, enum sm_command command, const uint8_t *sender);
 
-/* Our own SMInfo, with the key zero. Its GUID is 0 until our port has answered. */
+/* Our own SMInfo, with the key zero. */
 void election_own_info(const struct election *election, uint8_t *info);
 
 /* The manager that we stand by to; NULL if we do not. */

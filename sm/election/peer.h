@@ -9,7 +9,7 @@ struct sm_peer {
 	uint64_t guid;		     /* of that port */
 	uint8_t info[SMP_DATA_SIZE]; /* SMInfo, with the key zero */
 	bool answered;		     /* 'info' has been filled */
-	bool trusted;		     /* it has our SM_Key */
+	bool trusted;		     /* it has our keys */
 	bool asking;		     /* a request to it is pending */
 	usec_t answered_at;
 	usec_t silent_since; /* 0 while it answers */

@@ -2,8 +2,10 @@
 
 #include "sm/discovery/port_reader.h"
 #include "sm/replication/replication.h"
+#include "sm/state/keyring.h"
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/journal.h"
+#include "sm/subnet/mkeys.h"
 #include "sm/subnet/role.h"
 #include "sm/subnet/sender.h"
 
@@ -59,14 +61,46 @@ static bool names_itself_as_manager(const struct core *core, uint32_t port)
 	return lid && port_field(core, port, IB_PORT_SMLID_F) == lid;
 }
 
-bool peers_is_busy_master(const struct peers *peers, const struct sm_peer *peer)
+/* Any host can say that it is master, but it takes our keys to tell a switch so. */
+static bool is_named_by_its_switch(const struct core *core, uint32_t port)
 {
-	return peer->silent_since && names_itself_as_manager(peers->core, peer->port);
+	uint32_t facing = peer_of(core, port);
+
+	return port_field(core, end_port_of(core, facing == NONE ? port : facing),
+			  IB_PORT_SMLID_F) == port_field(core, port, IB_PORT_LID_F);
 }
 
-static bool is_foreign(const struct sm_peer *peer)
+static bool is_guarded(const struct peers *peers)
 {
-	return peer->answered && !peer->trusted;
+	return peers->core->config->keyring.is_guarded;
+}
+
+static bool seems_master(const struct peers *peers, uint32_t port)
+{
+	return names_itself_as_manager(peers->core, port) &&
+	       (!is_guarded(peers) || is_named_by_its_switch(peers->core, port));
+}
+
+bool peers_is_busy_master(const struct peers *peers, const struct sm_peer *peer)
+{
+	if (is_guarded(peers) && peer->answered && !peer->trusted)
+		return false;
+	return peer->silent_since && seems_master(peers, peer->port);
+}
+
+bool peers_may_lead(const struct peers *peers, const struct sm_peer *peer)
+{
+	const struct core *core = peers->core;
+
+	/* If our own port has a key that we lack, it is we who are the stranger. */
+	return peer->trusted || !is_guarded(peers) ||
+	       mkeys_knowledge(core->mkeys, own_port(core)) == MKEY_LOCKED;
+}
+
+/* A manager that is locked out of its own port may never get as far as answering. */
+static bool is_foreign(const struct peers *peers, const struct sm_peer *peer)
+{
+	return peer->answered ? !peer->trusted : peer->silent_since && is_guarded(peers);
 }
 
 bool peers_describe_foreign(const struct peers *peers, struct error *alarm)
@@ -74,11 +108,19 @@ bool peers_describe_foreign(const struct peers *peers, struct error *alarm)
 	const struct sm_peer *foreign = NULL;
 
 	vec_foreach(peer, peers->list)
-		if (is_foreign(peer) && (!foreign || peer_state(peer) == SM_MASTER))
+		if (is_foreign(peers, peer) && (!foreign || peer_state(peer) == SM_MASTER))
 			foreign = peer;
 	if (!foreign)
 		return false;
-	if (peer_state(foreign) == SM_MASTER)
+	if (is_guarded(peers))
+		error_set(
+			alarm,
+			"the manager at %s cannot prove our secret, and is ignored; if it is meant "
+			"as a standby, give it %s",
+			port_name(peers->core, foreign->port).text,
+			peers->core->config->m_keys.count ? "our m_key_file and sm_key"
+							  : "a copy of our state file \"secret\"");
+	else if (peer_state(foreign) == SM_MASTER)
 		error_set(alarm, "%s is also master, with another sm_key",
 			  port_name(peers->core, foreign->port).text);
 	else
@@ -118,13 +160,14 @@ bool peers_call_roll(struct peers *peers)
 static void forget_peer(struct peers *peers, struct sm_peer *peer)
 {
 	const struct core *core = peers->core;
-	bool was_master = peer->answered ? peer_state(peer) == SM_MASTER
-					 : names_itself_as_manager(core, peer->port);
+	bool was_master = peer->answered
+				  ? peer_state(peer) == SM_MASTER && peers_may_lead(peers, peer)
+				  : seems_master(peers, peer->port);
 
 	if (role_is_master(core->role) && peer->answered)
 		journal_log(core->journal, LOG_NOTICE, "the subnet manager at %s has gone",
 			    port_name(core, peer->port).text);
-	if (is_foreign(peer))
+	if (is_foreign(peers, peer))
 		agenda_note_news(core->agenda);
 	if (was_master)
 		peers->master_has_left = true;
@@ -144,7 +187,7 @@ static void add_peer(struct peers *peers, uint32_t port)
 	/* The standbys must learn of it, since one of them may have to yield to it. */
 	if (role_is_master(core->role))
 		agenda_note_news(core->agenda);
-	if (names_itself_as_manager(core, port))
+	if (seems_master(peers, port))
 		agenda_wait_for_all_reads(core->agenda);
 }
 
@@ -184,26 +227,26 @@ static void note_answer(struct peers *peers, struct sm_peer *peer, const uint8_t
 	struct sm_peer before = *peer;
 
 	memcpy(peer->info, info, sizeof(peer->info));
-	wire_set64(peer->info, IB_SMINFO_KEY_F, 0);
+	keyring_unsign(peer->info);
 	peer->answered = true;
-	peer->trusted = wire_get64(info, IB_SMINFO_KEY_F) == core->config->sm_key;
+	peer->trusted = keyring_trusts(core->config, info);
 	peer->silent_since = 0;
 	peer->answered_at = core_stamp(core);
-	replication_note_sm_info(core->replication, info);
+	if (peers_may_lead(peers, peer))
+		replication_note_sm_info(core->replication, info);
 
 	bool is_news = !before.answered || before.trusted != peer->trusted;
 	bool state_changed = peer_state(&before) != peer_state(peer);
 
-	if (state_changed && peer_state(&before) == SM_MASTER)
+	if (state_changed && peer_state(&before) == SM_MASTER && peers_may_lead(peers, &before))
 		peers->master_has_left = true;
-	if ((is_foreign(peer) || is_foreign(&before)) && (is_news || state_changed))
+	if ((is_foreign(peers, peer) || is_foreign(peers, &before)) && (is_news || state_changed))
 		agenda_note_news(core->agenda);
 
 	if (is_news && !peer->trusted)
-		journal_log(
-			core->journal, LOG_ERR,
-			"the subnet manager at %s has another sm_key or M_Key; give all the same",
-			port_name(core, peer->port).text);
+		journal_log(core->journal, LOG_ERR,
+			    "the subnet manager at %s has another sm_key, M_Key or secret",
+			    port_name(core, peer->port).text);
 	else if (is_news && role_is_master(core->role))
 		journal_log(core->journal, LOG_NOTICE, "found a subnet manager at %s, priority %u",
 			    port_name(core, peer->port).text, peer_priority(peer));
@@ -230,6 +273,8 @@ static void port_checked(struct peers *peers, struct sm_peer *peer, const struct
 {
 	const struct core *core = peers->core;
 
+	if (!peer->silent_since && !peer->answered && is_guarded(peers))
+		agenda_note_news(core->agenda);
 	if (!peer->silent_since)
 		peer->silent_since = core_stamp(core);
 	if (reply->outcome == MAD_OK && wire_get(reply->data, IB_PORT_CAPMASK_F) & CAP_IS_SM)

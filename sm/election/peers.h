@@ -28,6 +28,9 @@ void peers_ask(struct peers *peers, const struct sm_peer *peer);
 /* It does not answer, but its own port names it as master: it is probably just busy. */
 bool peers_is_busy_master(const struct peers *peers, const struct sm_peer *peer);
 
+/* False for one that must never be stood by to, since it cannot prove our secret. */
+bool peers_may_lead(const struct peers *peers, const struct sm_peer *peer);
+
 /* Since peers_create(): whether any was met, and whether one has stopped being master. */
 bool peers_met_any(const struct peers *peers);
 bool peers_master_has_left(const struct peers *peers);

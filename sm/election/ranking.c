@@ -30,6 +30,8 @@ static bool is_trusted_in(const struct sm_peer *peer, enum sm_state state)
 
 static enum peer_claim claim_of(const struct candidacy *us, const struct sm_peer *peer)
 {
+	if (peer->answered && !peers_may_lead(us->peers, peer))
+		return CLAIM_NONE;
 	/* A newcomer yields even to another key, since two masters are worse than a wrong one. */
 	if (!peer->silent_since && peer_state(peer) == SM_MASTER)
 		return peer->trusted || !us->has_been_master ? CLAIM_MASTER : CLAIM_NONE;

@@ -3,6 +3,7 @@
 #include <endian.h>
 
 #include "sm/replication/replication.h"
+#include "sm/state/keyring.h"
 #include "sm/subnet/directed.h"
 #include "sm/subnet/journal.h"
 #include "sm/subnet/mkeys.h"
@@ -12,6 +13,7 @@ struct sm_info {
 	const struct core *core;
 	struct election *election;
 	struct log_limit wrong_keys;
+	usec_t asked_at;
 };
 
 struct sm_info *sm_info_create(const struct core *core, struct election *election)
@@ -50,10 +52,10 @@ static bool obey(struct sm_info *sm_info, const struct umad_smp *smp)
 	enum sm_command command = be32toh(smp->attr_mod);
 	enum sm_state sender = command == SM_COMMAND_ACKNOWLEDGE ? SM_STANDBY : SM_MASTER;
 
-	if (wire_get64(smp->data, IB_SMINFO_KEY_F) != core->config->sm_key) {
+	if (!keyring_trusts(core->config, smp->data)) {
 		journal_limited(core->journal, &sm_info->wrong_keys, LOG_WARNING,
 				"ignored a command from the subnet manager 0x%016" PRIx64
-				", which has another sm_key",
+				", which lacks our keys",
 				wire_get64(smp->data, IB_SMINFO_GUID_F));
 		return false;
 	}
@@ -70,10 +72,11 @@ static uint16_t serve(struct sm_info *sm_info, const struct mad_packet *packet)
 		return UMAD_STATUS_BAD_VERSION;
 	if (be16toh(smp->attr_id) != UMAD_SM_ATTR_SM_INFO)
 		return UMAD_STATUS_ATTR_NOT_SUPPORTED;
-	if (!own_guid(sm_info))
+	if (smp->method == UMAD_METHOD_SET && own_port(sm_info->core) == NONE)
 		return UMAD_STATUS_BUSY;
 	if (smp->method == UMAD_METHOD_SET)
 		return obey(sm_info, smp) ? UMAD_STATUS_SUCCESS : UMAD_STATUS_INVALID_ATTR_VALUE;
+	sm_info->asked_at = core_stamp(sm_info->core);
 	election_hint(sm_info->election, sender_of(sm_info->core, packet));
 	return UMAD_STATUS_SUCCESS;
 }
@@ -97,10 +100,15 @@ void sm_info_receive(struct sm_info *sm_info, const struct mad_packet *packet)
 	election_own_info(sm_info->election, smp.data);
 	/* OpenSM sends no SM_Key when it asks, and ignores a manager that answers with none. */
 	if (admitted && status == UMAD_STATUS_SUCCESS)
-		wire_set64(smp.data, IB_SMINFO_KEY_F, core->config->sm_key);
+		keyring_sign(core->config, core->state, smp.data);
 	if (smp.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
 		status |= UMAD_SMP_DIRECTION;
 	smp.method = UMAD_METHOD_GET_RESP;
 	smp.status = htobe16(status);
 	sender_answer(core->sender, &packet->address, &smp);
+}
+
+usec_t sm_info_asked_at(const struct sm_info *sm_info)
+{
+	return sm_info->asked_at;
 }

@@ -9,3 +9,6 @@ void sm_info_destroy(struct sm_info *sm_info);
 
 /* Answers a Get or a Set of either SMP class. */
 void sm_info_receive(struct sm_info *sm_info, const struct mad_packet *packet);
+
+/* When anyone last asked for it; 0 for never. */
+usec_t sm_info_asked_at(const struct sm_info *sm_info);

@@ -104,6 +104,23 @@ static void note_key(struct held_keys *held_keys, unsigned pkey)
 		program->events->unnamed_keys_found(program->context);
 }
 
+static bool has_key(const uint16_t *table, unsigned count, uint16_t key)
+{
+	for (unsigned i = 0; i < count; i++)
+		if (table[i] == key)
+			return true;
+	return !(key & PKEY_BASE_MASK);
+}
+
+/* A Set that took a key away may have been under way when the holding began. */
+static void drop_lost_keys(struct held_table *table, const struct port_assignment *now)
+{
+	vec_foreach(key, &table->keys)
+		if (!has_key(now->pkeys, now->pkey_count, *key) &&
+		    !has_key(now->pkeys, now->pkey_count, *key | PKEY_FULL))
+			*key = 0;
+}
+
 void held_keys_note(struct held_keys *held_keys, uint32_t port, uint32_t owner)
 {
 	const struct core *core = held_keys->core;
@@ -115,6 +132,8 @@ void held_keys_note(struct held_keys *held_keys, uint32_t port, uint32_t owner)
 	struct held_port *held = held_port(held_keys, owner);
 	struct held_table *table = port == owner ? &held->own : &held->at_switch;
 
+	if (table->seen && was_configured(core, port))
+		drop_lost_keys(table, assignment);
 	if (table->seen || held->is_exempt)
 		return;
 	table->seen = true;
@@ -245,17 +264,10 @@ static uint16_t *granted_table(struct held_keys *held_keys, const struct partiti
 	return table;
 }
 
-static bool has_key(const uint16_t *table, unsigned count, uint16_t key)
-{
-	for (unsigned i = 0; i < count; i++)
-		if (table[i] == key)
-			return true;
-	return !(key & PKEY_BASE_MASK);
-}
-
 /* Keys that the file grants are given either way, so their absence says nothing. */
 static bool differs(struct held_keys *held_keys, uint32_t owner)
 {
+	const struct held_table *own = &held_port(held_keys, owner)->own;
 	const struct held_table *found = table_at_switch(held_port(held_keys, owner));
 	unsigned count = found->keys.count;
 	uint16_t *wanted = granted_table(held_keys, held_keys->core->config->partitions, owner);
@@ -266,8 +278,11 @@ static bool differs(struct held_keys *held_keys, uint32_t owner)
 		uint16_t key = found->keys.at[i];
 
 		any = !has_key(wanted, count, key) && !has_key(by_file, count, key | PKEY_FULL);
-		if (!has_key(found->keys.at, count, wanted[i]) &&
-		    !has_key(by_file, count, wanted[i]))
+		if (has_key(by_file, count, wanted[i]))
+			continue;
+		/* A master may have been stopped between the two ends of the cable. */
+		if (!has_key(found->keys.at, count, wanted[i]) ||
+		    (own->keys.count && !has_key(own->keys.at, own->keys.count, wanted[i])))
 			any = true;
 	}
 	free(wanted);

@@ -339,6 +339,8 @@ static void written(void *state, const struct mad_request *request, enum mad_out
 		return;
 	}
 	decode_block(held->pkeys, held->pkey_count, block_of(request), request->data);
+	held_keys_note(pkeys->program->held_keys, request->port,
+		       isolation_owner(pkeys->core, pkeys->core->config, request->port));
 	pkeys->program->events->pkeys_changed(pkeys->program->context, request->port);
 }
 

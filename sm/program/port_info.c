@@ -3,7 +3,7 @@
 #include "sm/discovery/port_reader.h"
 #include "sm/program/isolation.h"
 #include "sm/program/vl_plans.h"
-#include "sm/state/secrets.h"
+#include "sm/state/assemble.h"
 #include "sm/subnet/mkeys.h"
 #include "sm/subnet/role.h"
 #include "sm/subnet/sender.h"
@@ -34,7 +34,7 @@ static void apply_end_port(const struct core *core, const struct config *config,
 	wire_set(info, IB_PORT_SMLID_F, assignment_of(core, own_port(core))->lid);
 	wire_set(info, IB_PORT_SMSL_F, config->sm_sl);
 	wire_set(info, IB_PORT_SUBN_TIMEOUT_F, config->subnet_timeout);
-	mkeys_apply(config, port_at(core, port)->guid, info);
+	mkeys_apply(core->mkeys, config, port, info);
 }
 
 /* A peer that is past Init has made the choice for both, as far as we can follow it. */
@@ -208,9 +208,9 @@ void port_info_start_lease(struct port_info *port_info, uint32_t port, const uin
 		return;
 	if (!wire_get(info, IB_PORT_LID_F) || !wire_get(info, IB_PORT_SMLID_F))
 		return; /* a Set that repeated those would be illegal */
-	if (core_now(core) < state_usable_at(core->state, &secrets_document))
+	if (core_now(core) < assemble_usable_at(core->state))
 		return; /* the secret is not stored yet, and a locked port is tried again */
-	mkeys_apply(core->config, port_at(core, port)->guid, request.data);
+	mkeys_apply(core->mkeys, core->config, port, request.data);
 	request.priority = PRIORITY_BACKGROUND;
 	sender_submit(core->sender, &port_info->lease_starter, &request);
 }

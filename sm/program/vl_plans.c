@@ -34,7 +34,7 @@ const struct vl_plan *vl_plans_for(struct vl_plans *plans, const struct config *
 
 	struct vl_plan *plan = vec_add(&plans->compiled);
 	struct vl_tables *tables = &plan->tables;
-	struct error warning = { "" };
+	struct error warning = { 0 };
 
 	plan->config = config;
 	plan->shape = shape;

@@ -52,7 +52,7 @@ static struct link_key derive(const uint8_t *key, const char *purpose, const voi
 
 uint32_t packet_key_count(const struct config *config)
 {
-	return MAX(config->m_keys.count, 1);
+	return config->keyring.protects ? config->keyring.count : MAX(config->keyring.count, 1);
 }
 
 struct link_key packet_key(const struct config *config, uint32_t index)
@@ -61,7 +61,7 @@ struct link_key packet_key(const struct config *config, uint32_t index)
 	uint8_t sm_key[8];
 
 	put_be64(sm_key, config->sm_key);
-	return derive(config->m_keys.count ? config->m_keys.at[index].secret : no_secret,
+	return derive(config->keyring.count ? config->keyring.sources[index].secret : no_secret,
 		      "ibsm replication", sm_key, sizeof(sm_key));
 }
 

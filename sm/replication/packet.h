@@ -42,7 +42,7 @@ struct segment {
 	uint8_t bytes[SEGMENT_SIZE];
 };
 
-/* One key for each line of m_key_file; or, if there is none, one from the SM_Key. */
+/* One for each source of the keyring. With no source there is one, or none if it protects. */
 uint32_t packet_key_count(const struct config *config);
 struct link_key packet_key(const struct config *config, uint32_t index);
 

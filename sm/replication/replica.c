@@ -229,3 +229,8 @@ bool replica_met_foreign_master(const struct replica *replica)
 {
 	return replica->met_foreign_master;
 }
+
+usec_t replica_heard_at(const struct replica *replica)
+{
+	return replica->heard_at;
+}

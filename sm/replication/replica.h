@@ -37,3 +37,6 @@ bool replica_is_current(const struct replica *replica);
 
 /* Whether some master that does not speak the protocol has been met. */
 bool replica_met_foreign_master(const struct replica *replica);
+
+/* When a master last gave a sign of life. */
+usec_t replica_heard_at(const struct replica *replica);

@@ -305,7 +305,7 @@ static void call_peers(struct replication *replication)
 	enum sm_state state = role_state(core->role);
 	unsigned attempt;
 
-	if (state != SM_MASTER && state != SM_DISCOVERING)
+	if ((state != SM_MASTER && state != SM_DISCOVERING) || !packet_key_count(core->config))
 		return;
 	vec_foreach(peer, replication->peers) {
 		/* A master does the calling itself. */

@@ -1,5 +1,6 @@
 #include "sm/sa/dispatch.h"
 
+#include "sm/sa/access.h"
 #include "sm/sa/aliases.h"
 #include "sm/sa/backlog.h"
 #include "sm/sa/inform_record.h"
@@ -112,6 +113,21 @@ static bool expects_reply(uint8_t method)
 	       method != UMAD_METHOD_TRAP && method != UMAD_METHOD_TRAP_REPRESS;
 }
 
+/* A router passes on the GIDs of other subnets. */
+static bool has_its_own_gid(const struct sa *sa, const struct mad_address *from)
+{
+	const struct sm *sm = sa->sm;
+	uint32_t port = assigned_port_by_lid(&sm->assigned, from->lid);
+
+	if (!from->has_grh)
+		return true;
+	if (port == NONE)
+		return false;
+	if (!access_is_local_gid(sm, from->gid))
+		return fabric_node_of(&sm->subnet.fabric, port)->type == NODE_ROUTER;
+	return access_port_of_gid(sa, from->gid) == port;
+}
+
 /* A wrong key gets silence, as the specification has it, so that guessing is slow. */
 static bool is_acceptable(struct sa *sa, const struct mad_packet *packet)
 {
@@ -119,6 +135,12 @@ static bool is_acceptable(struct sa *sa, const struct mad_packet *packet)
 
 	if (packet->length < SA_HEADER_SIZE || !lid || lid > MAX_UNICAST_LID)
 		return false;
+	if (!has_its_own_gid(sa, &packet->address)) {
+		sm_log_limited(sa->sm, &sa->wrong_keys, LOG_WARNING,
+			       "dropped an SA request from %s: its source GID is not that port's",
+			       query_sender_name(sa->sm, lid).text);
+		return false;
+	}
 
 	uint64_t key = get_be64(packet->mad + SA_KEY_OFFSET);
 

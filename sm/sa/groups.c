@@ -398,7 +398,7 @@ static struct label standing_name(const struct config *config, const uint8_t *mg
 static void explain_shortage(const struct sa *sa, struct label example, uint32_t count,
 			     struct error *why)
 {
-	struct label others = { "" };
+	struct label others = { 0 };
 
 	if (count > 1)
 		others = text_label(" and %u more group%s", count - 1, text_plural(count - 1));

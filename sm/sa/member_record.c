@@ -279,6 +279,8 @@ static struct traffic_terms class_of(const struct sa *sa, const struct sa_group 
 	struct traffic_terms terms;
 
 	traffic_classify(sa->sm->config->qos, &sa->sm->subnet.fabric, &traffic, &terms);
+	partitions_apply_terms(sa->sm->config->partitions, sa->sm->config->qos, group->pkey,
+			       &terms);
 	return terms;
 }
 

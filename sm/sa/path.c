@@ -146,6 +146,7 @@ bool path_compute(struct sa *sa, const struct path_request *request, struct sa_p
 		return false;
 	traffic.pkey = path->pkey;
 	traffic_classify(sm->config->qos, &sm->subnet.fabric, &traffic, &path->terms);
+	partitions_apply_terms(sm->config->partitions, sm->config->qos, path->pkey, &path->terms);
 	apply_limits(sm, &traffic, path);
 	return choose_sl(request, least.dropped_levels, path, why) &&
 	       meet("MTU", request->mtu, &path->mtu, why) &&

@@ -3,6 +3,7 @@ libibsm_a_SOURCES += \
 	sm/state/assemble.c sm/state/assemble.h \
 	sm/state/clashes.c sm/state/clashes.h \
 	sm/state/contents.c sm/state/contents.h \
+	sm/state/disabled.c sm/state/disabled.h \
 	sm/state/document.h \
 	sm/state/documents.c sm/state/documents.h \
 	sm/state/doubts.c sm/state/doubts.h \
@@ -10,8 +11,10 @@ libibsm_a_SOURCES += \
 	sm/state/edit.c sm/state/edit.h \
 	sm/state/frame.c sm/state/frame.h \
 	sm/state/isolation.c sm/state/isolation.h \
+	sm/state/keyring.c sm/state/keyring.h \
 	sm/state/leases.c sm/state/leases.h \
 	sm/state/ledger.c sm/state/ledger.h \
 	sm/state/merge.c sm/state/merge.h \
+	sm/state/neighbours.c sm/state/neighbours.h \
 	sm/state/secrets.c sm/state/secrets.h \
 	sm/state/state.c sm/state/state.h

@@ -5,12 +5,14 @@
 #include "config/values.h"
 #include "sm/state/clashes.h"
 #include "sm/state/edit.h"
+#include "util/bytes.h"
 #include "util/hash.h"
 
 enum {
 	NAMING_WORDS = 3, /* the kind of line, and a partition's name and P_Key */
 	MEMBER_WORDS = 5,
 	PARTITION_WORDS = 7,
+	MAX_WORDS = PARTITION_WORDS + 6, /* with three terms */
 };
 
 typedef VEC(struct partition) partition_vec;
@@ -45,30 +47,50 @@ static const char *yes_or_no(bool value)
 	return value ? "yes" : "no";
 }
 
+static void format_terms(const struct partition_terms *terms, struct buffer *line)
+{
+	if (terms->mtu)
+		buffer_printf(line, " mtu %u", mtu_bytes(terms->mtu));
+	if (terms->rate)
+		buffer_printf(line, " rate %s", value_rate_name(terms->rate).text);
+	if (terms->class[0])
+		buffer_printf(line, " class %s", terms->class);
+	else if (terms->has_sl)
+		buffer_printf(line, " sl %u", terms->sl);
+}
+
 void additions_format_partition(const struct partition *partition, struct buffer *lines)
 {
-	buffer_printf(lines, "partition %s 0x%04x %u %s %s %s\n", partition->name, partition->pkey,
+	buffer_printf(lines, "partition %s 0x%04x %u %s %s %s", partition->name, partition->pkey,
 		      mtu_bytes(partition->ipoib_mtu), value_rate_name(partition->ipoib_rate).text,
 		      yes_or_no(partition->ipoib), yes_or_no(partition->index0));
+	format_terms(&partition->terms, lines);
+	buffer_puts(lines, "\n");
 }
 
 void additions_format_member(const struct partition *partition, const struct member *member,
 			     struct buffer *lines)
 {
-	buffer_printf(lines, "member %s 0x%04x %s %s\n", partition->name, partition->pkey,
-		      selector_name(&member->selector).text, membership_name(member->membership));
+	buffer_printf(lines, "member %s 0x%04x %s %s%s\n", partition->name, partition->pkey,
+		      selector_name(&member->selector).text, membership_name(member->membership),
+		      member->index0 ? " index0" : "");
+}
+
+void additions_format_one(const struct partition *partition, struct buffer *lines)
+{
+	if (partition->run_time)
+		additions_format_partition(partition, lines);
+	vec_foreach(member, &partition->members)
+		if (member->run_time)
+			additions_format_member(partition, member, lines);
 }
 
 static void format(const void *value, struct buffer *body)
 {
 	const struct additions *additions = value;
 
-	vec_foreach(partition, &additions->partitions) {
-		if (partition->run_time)
-			additions_format_partition(partition, body);
-		vec_foreach(member, &partition->members)
-			additions_format_member(partition, member, body);
-	}
+	vec_foreach(partition, &additions->partitions)
+		additions_format_one(partition, body);
 }
 
 /* Finds or adds the partition that a line names. NULL if it names none. */
@@ -94,18 +116,24 @@ static struct partition *named_in(struct additions *additions, char **words)
 	return partition;
 }
 
-static bool parse_options(char **words, struct partition *partition)
+static bool parse_options(char **words, unsigned count, struct partition *partition)
 {
 	struct error ignored;
 
 	partition->run_time = true;
+	partition->terms = (struct partition_terms){ 0 };
+	for (unsigned i = PARTITION_WORDS - NAMING_WORDS; i < count; i += 2)
+		if (i + 1 == count ||
+		    !config_set_term(&partition->terms, words[i], words[i + 1], &ignored))
+			return false;
 	return value_parse_mtu(words[0], &partition->ipoib_mtu, &ignored) &&
 	       value_parse_rate(words[1], &partition->ipoib_rate, &ignored) &&
 	       text_parse_bool(words[2], &partition->ipoib) &&
 	       text_parse_bool(words[3], &partition->index0);
 }
 
-static bool parse_member(const char *selector, const char *kind, struct partition *partition)
+static bool parse_member(const char *selector, const char *kind, bool index0,
+			 struct partition *partition)
 {
 	enum membership membership = membership_parse(kind);
 	selector_vec selectors = { 0 };
@@ -114,17 +142,18 @@ static bool parse_member(const char *selector, const char *kind, struct partitio
 		    selector_may_grant(selectors.at, &ignored);
 
 	if (good)
-		*vec_add(&partition->members) = (struct member){ *selectors.at, membership, true };
+		*vec_add(&partition->members) =
+			(struct member){ *selectors.at, membership, true, index0 };
 	vec_free(&selectors);
 	return good;
 }
 
 /* Returns how many there are. One more than any line has stands for too many. */
-static unsigned split_words(char *line, char *words[PARTITION_WORDS + 1])
+static unsigned split_words(char *line, char *words[MAX_WORDS + 1])
 {
 	unsigned count = 0;
 
-	while (count <= PARTITION_WORDS && (words[count] = text_next_word(&line, " ")))
+	while (count <= MAX_WORDS && (words[count] = text_next_word(&line, " ")))
 		count++;
 	return count;
 }
@@ -133,16 +162,21 @@ static bool parse_words(struct additions *additions, char **words, unsigned coun
 {
 	struct partition *partition = count >= NAMING_WORDS ? named_in(additions, words) : NULL;
 
-	if (partition && count == MEMBER_WORDS && !strcmp(words[0], "member"))
-		return parse_member(words[3], words[4], partition);
-	if (partition && count == PARTITION_WORDS && !strcmp(words[0], "partition"))
-		return parse_options(words + NAMING_WORDS, partition);
+	if (!partition)
+		return false;
+
+	bool index0 = count == MEMBER_WORDS + 1 && !strcmp(words[MEMBER_WORDS], "index0");
+
+	if ((count == MEMBER_WORDS || index0) && !strcmp(words[0], "member"))
+		return parse_member(words[3], words[4], index0, partition);
+	if (count >= PARTITION_WORDS && count <= MAX_WORDS && !strcmp(words[0], "partition"))
+		return parse_options(words + NAMING_WORDS, count - NAMING_WORDS, partition);
 	return false;
 }
 
 static bool parse_line(void *value, char *line)
 {
-	char *words[PARTITION_WORDS + 1];
+	char *words[MAX_WORDS + 1];
 
 	return parse_words(value, words, split_words(line, words));
 }
@@ -151,11 +185,11 @@ static bool parse_line(void *value, char *line)
 static bool parse_first_version(void *value, char *line)
 {
 	partition_vec *added = &((struct additions *)value)->partitions;
-	char *words[PARTITION_WORDS + 1];
+	char *words[MAX_WORDS + 1];
 	unsigned count = split_words(line, words);
 
 	if (count == 2 && added->count)
-		return parse_member(words[1], words[0], &added->at[added->count - 1]);
+		return parse_member(words[1], words[0], false, &added->at[added->count - 1]);
 	if (count == NAMING_WORDS && !strcmp(words[0], "additions"))
 		return named_in(value, words);
 	return count == PARTITION_WORDS && parse_words(value, words, count);
@@ -295,6 +329,12 @@ const struct partition *additions_find(const struct additions *additions, const 
 	const struct partition *found = config_find_partition(&policy, name, &ignored);
 
 	return found && found->run_time ? found : NULL;
+}
+
+void additions_mark_pkeys(const struct additions *additions, uint64_t *pkeys)
+{
+	vec_foreach(partition, &additions->partitions)
+		bit_set(pkeys, partition->pkey);
 }
 
 void additions_report_lost(const struct additions *additions, const struct partition_policy *policy,

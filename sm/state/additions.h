@@ -3,7 +3,8 @@
  * configuration file grants. The file "partitions" holds them:
  *
  *	partition tenant7 0x0007 2048 10G yes no	P_Key, IPoIB MTU and rate, ipoib, index0
- *	member tenant7 0x0007 0x0002c90300a1b2c1 full
+ *	partition tenant8 0x0008 2048 10G yes no mtu 2048 rate 100G class gold	or "sl 3"
+ *	member tenant7 0x0007 0x0002c90300a1b2c1 full index0
  *	member storage 0x0010 0x0002c90300a1b2c0/7 limited	of a partition of the file
  */
 #pragma once
@@ -36,6 +37,12 @@ void additions_keep_unused(struct additions *additions, const struct additions *
 
 /* The run-time partition with this name or P_Key, or NULL. */
 const struct partition *additions_find(const struct additions *additions, const char *name);
+
+/* Sets the bit of each P_Key that they name. */
+void additions_mark_pkeys(const struct additions *additions, uint64_t *pkeys);
+
+/* Appends the lines of all in this partition that is marked 'run_time'. */
+void additions_format_one(const struct partition *partition, struct buffer *lines);
 
 /* Each appends a line of the file. */
 void additions_format_partition(const struct partition *partition, struct buffer *lines);

@@ -2,6 +2,7 @@
 
 #include "sm/state/additions.h"
 #include "sm/state/isolation.h"
+#include "sm/state/keyring.h"
 #include "sm/state/secrets.h"
 
 static bool check_isolation(const struct state *state, const struct config *config,
@@ -49,13 +50,15 @@ bool assemble_keeps_partitions(const struct config *config, const struct config 
 bool assemble_config(const struct state *state, struct config *config, const struct config *running,
 		     struct error *error)
 {
+	config->keyring = keyring_for(config, state);
 	return check_isolation(state, config, running, error) &&
 	       additions_merge(additions_of(state), config->partitions, error);
 }
 
 usec_t assemble_usable_at(const struct state *state)
 {
-	usec_t secrets = state_usable_at(state, &secrets_document);
+	usec_t secrets = MAX(state_usable_at(state, &secrets_document),
+			     state_usable_at(state, &own_secret_document));
 	usec_t isolation = state_usable_at(state, &isolation_document);
 	usec_t additions = state_usable_at(state, &additions_document);
 

@@ -1,19 +1,24 @@
 #include "sm/state/documents.h"
 
 #include "sm/state/additions.h"
+#include "sm/state/disabled.h"
 #include "sm/state/doubts.h"
 #include "sm/state/drains.h"
 #include "sm/state/isolation.h"
 #include "sm/state/leases.h"
+#include "sm/state/neighbours.h"
 #include "sm/state/secrets.h"
 
 const struct state_document *const state_documents[] = {
-	&leases_document,    /* lids */
-	&secrets_document,   /* keys */
-	&additions_document, /* partitions */
-	&isolation_document, /* isolation */
-	&drains_document,    /* drains */
-	&doubts_document,    /* doubts */
+	&leases_document,     /* lids */
+	&secrets_document,    /* keys */
+	&additions_document,  /* partitions */
+	&isolation_document,  /* isolation */
+	&drains_document,     /* drains */
+	&doubts_document,     /* doubts */
+	&own_secret_document, /* secret */
+	&neighbours_document, /* neighbours */
+	&disabled_document,   /* disabled */
 	NULL,
 };
 

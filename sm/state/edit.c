@@ -5,6 +5,7 @@
 
 #include "config/values.h"
 #include "util/bytes.h"
+#include "util/hash.h"
 
 typedef bool value_parser_fn(const char *text, unsigned *value, struct error *error);
 
@@ -20,34 +21,58 @@ bool config_parse_members(const struct partition_edit *edit, selector_vec *selec
 	for (size_t i = 0; i < edit->member_count; i++) {
 		if (!selector_parse(edit->members[i], selectors, error) ||
 		    !selector_may_grant(&selectors->at[selectors->count - 1], error))
-			return error_prefix(error, "%.60s ", edit->members[i]);
+			return error_prefix(error, "%.60s ", edit->members[i]) ||
+			       error_classify(error, ERROR_INVALID);
 		if (selectors->count > MAX_MEMBERS)
-			return error_set(error, "more than %d members", MAX_MEMBERS);
+			return error_as(error, ERROR_INVALID, "more than %d members", MAX_MEMBERS);
 	}
 	vec_sort(selectors, selector_compare);
 	return true;
 }
 
+/* NULL stands for all that were added at run time. */
 static void drop_members(struct partition *partition, const selector_vec *selectors)
 {
 	uint32_t kept = 0;
 
 	vec_foreach(member, &partition->members)
-		if (!member->run_time || !selectors_contain(selectors, &member->selector))
+		if (!member->run_time ||
+		    (selectors && !selectors_contain(selectors, &member->selector)))
 			partition->members.at[kept++] = *member;
 	partition->members.count = kept;
 }
 
-static void add_members(struct partition *partition, const selector_vec *selectors,
-			enum membership membership)
+static enum membership membership_of(const struct partition_edit *edit, size_t index)
 {
-	drop_members(partition, selectors);
-	vec_foreach(selector, selectors)
-		if (selector == selectors->at || selector_compare(selector - 1, selector))
-			*vec_add(&partition->members) = (struct member){
-				*selector, membership == MEMBER_NONE ? MEMBER_FULL : membership,
-				true
-			};
+	enum membership given = edit->memberships ? edit->memberships[index] : edit->membership;
+
+	return given == MEMBER_NONE ? MEMBER_FULL : given;
+}
+
+/* Every word has been parsed before. Where a member is named twice, the first counts. */
+static void add_members(struct partition *partition, const struct partition_edit *edit,
+			const selector_vec *sorted)
+{
+	struct map added = { 0 };
+	selector_vec named = { 0 };
+	struct error ignored;
+
+	drop_members(partition, edit->replaces ? NULL : sorted);
+	for (size_t i = 0; i < edit->member_count; i++) {
+		named.count = 0;
+		selector_parse(edit->members[i], &named, &ignored);
+		vec_foreach(selector, &named) {
+			uint64_t key = hash_name(0, selector_name(selector).text);
+
+			if (map_get(&added, key) == NONE)
+				*vec_add(&partition->members) =
+					(struct member){ *selector, membership_of(edit, i), true,
+							 edit->members_index0 };
+			map_put(&added, key, true);
+		}
+	}
+	vec_free(&named);
+	map_free(&added);
 }
 
 /* A port that the file admits would stay in, and whoever asked must not believe otherwise. */
@@ -65,24 +90,80 @@ static bool remove_members(struct partition *partition, const selector_vec *sele
 	vec_foreach(member, &partition->members)
 		if (selectors_contain(selectors, &member->selector) &&
 		    !selectors_contain(&added, &member->selector))
-			good = error_set(
-				error,
+			good = error_as(
+				error, ERROR_CONFLICT,
 				"%s is a member of %s by the configuration file; remove it there",
 				selector_name(&member->selector).text, partition->name);
 	vec_free(&added);
 	return good;
 }
 
-static unsigned lowest_free_pkey(const struct partition_policy *policy)
+/* PKEY_DEFAULT if there is none. */
+static unsigned lowest_free_pkey(const struct partition_policy *policy, const uint64_t *resting)
 {
 	uint64_t used[BIT_WORDS(PKEY_FULL)] = { 0 };
 	unsigned pkey = 1;
 
+	if (resting)
+		memcpy(used, resting, sizeof(used));
 	vec_foreach(partition, &policy->partitions)
 		bit_set(used, partition->pkey);
 	while (pkey < PKEY_DEFAULT && bit_test(used, pkey))
 		pkey++;
 	return pkey;
+}
+
+static bool set_sl(struct partition_terms *terms, const char *text, struct error *error)
+{
+	uint64_t sl;
+
+	if (!text_parse_number(text, &sl) || sl >= SL_COUNT)
+		return error_set(error, "is not an SL from 0 to %d", SL_COUNT - 1);
+	terms->sl = sl;
+	terms->has_sl = true;
+	return true;
+}
+
+bool config_set_term(struct partition_terms *terms, const char *name, const char *text,
+		     struct error *error)
+{
+	bool clears = !strcasecmp(text, "none");
+
+	if (!strcmp(name, "mtu")) {
+		terms->mtu = 0;
+		return clears || value_parse_mtu(text, &terms->mtu, error);
+	}
+	if (!strcmp(name, "rate")) {
+		terms->rate = 0;
+		return clears || value_parse_rate(text, &terms->rate, error);
+	}
+	*terms = (struct partition_terms){ .mtu = terms->mtu, .rate = terms->rate };
+	if (!strcmp(name, "sl"))
+		return clears || set_sl(terms, text, error);
+	if (strcmp(name, "class") != 0)
+		return error_set(error, "is for no term of a partition");
+	if (!clears)
+		snprintf(terms->class, sizeof(terms->class), "%s", text);
+	return value_check_name(text, error);
+}
+
+static bool set_given_term(struct partition *partition, const char *name, const char *text,
+			   struct error *error)
+{
+	return !text || config_set_term(&partition->terms, name, text, error) ||
+	       error_prefix(error, "%.60s ", text);
+}
+
+static bool set_terms(struct partition *partition, const struct partition_edit *edit,
+		      struct error *error)
+{
+	if (edit->class && edit->sl)
+		return error_set(error, "a class has an SL of its own, so give only one of them");
+	return parse_given(value_parse_mtu, edit->ipoib_mtu, &partition->ipoib_mtu, error) &&
+	       set_given_term(partition, "mtu", edit->mtu, error) &&
+	       set_given_term(partition, "rate", edit->rate, error) &&
+	       set_given_term(partition, "class", edit->class, error) &&
+	       set_given_term(partition, "sl", edit->sl, error);
 }
 
 static bool describe_partition(const struct partition_edit *edit, struct partition *partition,
@@ -94,17 +175,25 @@ static bool describe_partition(const struct partition_edit *edit, struct partiti
 					 .ipoib_mtu = IPOIB_DEFAULT_MTU,
 					 .ipoib_rate = IPOIB_DEFAULT_RATE };
 	snprintf(partition->name, sizeof(partition->name), "%s", edit->name);
-	return (value_check_name(edit->name, error) || error_prefix(error, "%.70s ", edit->name)) &&
-	       parse_given(value_parse_pkey, edit->pkey, &partition->pkey, error) &&
-	       parse_given(value_parse_mtu, edit->ipoib_mtu, &partition->ipoib_mtu, error) &&
-	       parse_given(value_parse_rate, edit->ipoib_rate, &partition->ipoib_rate, error);
+	if (!value_check_name(edit->name, error))
+		return error_prefix(error, "%.70s ", edit->name);
+	return parse_given(value_parse_pkey, edit->pkey, &partition->pkey, error) &&
+	       parse_given(value_parse_rate, edit->ipoib_rate, &partition->ipoib_rate, error) &&
+	       set_terms(partition, edit, error);
+}
+
+static bool terms_are_alike(const struct partition_terms *a, const struct partition_terms *b)
+{
+	return a->mtu == b->mtu && a->rate == b->rate && a->has_sl == b->has_sl && a->sl == b->sl &&
+	       !strcasecmp(a->class, b->class);
 }
 
 static bool is_repeat(const struct partition *old, const struct partition *asked)
 {
 	return old->run_time && (!asked->pkey || asked->pkey == old->pkey) &&
 	       asked->index0 == old->index0 && asked->ipoib == old->ipoib &&
-	       asked->ipoib_mtu == old->ipoib_mtu && asked->ipoib_rate == old->ipoib_rate;
+	       asked->ipoib_mtu == old->ipoib_mtu && asked->ipoib_rate == old->ipoib_rate &&
+	       terms_are_alike(&asked->terms, &old->terms);
 }
 
 static struct partition *add_partition(struct partition_policy *policy,
@@ -112,22 +201,31 @@ static struct partition *add_partition(struct partition_policy *policy,
 {
 	struct partition asked, *old = partitions_by_name(policy, edit->name);
 
-	if (!describe_partition(edit, &asked, error))
+	if (!describe_partition(edit, &asked, error)) {
+		error_classify(error, ERROR_INVALID);
 		return NULL;
+	}
 	if (old && is_repeat(old, &asked))
 		return old;
 	if (old && old->run_time && (!asked.pkey || asked.pkey == old->pkey)) {
-		error_set(error, "partition %s exists already, with other options; remove it first",
-			  old->name);
+		error_as(error, ERROR_CONFLICT,
+			 "partition %s exists already, with other options; remove it first",
+			 old->name);
 		return NULL;
 	}
 	if (!asked.pkey)
-		asked.pkey = lowest_free_pkey(policy);
+		asked.pkey = lowest_free_pkey(policy, edit->resting);
+	if (!old && !edit->pkey && asked.pkey == PKEY_DEFAULT) {
+		error_as(error, ERROR_NO_ROOM,
+			 "each P_Key is in use, or was freed in the last day");
+		return NULL;
+	}
 	if (!old)
 		old = partitions_by_pkey(policy, asked.pkey);
 	if (old) {
-		error_set(error, "partition %s exists already, with the P_Key 0x%04x", old->name,
-			  old->pkey);
+		error_as(error, ERROR_CONFLICT,
+			 "partition %s exists already, with the P_Key 0x%04x", old->name,
+			 old->pkey);
 		return NULL;
 	}
 	vec_push(&policy->partitions, asked);
@@ -143,7 +241,7 @@ struct partition *config_find_partition(const struct partition_policy *policy, c
 					      : partitions_by_name(policy, name);
 
 	if (!partition)
-		error_set(error, "there is no partition %.70s", name);
+		error_as(error, ERROR_NOT_FOUND, "there is no partition %.70s", name);
 	return partition;
 }
 
@@ -151,17 +249,44 @@ static bool remove_partition(struct partition_policy *policy, struct partition *
 			     struct error *error)
 {
 	if (partition->pkey == PKEY_DEFAULT)
-		return error_set(error, "the default partition cannot be removed");
+		return error_as(error, ERROR_CONFLICT, "the default partition cannot be removed");
 	if (!partition->run_time)
-		return error_set(error,
-				 "partition %s is in the configuration file; remove it there",
-				 partition->name);
+		return error_as(error, ERROR_CONFLICT,
+				"partition %s is in the configuration file; remove it there",
+				partition->name);
 	vec_free(&partition->members);
 	policy->partitions.count--;
 	memmove(partition, partition + 1,
 		(policy->partitions.at + policy->partitions.count - partition) *
 			sizeof(*partition));
 	return true;
+}
+
+static bool set_partition(struct partition *partition, const struct partition_edit *edit,
+			  struct error *error)
+{
+	if (!partition->run_time)
+		return error_as(error, ERROR_CONFLICT,
+				"partition %s is in the configuration file; change it there",
+				partition->name);
+	return set_terms(partition, edit, error) || error_classify(error, ERROR_INVALID);
+}
+
+static bool edit_members(struct partition_policy *policy, struct partition *partition,
+			 const struct partition_edit *edit, const selector_vec *selectors,
+			 struct error *error)
+{
+	bool had_members = partition->members.count;
+
+	if (edit->action != PARTITION_REMOVE_MEMBERS)
+		add_members(partition, edit, selectors);
+	else if (!remove_members(partition, selectors, error))
+		return false;
+	if (edit->ends_if_empty && partition->run_time && had_members && !partition->members.count)
+		return remove_partition(policy, partition, error);
+	return edit->action == PARTITION_REMOVE_MEMBERS ||
+	       policy->grants.count + selectors->count <= MAX_MEMBERS ||
+	       error_as(error, ERROR_NO_ROOM, "partitions may have %d members in all", MAX_MEMBERS);
 }
 
 static bool make_edit(struct partition_policy *policy, const struct partition_edit *edit,
@@ -172,14 +297,12 @@ static bool make_edit(struct partition_policy *policy, const struct partition_ed
 					      : config_find_partition(policy, edit->name, error);
 
 	if (!partition)
-		return false;
+		return edit->may_be_absent;
 	if (edit->action == PARTITION_REMOVE)
 		return remove_partition(policy, partition, error);
-	if (edit->action == PARTITION_REMOVE_MEMBERS)
-		return remove_members(partition, selectors, error);
-	add_members(partition, selectors, edit->membership);
-	return policy->grants.count + selectors->count <= MAX_MEMBERS ||
-	       error_set(error, "partitions may have %d members in all", MAX_MEMBERS);
+	if (edit->action == PARTITION_SET)
+		return set_partition(partition, edit, error);
+	return edit_members(policy, partition, edit, selectors, error);
 }
 
 struct config *config_edit_partitions(const struct config *running,

@@ -7,6 +7,7 @@
 enum partition_action {
 	PARTITION_ADD,
 	PARTITION_REMOVE,
+	PARTITION_SET,
 	PARTITION_ADD_MEMBERS,
 	PARTITION_REMOVE_MEMBERS,
 };
@@ -16,14 +17,25 @@ struct partition_edit {
 	enum partition_action action;
 	const char *name; /* or, but for PARTITION_ADD, a P_Key */
 
-	/* For PARTITION_ADD. Without a P_Key it takes the lowest that is free. */
-	const char *pkey, *ipoib_mtu, *ipoib_rate;
+	/* For PARTITION_ADD. Without a P_Key it takes the lowest that is free, and not resting. */
+	const char *pkey, *ipoib_rate;
+	const uint64_t *resting; /* optional: a bit for each P_Key that was freed lately */
 	bool no_ipoib, index0;
 
-	/* For all but PARTITION_REMOVE: words that selector_parse() takes. */
+	/* For that and PARTITION_SET, where NULL leaves one as it is. All but the first take
+	 * "none". */
+	const char *ipoib_mtu, *mtu, *rate, *class, *sl;
+
+	/* Words that selector_parse() takes. */
 	const char *const *members;
 	size_t member_count;
 	enum membership membership; /* of those added; MEMBER_NONE stands for MEMBER_FULL */
+	const uint8_t *memberships; /* optional: one for each member, in its place */
+	bool members_index0;
+	bool is_exclusive;  /* those added must belong to no other tenant */
+	bool replaces;	    /* those added become the only ones */
+	bool ends_if_empty; /* a run-time partition goes with its last member */
+	bool may_be_absent; /* then nothing is done */
 };
 
 /*
@@ -40,3 +52,7 @@ struct partition *config_find_partition(const struct partition_policy *policy, c
 /* Appends the members that an edit names, sorted. */
 bool config_parse_members(const struct partition_edit *edit, selector_vec *selectors,
 			  struct error *error);
+
+/* Sets "mtu", "rate", "class" or "sl", or clears it for "none". The last two replace each other. */
+bool config_set_term(struct partition_terms *terms, const char *name, const char *text,
+		     struct error *error);

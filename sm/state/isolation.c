@@ -5,23 +5,32 @@
 
 static void *create(void)
 {
-	return xcalloc(1, sizeof(bool));
+	return xcalloc(1, sizeof(struct isolation));
 }
 
 static void assume_worst(void *value)
 {
-	*(bool *)value = true;
+	*(struct isolation *)value = (struct isolation){ true, true };
 }
 
 static bool parse_line(void *value, char *line)
 {
-	return text_parse_bool(line, value);
+	struct isolation *isolation = value;
+
+	if (strcmp(line, "protected") != 0)
+		return text_parse_bool(line, &isolation->keeps_apart);
+	isolation->is_protected = true;
+	return true;
 }
 
 static void format(const void *value, struct buffer *body)
 {
-	if (*(const bool *)value)
+	const struct isolation *isolation = value;
+
+	if (isolation->keeps_apart)
 		buffer_puts(body, "yes\n");
+	if (isolation->is_protected)
+		buffer_puts(body, "protected\n");
 }
 
 const struct state_document isolation_document = {
@@ -36,13 +45,17 @@ const struct state_document isolation_document = {
 	.parse_first_version = parse_line,
 };
 
-bool isolation_is_lacking(const struct state *state, const struct config *config)
+struct isolation isolation_of(const struct state *state)
 {
-	return !config->partitions->configured &&
-	       *(const bool *)state_value(state, &isolation_document);
+	return *(const struct isolation *)state_value(state, &isolation_document);
 }
 
-void isolation_record(struct state *state, bool in_force)
+bool isolation_is_lacking(const struct state *state, const struct config *config)
 {
-	state_record(state, &isolation_document, xmemdup(&in_force, sizeof(in_force)));
+	return !config->partitions->configured && isolation_of(state).keeps_apart;
+}
+
+void isolation_record(struct state *state, struct isolation isolation)
+{
+	state_record(state, &isolation_document, xmemdup(&isolation, sizeof(isolation)));
 }

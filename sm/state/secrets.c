@@ -72,6 +72,41 @@ const struct state_document secrets_document = {
 	.is_local = true,
 };
 
+const struct state_document own_secret_document = {
+	.name = "secret",
+	.version = 1,
+	.create = create,
+	.parse_line = parse_line,
+	.format = format,
+	.destroy = destroy,
+	.if_damaged = "a master makes another, and a standby needs a new copy",
+	.is_local = true,
+};
+
+const struct m_key_source *own_secret_of(const struct state *state)
+{
+	const struct secrets *secrets = state_value(state, &own_secret_document);
+
+	return secrets->count && !secrets->sources->fixed ? secrets->sources : NULL;
+}
+
+void own_secret_make(struct state *state, struct env *env)
+{
+	struct secrets *secrets = create();
+
+	env_random(env, secrets->sources->secret, SECRET_SIZE);
+	secrets->count = 1;
+	state_record(state, &own_secret_document, secrets);
+}
+
+void own_secret_read_again(struct state *state)
+{
+	struct secrets *secrets = state_read_again(state, &own_secret_document).value;
+
+	if (secrets)
+		state_record(state, &own_secret_document, secrets);
+}
+
 const struct secrets *secrets_of(const struct state *state)
 {
 	return state_value(state, &secrets_document);
@@ -87,11 +122,13 @@ const struct m_key_source *secrets_at(const struct secrets *secrets, uint32_t in
 	return &secrets->sources[index];
 }
 
-void secrets_record(struct state *state, const struct config *config)
+void secrets_record(struct state *state, struct keyring keyring, const struct config *config)
 {
 	const struct secrets *before = secrets_of(state);
 	struct secrets *secrets = create();
 
+	for (uint32_t i = 0; i < keyring.count; i++)
+		add(secrets, &keyring.sources[i]);
 	vec_foreach(source, &config->m_keys)
 		add(secrets, source);
 	for (uint32_t i = 0; i < before->count; i++)

@@ -79,7 +79,7 @@ const char *state_damage(const struct state *state, const struct state_document 
 /* Whether its file is damaged, and waits for an operator. */
 bool state_is_undecided(const struct state *state, const struct state_document *document);
 
-/* Reads an undecided document's file again. Unless it is now whole, the value is NULL. */
+/* Reads a document's file again. Unless it is now whole, the value is NULL. */
 struct contents state_read_again(struct state *state, const struct state_document *document);
 
 /* Takes over what state_read_again() gave, and puts it in force. */

@@ -16,6 +16,7 @@ struct core {
 	const struct subnet *subnet;
 	const struct assigned *assigned;
 	const struct view *view;
+	uint64_t port_guid; /* ours, as the driver gives it */
 
 	struct state *state;	   /* what outlives the process */
 	struct journal *journal;   /* the log */

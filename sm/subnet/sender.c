@@ -37,8 +37,8 @@ static bool may_send(const struct core *core, const struct mad_request *request)
 {
 	if (request->method == UMAD_METHOD_GET || role_may_write(core->role))
 		return true;
-	/* A handover is sent after we have stopped being master. */
-	if (request->attribute == UMAD_SM_ATTR_SM_INFO)
+	/* A handover is sent after we have stopped being master, and our own port is our affair. */
+	if (request->priority == PRIORITY_MASTERSHIP)
 		return true;
 	/* Discovery clears the change bit of a switch that no master has programmed. */
 	return request->attribute == UMAD_SM_ATTR_SWITCH_INFO &&

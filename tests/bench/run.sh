@@ -8,7 +8,7 @@
 . "${srcdir:-.}/tests/bench/measure.sh"
 
 all_rows=(ceiling cold-fat3 cold-fat2 repair-selene repair-fat3 routes-fat3 routes-selene delays
-	scaling sa failover idle soak)
+	scaling sa failover edits idle soak)
 
 fat3=fat3,radix=36 fat2=fat2,radix=128 selene=${SELENE:-fat3,radix=26} delayed=fat3,radix=16
 scale=("fat3,radix=16" "fat3,radix=34" "fat3,radix=56")
@@ -200,6 +200,25 @@ row_failover() {
 		report "Longest gap in SA answers at a failover, $(name_of "$fabric"), lab with delays and drops" "not run" \
 			"$(cost KILL) after \`kill -9\`, $(cost TERM) after a clean stop" ""
 	done
+}
+
+row_edits() {
+	local controller=(python3 "$srcdir/tests/sm/control/controller.py") port few many
+
+	fresh_fabric lab fat2,radix=8
+	read -r port _ < <("${controller[@]}" free-ports)
+	(umask 077 && echo 'admin:pass#word' >users)
+	printf '%s\n' "[partition default]" "limited = all" "[partition storage]" "pkey = 0x10" "[api]" \
+		"listen = $port" "credentials_file = users" >sm.conf
+	ibsmd_start sm host0
+	ibsmd_wait_up sm
+	few=$("${controller[@]}" time-edits "$port")
+	"${controller[@]}" make "$port" 1000
+	many=$("${controller[@]}" time-edits "$port")
+	ibsmd_stop sm
+	: >sm.conf
+	report "Making or removing a tenant over the API, \`fat2,radix=8\`, lab" "not run" \
+		"$(duration "$few") beside none, $(duration "$many") beside 1,000" ""
 }
 
 row_idle() {

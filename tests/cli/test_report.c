@@ -11,12 +11,12 @@ static void json_strings_stay_text(UNUSED void **state)
 	struct buffer out = { 0 };
 	struct json json = { .out = &out, .one_line = true };
 
-	json_object(&json, NULL);
-	json_string(&json, "a", "\"></script>\\\n\t\x1b[0m\xff\xc3\xa9");
-	json_array(&json, "b");
+	json_open_object(&json, NULL);
+	json_text(&json, "a", "\"></script>\\\n\t\x1b[0m\xff\xc3\xa9");
+	json_open_array(&json, "b");
 	json_double(&json, NULL, NAN);
 	json_double(&json, NULL, 0.25);
-	json_string(&json, NULL, NULL);
+	json_text(&json, NULL, NULL);
 	json_uint(&json, NULL, UINT64_MAX);
 	json_end(&json);
 	json_end(&json);

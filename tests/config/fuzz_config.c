@@ -26,6 +26,8 @@ static const char *const seeds[] = {
 	"vlarb_low = 0:64,2:128,3:16,4:1,5:0\nhigh_limit = 4\n[qos router]\nvlarb_high = 3:3\n",
 
 	"# new\n000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f\n0x1234\n",
+
+	"# users\nadmin:pass#word\nrobot : t0ken\n",
 };
 
 bool fuzz_seed(unsigned number, struct buffer *input)
@@ -90,6 +92,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	config_free(config);
 	m_keys_parse(&keys, text, "keys", &error);
 	vec_free(&keys.m_keys);
+	free(text);
+	text = fuzz_text(data, size);
+	credentials_parse(&keys, text, "users", &error);
+	vec_free(&keys.api_users);
 	free(text);
 	return 0;
 }

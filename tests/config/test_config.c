@@ -21,7 +21,8 @@ static void an_empty_file_gives_the_defaults(UNUSED void **state)
 		    config->host_head_of_queue_lifetime == 16);
 	assert_true(config->pacing.window == 64 && config->pacing.timeout == 100 * MSEC);
 	assert_true(config->routing.engine == ENGINE_AUTO && config->rebalance);
-	assert_true(config->sm_key == 1 && config->sa_key == 1 && config->m_key_lease == MINUTE);
+	assert_true(config->protect && !config->has_sm_key && !config->sa_key &&
+		    config->m_key_lease == MINUTE);
 	config_free(config);
 }
 

@@ -93,8 +93,10 @@ static void the_example_has_every_option_and_its_default(UNUSED void **state)
 			fail_msg("[%s] %s", config_sections[config_options[i].section],
 				 config_options[i].key);
 
-	/* All of it is valid together, but for the key file, which does not exist. */
+	/* All of it is valid together, but for what needs files that do not exist. */
 	strstr(text, "\nm_key_file")[1] = '#';
+	strstr(text, "\ncredentials_file")[1] = '#';
+	strstr(text, "\nlisten = 9316")[1] = '#';
 	config_free(parsed(text));
 	document_free(&example);
 	free(text);

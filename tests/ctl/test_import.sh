@@ -109,7 +109,9 @@ check "a site's files import" import opensm.conf
 has manager "port = 0x0002c90300000011" "priority = 14" "sweep_interval = never"
 has subnet "lanes = 4" "switch_lifetime = never" "host_head_of_queue_lifetime = 4 ms"
 has routing "engine = hierarchical" "roots = 0x0000000000000100"
-has security "sm_key = 0x0000000000001122" "enforce_partitions = no"
+has security "sm_key = 0x0000000000001122" "enforce_partitions = no" \
+	"# As loose as OpenSM. Remove these lines once it is gone for good." "protect = no" \
+	"m_key_protection = 0" "sa_key = 0x1"
 has "qos adapter" "sl2vl = 0,1,1"
 has "partition default" "pkey = 0x7fff" "ipoib_mtu = 4096" "ipoib_rate = 100G" \
 	"full = manager, switches" "limited = all"

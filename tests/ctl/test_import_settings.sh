@@ -82,8 +82,8 @@ check "and on its priority" logged notes 'which is 14 unless set'
 printf '%s\n' 'max_neighbor_mtu 3' 'max_wire_smps_per_device 1' 'routing_threads_num 4' \
 	'max_rate_enum 17' 'sa_enhanced_trust_model TRUE' 'sa_etm_max_num_event_subs 5' >opensm.conf
 import
-equal "equivalents are carried over" "$(grep ' = ' out.log | head -n 5 | xargs)" \
-	"mtu = 1024 device_window = 1 threads = 4 max_rate = 200G max_subscriptions_per_port = 5"
+equal "equivalents are carried over" "$(grep ' = ' out.log | head -n 7 | xargs)" \
+	"mtu = 1024 device_window = 1 threads = 4 protect = no sa_key = 0x1 max_rate = 200G max_subscriptions_per_port = 5"
 
 # The installed OpenSM lists its own options.
 if command -v opensm >/dev/null && [[ $(opensm --version) == *3.3.23* ]]; then

@@ -17,7 +17,7 @@ cabling() {
 
 lab_start fat2,radix=4
 check "the judge fails a fabric with no manager" refused 'no manager' lab_do check
-printf '[partition default]\nfull = all\n[partition jobs]\npkey = 0x10\nfull = all\n' >sm.conf
+printf '[partition default]\nfull = all\n[partition jobs]\npkey = 0x10\nfull = all\n[security]\nprotect = no\n' >sm.conf
 ibsmd_start sm host0
 ibsmd_wait_up sm
 check "the judge passes it once it is up" lab_do check

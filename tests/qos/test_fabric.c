@@ -67,7 +67,7 @@ static bool is_confined(const struct lab *lab, uint32_t host, uint16_t pkey, boo
 static void run_until_active(struct scene *scene, uint32_t host)
 {
 	struct lab *lab = scene->bed->lab;
-	usec_t deadline = lab->now + MINUTE;
+	usec_t deadline = lab->now + 2 * MINUTE; /* a host that has moved waits out its lease */
 
 	while (lab->ports[host].state != LAB_ACTIVE &&
 	       lab->ports[lab->fabric.ports.at[host].peer].state != LAB_ACTIVE)
@@ -145,8 +145,9 @@ static void keys_keep_their_index_through_reloads_and_restarts(void **state)
 
 	manager_kill(scene->manager);
 	lab_host_wipe_disk(scene->manager->host);
-	scene->manager = NULL;
-	reload(scene, scene->partition.text, "");
+	testbed_start(scene->bed, "host0", scene->partition.text);
+	lab_run(lab, MINUTE); /* for the leases, since the secret is lost too */
+	testbed_settle(scene->bed);
 	assert_int_equal(index_of(lab, scene->member, 0x800a), 2);
 	assert_true(is_confined(lab, scene->member, 0x800a, true));
 }

@@ -220,6 +220,8 @@ static bool do_disk(struct scenario *scenario)
 		manager->host->disk_error = 0;
 	} else if (take_if(scenario, "wipe")) {
 		lab_host_wipe_disk(manager->host);
+	} else if (take_if(scenario, "enrol")) {
+		manager_enrol(manager);
 	} else if (take_if(scenario, "damage")) {
 		vec_foreach(file, &manager->host->disk)
 			file->content.data[file->content.length / 2] ^= 1;

@@ -8,6 +8,7 @@
 #include "sm/state/isolation.h"
 #include "tests/support/testbed.h"
 #include "tests/support/unit.h"
+#include "util/lines.h"
 
 static const char lids_version_1[] = "ibsm lids 1\n"
 				     "0x0200c90300000024 77 0\n"
@@ -191,7 +192,7 @@ static void the_folder_of_0_1_0_comes_into_force(UNUSED void **state)
 	struct testbed *bed = testbed_create("fat2,radix=4", 1);
 	struct testbed_manager *manager = machine_with_folder_0_1_0(bed);
 	uint32_t host2 = testbed_port(bed, "host2"), host3 = testbed_port(bed, "host3");
-	struct buffer before = { 0 }, after = { 0 };
+	struct buffer before = { 0 }, after = { 0 }, lost = { 0 };
 
 	format_folder(manager, &before);
 
@@ -207,20 +208,23 @@ static void the_folder_of_0_1_0_comes_into_force(UNUSED void **state)
 
 	assert_string_equal(sm->alarm.text, "");
 	assert_int_equal(lab_lid(bed->lab, host3), 300);
-	assert_int_equal(bed->lab->ports[host3].set.m_key, 0);
+	/* Its partitions isolate, so it now has a secret of its own in force. */
+	assert_int_equal(bed->lab->ports[host3].set.protection, 2);
+	assert_non_null(lab_host_file(manager->host, "secret"));
 	assert_int_equal(lab_pkey(bed->lab, host3, 0), 0x8042);
 	assert_int_equal(lab_pkey(bed->lab, host2, 0), 0x0042);
 	assert_int_equal(job->ipoib_mtu, MTU_4096);
 	assert_false(partitions_by_name(sm->config->partitions, "bare")->ipoib);
 	assert_int_equal(drains_count(sm_drains(sm)), 2);
 	assert_int_equal(lab_route(bed->lab, testbed_node(bed, "leaf0"), 300), 4);
-	assert_int_equal(manager->host->disk.count, ARRAY_SIZE(folder_0_1_0));
+	assert_null(lab_host_file(manager->host, "partitions.damaged"));
 
-	/* The shared files have been written again, in version 2, and hold the same. */
+	/* The shared files have been written again, in version 2, and have lost nothing. */
 	assert_memory_equal(lab_host_file(manager->host, "partitions")->data, "ibsm partitions 2",
 			    17);
 	format_folder(manager, &after);
-	assert_string_equal(after.data, before.data);
+	lines_subtract(before.data, after.data, &lost);
+	assert_string_equal(buffer_text(&lost), "");
 	buffer_free(&before);
 	buffer_free(&after);
 	testbed_destroy(bed);

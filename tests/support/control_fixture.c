@@ -61,6 +61,7 @@ struct control_fixture *fixture_open(struct testbed *bed, const char *port, cons
 	fixture->manager = manager_at(bed, testbed_port(bed, port));
 	fixture->manager->extra = fixture;
 	fixture_write_config(fixture, config);
+	manager_enrol(fixture->manager);
 	start(fixture);
 	return fixture;
 }

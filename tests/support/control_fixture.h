@@ -16,7 +16,7 @@ struct control_fixture {
 
 struct testbed *fixture_testbed(const char *shape);
 
-/* Starts a manager, which is left to settle. */
+/* Starts a manager, with another's secret if there is one, and leaves it to settle. */
 struct control_fixture *fixture_open(struct testbed *bed, const char *port, const char *config);
 
 /* Both at once, on host0, and settled. */

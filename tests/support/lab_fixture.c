@@ -188,7 +188,7 @@ void fixture_claim(struct lab_fixture *fixture, const char *text)
 
 void fixture_judge(struct lab_fixture *fixture, const char *text)
 {
-	struct error error = { "no complaint" };
+	struct error error = { .text = "no complaint" };
 	bool good = lab_judge(fixture->lab, fixture_port(fixture, "host0"), 0, &error);
 
 	if (text ? !strstr(error.text, text) : !good)

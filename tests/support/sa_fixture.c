@@ -19,6 +19,12 @@ static void follow(const struct testbed_manager *manager)
 	fixture.host = manager->host;
 }
 
+static void add_sa_key(struct buffer *config)
+{
+	if (!strstr(buffer_text(config), "sa_key"))
+		buffer_printf(config, "\n[security]\nsa_key = %d\n", SA_KEY);
+}
+
 void fixture_boot(const char *config, ...)
 {
 	struct buffer text = { 0 };
@@ -27,6 +33,7 @@ void fixture_boot(const char *config, ...)
 	va_start(args, config);
 	buffer_vprintf(&text, config, args);
 	va_end(args);
+	add_sa_key(&text);
 	follow(testbed_start(fixture.bed, "host0", buffer_text(&text)));
 	buffer_free(&text);
 	fixture_settle();
@@ -68,6 +75,7 @@ void fixture_reload(const char *config, ...)
 	va_start(args, config);
 	buffer_vprintf(&text, config, args);
 	va_end(args);
+	add_sa_key(&text);
 
 	struct config *parsed = config_parse(buffer_text(&text), "test.conf", &error);
 
@@ -81,6 +89,7 @@ void fixture_reload(const char *config, ...)
 void fixture_replace_master(unsigned number, const char *config)
 {
 	manager_kill(testbed_master(fixture.bed));
+	manager_enrol(manager_at(fixture.bed, host(number)));
 	follow(testbed_start(fixture.bed, text_label("host%u", number).text, config));
 }
 

@@ -290,3 +290,17 @@ void testbed_settle(struct testbed *bed)
 	if (!testbed_try_settle(bed, MINUTE, &error))
 		give_up(bed, error.text);
 }
+
+void manager_enrol(struct testbed_manager *manager)
+{
+	struct env *env = &manager->host->env;
+
+	vec_foreach(other, &manager->bed->managers) {
+		const struct buffer *secret = lab_host_file((*other)->host, "secret");
+
+		if (secret && *other != manager) {
+			env->ops->save(env, "secret", secret);
+			return;
+		}
+	}
+}

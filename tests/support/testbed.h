@@ -74,6 +74,9 @@ bool manager_try_start(struct testbed_manager *manager, struct config *config, s
 void manager_start(struct testbed_manager *manager, struct config *config);
 void manager_kill(struct testbed_manager *manager);
 
+/* Copies the state file "secret" from another manager, as an operator does for a standby. */
+void manager_enrol(struct testbed_manager *manager);
+
 /* Whether its own port is down or silent, or the node at the far end is silent. */
 bool manager_is_cut_off(const struct testbed_manager *manager);
 

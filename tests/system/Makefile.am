@@ -7,7 +7,8 @@ system_scripts = \
 	tests/system/test_port.sh \
 	tests/system/test_servers.sh \
 	tests/system/test_service.sh \
-	tests/system/test_state.sh
+	tests/system/test_state.sh \
+	tests/system/test_tenant.sh
 
 check_PROGRAMS += $(system_helpers)
 TESTS += $(system_scripts)

@@ -15,6 +15,8 @@ for simulator in sim lab; do
 	printf '%s\n' "[partition default]" "limited = all" | tee one.conf >two.conf
 	ibsmd_start one host0 --priority 9
 	ibsmd_wait_up one
+	mkdir two.state
+	cp one.state/secret two.state/
 	ibsmd_start two host7
 	eventually "$simulator: the standby gets in step" prints 'standby_in_step.* 1$' ask one metrics
 	check "a partition is made at the standby" ask two partition add job --pkey 0x42 "$host2"

@@ -12,7 +12,7 @@ clients() {
 
 # http_with LINE...: reloads with these lines in [http].
 http_with() {
-	printf '%s\n' "[http]" "$@" >sm.conf
+	printf '%s\n' "[partition default]" "full = all" "[http]" "$@" >sm.conf
 	ctl sm reload >/dev/null
 }
 
@@ -27,6 +27,7 @@ refused() {
 }
 
 lab_start fat3,radix=24 --smp-time 0
+printf '%s\n' "[partition default]" "full = all" >sm.conf
 serve_web
 ctl sm health --refresh >/dev/null # so that /metrics/ports has all its lines
 

@@ -7,7 +7,7 @@ int main(int argc, char **argv)
 {
 	struct fabric fabric = { 0 };
 	struct buffer text = { 0 };
-	struct error error = { "usage: topology FILE|DESCRIPTION" };
+	struct error error = { .text = "usage: topology FILE|DESCRIPTION" };
 
 	if (argc != 2 || !topology_load(argv[1], &fabric, &error)) {
 		fprintf(stderr, "%s\n", error.text);

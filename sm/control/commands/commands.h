@@ -16,7 +16,16 @@ step_fn command_reload, command_discard, command_sweep, command_handover;
 step_fn command_disputes, command_resolve;
 step_fn command_drains, command_drain, command_undrain;
 step_fn command_partitions, command_partition_add, command_partition_remove;
-step_fn command_member_add, command_member_remove;
+step_fn command_partition_set, command_member_add, command_member_remove;
+step_fn command_port_list, command_port_reset, command_port_disable, command_port_enable;
+
+/* Makes the edit and waits until ports have it. It may instead arrange to try 'again'. */
+void call_edit_partitions(struct call *call, const struct partition_edit *edit, step_fn *again);
+
+/* From "SWITCH", "SWITCH PORT" or "SWITCH port PORT", as target_find() takes it. */
+bool call_join_operands(struct call *call, struct label *text);
+
+const char *call_who(const struct call *call);
 
 /* As call_needs_view(), but a new master's first plan is waited for, by trying 'again'. */
 bool call_needs_plan(struct call *call, step_fn *again);

@@ -1,3 +1,5 @@
+#include <strings.h>
+
 #include "sm/control/commands/commands.h"
 
 struct target_scope call_scope(const struct call *call)
@@ -12,7 +14,7 @@ bool call_find(struct call *call, const char *text, struct target *target)
 	struct error error;
 	struct target_scope scope = call_scope(call);
 
-	return target_find(&scope, text, target, &error) || call_fail(call, "%s", error.text);
+	return target_find(&scope, text, target, &error) || call_pass_on(call, &error);
 }
 
 static uint32_t first_linked_port(const struct fabric *fabric, const struct node *node)
@@ -93,10 +95,11 @@ static void await_convergence(struct call *call)
 
 	if (sm->state != SM_MASTER)
 		return;
-	if (!sm_is_converged(sm)) {
+	/* While others keep changing things, a convergence is over as soon as it has come. */
+	if (!sm_is_converged(sm) && call->convergences_before == call->console->convergences) {
 		if (!call_poll(call, await_convergence))
-			call_fail(call,
-				  "the manager is still at work on it; see \"ibsmctl events\"");
+			call_refuse(call, ERROR_UNFINISHED,
+				    "the manager is still at work on it; see \"ibsmctl events\"");
 		return;
 	}
 	report_uint(&call->report, "writes",
@@ -115,6 +118,7 @@ static void count_writes_from_now(struct call *call)
 void call_await_effect(struct call *call, step_fn *then)
 {
 	call->when_converged = then;
+	call->convergences_before = call->console->convergences;
 	call_next(call, await_convergence);
 }
 
@@ -131,16 +135,19 @@ bool call_needs_plan(struct call *call, step_fn *again)
 	if (call->sm->view.plan)
 		return true;
 	if (sm_is_converged(call->sm) || !call_poll(call, again))
-		call_fail(call, "the routes are not verified yet; see \"ibsmctl status\"");
+		call_refuse(call, ERROR_BUSY,
+			    "the routes are not verified yet; see \"ibsmctl status\"");
 	return false;
 }
 
 bool call_may_change(struct call *call, step_fn *again)
 {
-	if (!sm_is_changing(call->sm))
+	if (!sm_is_changing(call->sm)) {
+		sm_name_author(call->sm, call_who(call));
 		return true;
+	}
 	if (!call_poll(call, again))
-		call_fail(call, "other changes have kept the daemon busy; try again");
+		call_refuse(call, ERROR_BUSY, "other changes have kept the daemon busy; try again");
 	return false;
 }
 
@@ -149,7 +156,8 @@ static void await_change(struct call *call)
 	if (call->awaits_change)
 		call_sleep(call, await_change);
 	else if (call->change_failure.text[0])
-		call_fail(call, "%s; nothing has changed", call->change_failure.text);
+		call_refuse(call, ERROR_NOT_STORED, "%s; nothing has changed",
+			    call->change_failure.text);
 	else
 		call->when_changed(call);
 }
@@ -168,4 +176,24 @@ const char *manager_state_name(enum sm_state state)
 	static const char *const names[] = { "not-active", "discovering", "standby", "master" };
 
 	return state < ARRAY_SIZE(names) ? names[state] : "unknown";
+}
+
+const char *call_who(const struct call *call)
+{
+	return call->caller->who.text[0] ? call->caller->who.text : "the operator";
+}
+
+bool call_join_operands(struct call *call, struct label *text)
+{
+	const char *const *words = call->request.operands.at;
+	uint32_t count = call->request.operands.count;
+	const char *last = words[count - 1];
+
+	*text = count == 1 ? text_label("%s", last) : text_label("%s:%s", words[0], last);
+	if (count > 1 &&
+	    (last[strspn(last, "0123456789")] || (count == 3 && strcasecmp(words[1], "port") != 0)))
+		return call_refuse(call, ERROR_INVALID,
+				   "name a switch, and then a port number if it is for one cable; "
+				   "quote a name with spaces");
+	return true;
 }

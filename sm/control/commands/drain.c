@@ -37,10 +37,10 @@ static void report_change(struct call *call, bool routed)
 	report_drain(call, &change->drain);
 	report_bool(&call->report, "drained", change->adding && !in_use);
 	if (in_use)
-		call_fail(call,
-			  "the drain is stored, but %s still carries traffic: some hosts have no "
-			  "other way",
-			  drain_name(call, &change->drain).text);
+		call_refuse(call, ERROR_UNFINISHED,
+			    "the drain is stored, but %s still carries traffic: some hosts have no "
+			    "other way",
+			    drain_name(call, &change->drain).text);
 	if (!routed) {
 		report_say(&call->report,
 			   "Stored. It takes effect when this manager is the master.");
@@ -62,27 +62,13 @@ static void await_routes(struct call *call)
 		 (sa_is_idle(console->sa) || ++change->sa_polls > SA_POLLS))
 		report_change(call, true);
 	else if (call->sm->stats.plan_failures > change->before.plan_failures)
-		call_fail(call, "the change is stored, but no safe routes were found: %s",
-			  call->sm->alarm.text);
+		call_refuse(call, ERROR_UNFINISHED,
+			    "the change is stored, but no safe routes were found: %s",
+			    call->sm->alarm.text);
 	else if (!call_poll(call, await_routes))
-		call_fail(call, "the change is stored, but traffic has not moved yet; see "
-				"\"ibsmctl events\"");
-}
-
-/* "leaf7 19" and "leaf7 port 19" become one text, as "leaf7:19" is. */
-static bool join_operands(struct call *call, struct label *text)
-{
-	const char *const *words = call->request.operands.at;
-	uint32_t count = call->request.operands.count;
-	const char *last = words[count - 1];
-
-	*text = count == 1 ? text_label("%s", last) : text_label("%s:%s", words[0], last);
-	if (count > 1 &&
-	    (last[strspn(last, "0123456789")] || (count == 3 && strcasecmp(words[1], "port") != 0)))
-		return call_fail(call,
-				 "name a switch, and then a port number if it is for one cable; "
-				 "quote a name with spaces");
-	return true;
+		call_refuse(call, ERROR_UNFINISHED,
+			    "the change is stored, but traffic has not moved yet; see "
+			    "\"ibsmctl events\"");
 }
 
 /* A standby knows little of the fabric, so it takes a GUID on trust. */
@@ -131,7 +117,7 @@ void command_drain(struct call *call)
 	struct label text;
 	struct error error;
 
-	if (!join_operands(call, &text) || !call_may_change(call, command_drain))
+	if (!call_join_operands(call, &text) || !call_may_change(call, command_drain))
 		return;
 
 	bool named = call->sm->view.fabric ? name_in_fabric(call, text.text, end)
@@ -142,7 +128,7 @@ void command_drain(struct call *call)
 	if (sm_drain(call->sm, end->node_guid, end->number, &error))
 		follow_change(call, &drain, true);
 	else
-		call_fail(call, "%s", error.text);
+		call_pass_on(call, &error);
 }
 
 static bool is_called(const struct call *call, const struct place *end, const char *text)
@@ -204,7 +190,8 @@ static void repeat_undrain(struct call *call, const char *text)
 	if (drain)
 		follow_change(call, drain, false);
 	else
-		call_fail(call, "%s is not drained; see \"ibsmctl drains\"", text);
+		call_refuse(call, ERROR_NOT_FOUND, "%s is not drained; see \"ibsmctl drains\"",
+			    text);
 	if (ended)
 		drains_free(ended);
 }
@@ -214,7 +201,7 @@ void command_undrain(struct call *call)
 	struct label text;
 	struct error error;
 
-	if (!join_operands(call, &text) || !call_may_change(call, command_undrain))
+	if (!call_join_operands(call, &text) || !call_may_change(call, command_undrain))
 		return;
 
 	const struct drain *drain = find_drain(call, sm_drains(call->sm), text.text);
@@ -224,7 +211,7 @@ void command_undrain(struct call *call)
 	else if (sm_undrain(call->sm, drain->ends[0].node_guid, drain->ends[0].number, &error))
 		follow_change(call, drain, false);
 	else
-		call_fail(call, "%s", error.text);
+		call_pass_on(call, &error);
 }
 
 static bool has_a_link(const struct fabric *fabric, const struct place *end)

@@ -188,7 +188,8 @@ static void await_counters(struct call *call)
 	if (counters_stats(health_counters(call->console->health))->rounds >= checkup->round)
 		survey(call);
 	else if (!call_poll(call, await_counters))
-		call_fail(call, "the counters are still being read; repairs come first");
+		call_refuse(call, ERROR_BUSY,
+			    "the counters are still being read; repairs come first");
 }
 
 static void refresh(struct call *call)

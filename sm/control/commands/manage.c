@@ -6,11 +6,12 @@
 void command_sweep(struct call *call)
 {
 	if (call->sm->state != SM_MASTER) {
-		call_fail(call, "only the master sweeps, and this manager is %s",
-			  manager_state_name(call->sm->state));
+		call_refuse(call, ERROR_NOT_MASTER,
+			    "only the master sweeps, and this manager is %s",
+			    manager_state_name(call->sm->state));
 		return;
 	}
-	sm_log(call->sm, LOG_INFO, "sweeping, as the operator asked");
+	sm_log(call->sm, LOG_INFO, "sweeping, as %s asked", call_who(call));
 	sm_sweep(call->sm);
 	call_await_convergence(call, NULL);
 }
@@ -28,8 +29,8 @@ static void await_handover(struct call *call)
 	}
 	if (call->sm->state == SM_MASTER || env_now(call->sm->env) >= *deadline ||
 	    !call_poll(call, await_handover))
-		call_fail(
-			call,
+		call_refuse(
+			call, ERROR_UNFINISHED,
 			"no standby has taken over, and this manager is %s; see \"ibsmctl events\"",
 			manager_state_name(call->sm->state));
 }
@@ -50,7 +51,8 @@ static bool find_standby(struct call *call, const char *text, uint64_t *guid)
 			return true;
 		}
 	}
-	return call_fail(call, "no other manager runs at %.100s; see \"ibsmctl status\"", text);
+	return call_refuse(call, ERROR_NOT_FOUND,
+			   "no other manager runs at %.100s; see \"ibsmctl status\"", text);
 }
 
 void command_handover(struct call *call)
@@ -63,9 +65,10 @@ void command_handover(struct call *call)
 	    !find_standby(call, call->request.operands.at[0], &guid))
 		return;
 	if (!sm_handover(call->sm, guid, &error)) {
-		call_fail(call, "%s", error.text);
+		call_pass_on(call, &error);
 		return;
 	}
+	sm_log(call->sm, LOG_INFO, "that handover is as %s asked", call_who(call));
 	*deadline = env_now(call->sm->env) + HANDOVER_TIME;
 	call_next(call, await_handover);
 }

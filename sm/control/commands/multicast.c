@@ -136,7 +136,8 @@ void command_multicast(struct call *call)
 	if (!wanted) {
 		vec_sort(&roster->groups, compare_groups);
 	} else if (!roster->groups.count) {
-		call_fail(call, "no multicast group has the MGID or MLID \"%.64s\"", wanted);
+		call_refuse(call, ERROR_NOT_FOUND,
+			    "no multicast group has the MGID or MLID \"%.64s\"", wanted);
 		return;
 	}
 	report_table(&call->report, "groups");

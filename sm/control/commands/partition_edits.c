@@ -4,7 +4,7 @@
 
 struct editing {
 	selector_vec members; /* those that the command names, sorted */
-	struct label name;
+	struct label asked, name;
 	unsigned pkey; /* 0 until the partition is known */
 	bool grants;
 };
@@ -60,10 +60,10 @@ static void confirm_keys(struct call *call)
 		    selectors_match(&editing->members, call->fabric, call->cursor)) {
 			struct place place = place_of(call->fabric, call->cursor);
 
-			call_fail(call,
-				  "the change is stored, but %s has not taken the key; see "
-				  "\"ibsmctl events\"",
-				  names_place(call->sm->names, &place).text);
+			call_refuse(call, ERROR_UNFINISHED,
+				    "the change is stored, but %s has not taken the key; see "
+				    "\"ibsmctl events\"",
+				    names_place(call->sm->names, &place).text);
 			return;
 		}
 	}
@@ -81,7 +81,7 @@ static void note_partition(struct call *call)
 {
 	struct editing *editing = call->state;
 	const struct partition *partition =
-		partition_named(call->sm->config->partitions, call->request.operands.at[0]);
+		partition_named(call->sm->config->partitions, editing->asked.text);
 
 	if (partition) {
 		editing->name = text_label("%s", partition->name);
@@ -107,6 +107,30 @@ static bool will_soon_know_the_fabric(const struct sm *sm)
 	return sm->state == SM_MASTER && !sm->view.fabric && !sm_is_converged(sm);
 }
 
+void call_edit_partitions(struct call *call, const struct partition_edit *edit, step_fn *again)
+{
+	bool grants = edit->action == PARTITION_ADD || edit->action == PARTITION_ADD_MEMBERS;
+
+	if (grants && will_soon_know_the_fabric(call->sm) && call_poll(call, again))
+		return;
+	if (sm_is_checking_keys(call->sm) && call_poll(call, again))
+		return;
+	if (!call_may_change(call, again))
+		return;
+
+	struct editing *editing = call_state(call, sizeof(*editing), release_editing);
+	struct error error;
+
+	editing->grants = grants;
+	editing->asked = text_label("%s", edit->name);
+	note_partition(call);
+	if (config_parse_members(edit, &editing->members, &error) &&
+	    sm_edit_partitions(call->sm, edit, &error))
+		call_await_change(call, report_edit);
+	else
+		call_pass_on(call, &error);
+}
+
 /* Members are not looked up by name: a host sets its own description, so that must not grant. */
 static void edit(struct call *call, enum partition_action action, step_fn *again)
 {
@@ -120,30 +144,23 @@ static void edit(struct call *call, enum partition_action action, step_fn *again
 		.ipoib_rate = request_option(request, "--ipoib-rate"),
 		.no_ipoib = request_option(request, "--no-ipoib"),
 		.index0 = request_option(request, "--index0"),
+		.mtu = request_option(request, "--mtu"),
+		.rate = request_option(request, "--rate"),
+		.class = request_option(request, "--class"),
+		.sl = request_option(request, "--sl"),
 		.members = request->operands.at + 1,
 		.member_count = request->operands.count - 1,
 		.membership = membership ? membership_parse(membership) : MEMBER_FULL,
+		.members_index0 = action != PARTITION_ADD && request_option(request, "--index0"),
+		.is_exclusive = request_option(request, "--exclusive"),
 	};
 
-	bool grants = action == PARTITION_ADD || action == PARTITION_ADD_MEMBERS;
+	call_edit_partitions(call, &edit, again);
+}
 
-	if (grants && will_soon_know_the_fabric(call->sm) && call_poll(call, again))
-		return;
-	if (sm_is_checking_keys(call->sm) && call_poll(call, again))
-		return;
-	if (!call_may_change(call, again))
-		return;
-
-	struct editing *editing = call_state(call, sizeof(*editing), release_editing);
-	struct error error;
-
-	editing->grants = grants;
-	note_partition(call);
-	if (config_parse_members(&edit, &editing->members, &error) &&
-	    sm_edit_partitions(call->sm, &edit, &error))
-		call_await_change(call, report_edit);
-	else
-		call_fail(call, "%s", error.text);
+void command_partition_set(struct call *call)
+{
+	edit(call, PARTITION_SET, command_partition_set);
 }
 
 void command_partition_add(struct call *call)
@@ -153,7 +170,8 @@ void command_partition_add(struct call *call)
 
 	/* It would be taken for a GUID, and the partition would silently get another key. */
 	if (text_parse_number(second, &number) && number <= UINT16_MAX)
-		call_fail(call, "%.64s looks like a P_Key; give it with --pkey", second);
+		call_refuse(call, ERROR_INVALID, "%.64s looks like a P_Key; give it with --pkey",
+			    second);
 	else
 		edit(call, PARTITION_ADD, command_partition_add);
 }

@@ -102,6 +102,8 @@ static void report_members(struct call *call)
 		report_text(report, "source", source_name(member->run_time));
 		if (call->uses_indices)
 			report_match(call, &member->selector);
+		report_details(report);
+		report_bool(report, "index0", member->index0 || partition->index0);
 		report_close(report);
 	}
 	if (call->cursor < partition->members.count) {
@@ -117,6 +119,7 @@ static void report_members(struct call *call)
 static void report_partition(struct call *call, const struct partition *partition)
 {
 	const struct catalogue *copy = call->state;
+	const struct partition_terms *terms = &partition->terms;
 	struct report *report = &call->report;
 
 	report_row(report);
@@ -134,6 +137,10 @@ static void report_partition(struct call *call, const struct partition *partitio
 	report_bool(report, "index0", partition->index0);
 	report_uint(report, "ipoib_mtu", mtu_bytes(partition->ipoib_mtu));
 	report_rate(report, "ipoib_rate", rate_code_nominal(partition->ipoib_rate));
+	report_optional(report, "mtu", terms->mtu ? mtu_bytes(terms->mtu) : 0, terms->mtu);
+	report_rate(report, "rate", rate_code_nominal(terms->rate));
+	report_remark(report, "class", terms->class);
+	report_optional(report, "sl", terms->sl, terms->has_sl);
 	report_close(report);
 }
 
@@ -199,7 +206,8 @@ void command_partitions(struct call *call)
 	copy->holders = xcalloc(PKEY_BASE_MASK + 1, sizeof(*copy->holders));
 	copy->chosen = name ? partition_named(copy->policy, name) : NULL;
 	if (name && !copy->chosen)
-		call_fail(call, "no partition has the name or P_Key \"%.64s\"", name);
+		call_refuse(call, ERROR_NOT_FOUND, "no partition has the name or P_Key \"%.64s\"",
+			    name);
 	else if (!call->sm->view.fabric || call_needs_view(call))
 		count_holders(call);
 }

@@ -141,7 +141,7 @@ void command_path(struct call *call)
 	if (!call_needs_view(call) || !read_traffic(call, &traffic))
 		return;
 	if (!sa_find_path(call->console->sa, &traffic, &path, &error)) {
-		call_fail(call, "%s", error.text);
+		call_pass_on(call, &error);
 		return;
 	}
 	report_terms(call, &traffic, &path);

@@ -164,7 +164,8 @@ void command_reload(struct call *call)
 	if (sm_reload_file(call->sm, call->console->source, &error))
 		call_await_change(call, report_reloaded);
 	else
-		call_fail(call, "%s; the old configuration stays in force", error.text);
+		call_refuse(call, ERROR_INVALID, "%s; the old configuration stays in force",
+			    error.text);
 }
 
 static void report_discarded(struct call *call)
@@ -182,5 +183,5 @@ void command_discard(struct call *call)
 	if (sm_discard(call->sm, call->request.operands.at[0], &error))
 		call_await_change(call, report_discarded);
 	else
-		call_fail(call, "%s", error.text);
+		call_pass_on(call, &error);
 }

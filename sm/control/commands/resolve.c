@@ -68,7 +68,7 @@ static void resolve_disputes(struct call *call)
 	else if (sm_resolve_disputes(call->sm, &error))
 		call_await_change(call, resolve_disputes);
 	else
-		call_fail(call, "%s", error.text);
+		call_pass_on(call, &error);
 }
 
 void command_resolve(struct call *call)
@@ -82,7 +82,8 @@ void command_resolve(struct call *call)
 		return;
 	}
 	if (!keep_found && strcasecmp(what, "stored") != 0) {
-		call_fail(call, "expected found, stored or disputes, not \"%.64s\"", what);
+		call_refuse(call, ERROR_INVALID,
+			    "expected found, stored or disputes, not \"%.64s\"", what);
 		return;
 	}
 	if (sm_is_checking_keys(call->sm) && call_poll(call, command_resolve))
@@ -92,5 +93,5 @@ void command_resolve(struct call *call)
 	if (sm_resolve_keys(call->sm, keep_found, &error))
 		call_await_change(call, report_resolved);
 	else
-		call_fail(call, "%s", error.text);
+		call_pass_on(call, &error);
 }

@@ -9,6 +9,8 @@
 #include "sm/health/cabling.h"
 #include "tests/support/control_fixture.h"
 
+#define OPEN "[partition default]\nfull = all\n"
+
 /* leaf0 to leaf3, each with hosts on ports 1 and 2, and spine0 and spine1 on 3 and 4. */
 #define TREE "fat2,radix=4"
 #define BROADCAST "ff12:401b:ffff::ffff:ffff"
@@ -192,7 +194,7 @@ static void a_member_without_the_key_is_reported(UNUSED void **state)
 
 static void run_time_partitions_are_durable(UNUSED void **state)
 {
-	struct control_fixture *fixture = fixture_on(TREE, "");
+	struct control_fixture *fixture = fixture_on(TREE, OPEN);
 	struct testbed *bed = fixture->manager->bed;
 	uint64_t host2 = lab_port_guid(bed->lab, testbed_port(bed, "host2"));
 	uint64_t host3 = lab_port_guid(bed->lab, testbed_port(bed, "host3"));
@@ -232,7 +234,7 @@ static void run_time_partitions_are_durable(UNUSED void **state)
 
 static void a_signal_waits_for_a_change_being_stored(UNUSED void **state)
 {
-	struct control_fixture *fixture = fixture_on(TREE, "");
+	struct control_fixture *fixture = fixture_on(TREE, OPEN);
 	struct errand add = { 0 };
 	struct error error;
 

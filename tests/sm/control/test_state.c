@@ -5,6 +5,8 @@
 #include "sm/state/frame.h"
 #include "tests/support/control_fixture.h"
 
+#define OPEN "[partition default]\nfull = all\n"
+
 /* leaf0 to leaf3, each with hosts on ports 1 and 2, and spine0 and spine1 on 3 and 4. */
 #define TREE "fat2,radix=4"
 #define CLOSED "[partition default]\nlimited = all\n"
@@ -80,7 +82,7 @@ static uint64_t m_key_at(const struct control_fixture *fixture, const char *port
 	return bed_of(fixture)->lab->ports[testbed_port(bed_of(fixture), port)].set.m_key;
 }
 
-/* A manager that has written all five files. host2 and host3 are tenants. */
+/* A manager that has written each of those files. host2 and host3 are tenants. */
 static struct control_fixture *busy_desk(void)
 {
 	struct control_fixture *fixture = fixture_on(TREE, STORAGE);
@@ -92,7 +94,8 @@ static struct control_fixture *busy_desk(void)
 	fixture_ask(fixture, "member add storage " HOST2);
 	fixture_ask(fixture, "drain leaf1 3");
 	assert_keys(fixture, "host2", "7fff 8042 8010 0");
-	assert_int_equal(fixture->manager->host->disk.count, ARRAY_SIZE(file_names));
+	for (size_t i = 0; i < ARRAY_SIZE(file_names); i++)
+		assert_non_null(file_of(fixture, file_names[i]));
 	return fixture;
 }
 
@@ -309,10 +312,11 @@ static void ports_keep_their_keys_while_partitions_is_damaged(UNUSED void **stat
 
 static void switches_keep_enforcing_though_the_file_has_no_partition(UNUSED void **state)
 {
-	struct control_fixture *fixture = fixture_on(TREE, "");
+	struct control_fixture *fixture = fixture_on(TREE, OPEN);
 	struct testbed *bed = bed_of(fixture);
 
 	fixture_ask(fixture, "partition add job --pkey 0x42 " HOST2);
+	fixture_write_config(fixture, "");
 	do_harm(fixture, "partitions", CUT_SHORT);
 	fixture_restart(fixture);
 	assert_keys(fixture, "leaf1:1", "ffff 8042 0 0");
@@ -493,7 +497,8 @@ static void every_failed_save_is_retried_under_an_alarm(UNUSED void **state)
 	host->disk_error = 0;
 	lab_run(bed->lab, 10 * SECOND);
 	assert_no_alarm(fixture);
-	assert_int_equal(host->disk.count, ARRAY_SIZE(file_names));
+	for (size_t i = 0; i < ARRAY_SIZE(file_names); i++)
+		assert_non_null(file_of(fixture, file_names[i]));
 	assert_lacks(file_of(fixture, "partitions")->data, "job");
 	fixture_write_config(fixture, "");
 	assert_has(refusal_of_start(fixture), "partitions were in force");
@@ -622,7 +627,7 @@ static void a_refused_reload_changes_nothing(UNUSED void **state)
 static void changes_take_turns_without_a_console(UNUSED void **state)
 {
 	struct testbed *bed = testbed_create(TREE, 1);
-	struct sm *sm = testbed_start(bed, "host0", "")->sm;
+	struct sm *sm = testbed_start(bed, "host0", OPEN)->sm;
 	uint64_t leaf1 = bed->lab->fabric.nodes.at[testbed_node(bed, "leaf1")].guid;
 	struct partition_edit edit = { .action = PARTITION_ADD, .name = "job" };
 	struct error error;

@@ -1,6 +1,8 @@
 /* Partitions and traffic classes that the fabric cannot give as they are written. */
 #include "tests/support/control_fixture.h"
 
+#define OPEN "[partition default]\nfull = all\n"
+
 /* leaf0 to leaf3, each with hosts on ports 1 and 2, and spine0 and spine1 on 3 and 4. */
 #define TREE "fat2,radix=4"
 
@@ -13,7 +15,7 @@ static uint64_t node_guid(const struct control_fixture *fixture, const char *nam
 
 static void a_trunk_is_no_member(UNUSED void **state)
 {
-	struct control_fixture *fixture = fixture_on(TREE, "");
+	struct control_fixture *fixture = fixture_on(TREE, OPEN);
 	uint64_t leaf = node_guid(fixture, "leaf1");
 
 	assert_has(fixture_refusal(fixture, "partition add job 0x%" PRIx64 "/1-3", leaf),
@@ -26,7 +28,7 @@ static void a_trunk_is_no_member(UNUSED void **state)
 
 static void members_that_match_nothing_are_shown(UNUSED void **state)
 {
-	struct control_fixture *fixture = fixture_on(TREE, "");
+	struct control_fixture *fixture = fixture_on(TREE, OPEN);
 	struct testbed *bed = fixture->manager->bed;
 	uint64_t leaf = node_guid(fixture, "leaf1");
 
@@ -78,7 +80,7 @@ static const char *refused_whole(struct control_fixture *fixture, const char *co
 
 static void a_key_too_many_is_refused(UNUSED void **state)
 {
-	struct control_fixture *fixture = fixture_on(TREE, "");
+	struct control_fixture *fixture = fixture_on(TREE, OPEN);
 	struct label cable = text_label("0x%" PRIx64 "/1", node_guid(fixture, "leaf1"));
 
 	for (unsigned i = 1; i <= 31; i++)
@@ -124,7 +126,7 @@ static void a_host_that_comes_while_a_change_is_stored_is_reported(UNUSED void *
 	bed->lab->nodes[host].hardware.pkey_capacity = 1;
 	lab_power(bed->lab, host, false);
 
-	struct control_fixture *fixture = fixture_open(bed, "host0", "");
+	struct control_fixture *fixture = fixture_open(bed, "host0", OPEN);
 
 	testbed_settle(bed);
 	fixture->manager->host->job_time = SECOND;
@@ -144,7 +146,7 @@ static void a_new_master_looks_before_it_accepts(UNUSED void **state)
 
 	bed->lab->nodes[testbed_node(bed, "host2")].hardware.pkey_capacity = 1;
 
-	struct control_fixture *fixture = fixture_open(bed, "host0", "");
+	struct control_fixture *fixture = fixture_open(bed, "host0", OPEN);
 
 	assert_has(fixture_refusal(fixture, "partition add job adapters"), "nothing has changed");
 	fixture_close(fixture);
@@ -156,7 +158,7 @@ static void a_partition_with_no_mlid_is_refused(UNUSED void **state)
 
 	bed->lab->nodes[testbed_node(bed, "spine1")].hardware.mft_capacity = 32;
 
-	struct control_fixture *fixture = fixture_open(bed, "host0", "");
+	struct control_fixture *fixture = fixture_open(bed, "host0", OPEN);
 
 	testbed_settle(bed);
 	for (unsigned i = 1; i <= 27; i++)
@@ -173,8 +175,8 @@ static void a_partition_with_no_mlid_is_refused(UNUSED void **state)
 static void unnamed_sls_are_shown(UNUSED void **state)
 {
 	struct control_fixture *fixture =
-		fixture_on(TREE, "[class nccl]\nsl = 3\nshare = 70%\n"
-				 "[class storage]\nsl = 1\nshare = 30%\n");
+		fixture_on(TREE, OPEN "[class nccl]\nsl = 3\nshare = 70%\n"
+				      "[class storage]\nsl = 1\nshare = 30%\n");
 
 	assert_has(fixture_ask(fixture, "qos host1"),
 		   "1|0,2,4,5,6,7,8,9,10,11,12,13,14,15|0|storage\n");

@@ -21,6 +21,7 @@ struct order {
 struct port_orders {
 	struct order drain;
 	struct order tenants[TENANT_COUNT];
+	unsigned admissions[TENANT_COUNT];
 };
 
 struct orders {
@@ -190,6 +191,7 @@ void orders_admit(struct orders *orders, struct testbed_manager *manager, unsign
 
 	bool accepted = sm_edit_partitions(manager->sm, &edit, &error);
 
+	orders->ports[host].admissions[tenant] += accepted && member;
 	await_outcome(orders, accepted, &orders->ports[host].tenants[tenant], member, patience);
 }
 
@@ -198,6 +200,11 @@ bool orders_have_expelled(const struct orders *orders, unsigned tenant, uint32_t
 	const struct order *order = &orders->ports[host].tenants[tenant];
 
 	return order->state == ORDER_OFF && order->holders;
+}
+
+unsigned orders_count_admissions(const struct orders *orders, unsigned tenant, uint32_t host)
+{
+	return orders->ports[host].admissions[tenant];
 }
 
 bool orders_port_has_key(const struct lab *lab, unsigned tenant, uint32_t port)

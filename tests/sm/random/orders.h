@@ -25,6 +25,7 @@ void orders_note_lost_disk(struct orders *orders, const struct testbed_manager *
 
 /* Whether the last order for this host and tenant was an acknowledged removal. */
 bool orders_have_expelled(const struct orders *orders, unsigned tenant, uint32_t host);
+unsigned orders_count_admissions(const struct orders *orders, unsigned tenant, uint32_t host);
 
 /* Whether the manager's partitions have the host in the tenant. */
 bool orders_manager_admits(const struct testbed_manager *manager, unsigned tenant, uint32_t host);

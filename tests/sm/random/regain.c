@@ -6,6 +6,7 @@
 struct taken_key {
 	bool is_taken;
 	usec_t link_changed; /* as the lab had it then */
+	unsigned admissions; /* until then; a later one may give the key back */
 };
 
 struct regain {
@@ -47,12 +48,13 @@ static void watch_key(struct regain *regain, uint32_t from, uint32_t host, unsig
 	struct taken_key *key = &regain->ports[host][tenant];
 	bool is_held = orders_port_has_key(lab, tenant, host);
 	usec_t link_changed = lab->ports[host].excused_until;
+	unsigned admissions = orders_count_admissions(regain->orders, tenant, host);
 
 	if (!orders_have_expelled(regain->orders, tenant, host)) {
 		key->is_taken = false;
 	} else if (is_held && !is_given) {
-		*key = (struct taken_key){ true, link_changed };
-	} else if (key->is_taken && is_given && !is_held) {
+		*key = (struct taken_key){ true, link_changed, admissions };
+	} else if (key->is_taken && key->admissions == admissions && is_given && !is_held) {
 		bool is_stale = orders_manager_admits(manager_at(regain->bed, from), tenant, host);
 
 		key->is_taken = false;

@@ -73,6 +73,8 @@ struct config *pick_config(struct run *run)
 
 	assert(config);
 	tell(run, "with priority %u and policy %u", priority, policy);
+	/* With no secret in common, a master that made one would shut the others out. */
+	config->protect = run->has_m_key;
 	if (run->has_m_key)
 		put_be64(vec_add(&config->m_keys)->secret, UINT64_C(0x5ec2e7));
 	free(text);

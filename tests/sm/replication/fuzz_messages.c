@@ -72,7 +72,8 @@ static void make_changes(struct testbed *bed, struct sm *sm)
 				       .member_count = 1 };
 	struct error error;
 
-	sm_edit_partitions(sm, &edit, &error);
+	if (!sm_edit_partitions(sm, &edit, &error))
+		abort();
 	testbed_settle(bed);
 	sm_drain(sm, bed->lab->fabric.nodes.at[testbed_node(bed, "sw0")].guid, 2, &error);
 	testbed_settle(bed);

@@ -12,7 +12,8 @@ enum {
 static struct testbed_manager *start_pair(const char *standby_config)
 {
 	fixture_start(SMALL, "");
-	testbed_start(fixture.bed, "host7", standby_config);
+	testbed_start(fixture.bed, "host7",
+		      text_label("%s[security]\nsa_key = %d\n", standby_config, SA_KEY).text);
 	lab_run(fixture.lab, SECOND);
 	return testbed_master(fixture.bed);
 }

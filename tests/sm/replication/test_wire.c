@@ -3,6 +3,8 @@
 #include "tests/support/testbed.h"
 #include "tests/support/text_checks.h"
 
+#define OPEN "[partition default]\nfull = all\n"
+
 struct captured {
 	uint32_t from, to;
 	uint8_t mad[MAD_SIZE];
@@ -38,8 +40,10 @@ static struct config *with_secrets(const char *text, const char *letters)
 	struct error error;
 	struct config *config = config_parse(text, "ibsmd.conf", &error);
 
-	for (; *letters; letters++)
+	for (; *letters; letters++) {
 		vec_add(&config->m_keys)->secret[0] = *letters;
+		config->keyring.sources[config->keyring.count++].secret[0] = *letters;
+	}
 	return config;
 }
 
@@ -56,7 +60,7 @@ static int set_up(UNUSED void **state)
 {
 	bed = testbed_create("fat2,radix=8", 1);
 	bed->lab->watcher = &watcher;
-	master = start("host0", "", "a");
+	master = start("host0", OPEN, "a");
 	return 0;
 }
 
@@ -88,7 +92,7 @@ static bool standby_has_the_partition(void)
 
 static void nothing_travels_in_the_clear(UNUSED void **state)
 {
-	standby = start("host9", "", "a");
+	standby = start("host9", OPEN, "a");
 	edit(PARTITION_ADD);
 	assert_true(standby_has_the_partition());
 	vec_foreach(each, &captures)
@@ -115,7 +119,7 @@ static void replay(uint32_t count, bool flip)
 
 static void replays_and_forgeries_do_not_disturb_a_link(UNUSED void **state)
 {
-	standby = start("host9", "", "a");
+	standby = start("host9", OPEN, "a");
 	edit(PARTITION_ADD);
 	buffer_free(&master->host->log);
 	replay(captures.count, false);
@@ -127,7 +131,7 @@ static void replays_and_forgeries_do_not_disturb_a_link(UNUSED void **state)
 
 static void a_replay_does_not_keep_a_dead_link_alive(UNUSED void **state)
 {
-	standby = start("host9", "", "a");
+	standby = start("host9", OPEN, "a");
 
 	uint32_t count = captures.count;
 
@@ -139,12 +143,12 @@ static void a_replay_does_not_keep_a_dead_link_alive(UNUSED void **state)
 
 static void a_whole_link_cannot_be_played_to_a_blank_standby(UNUSED void **state)
 {
-	standby = start("host9", "", "a");
+	standby = start("host9", OPEN, "a");
 	edit(PARTITION_ADD);
 	lab_host_pause(master->host, MINUTE);
 	manager_kill(standby);
 	lab_host_wipe_disk(standby->host);
-	standby = start("host9", "", "a");
+	standby = start("host9", OPEN, "a");
 	replay(captures.count, false);
 	assert_false(standby_has_the_partition());
 }
@@ -152,7 +156,7 @@ static void a_whole_link_cannot_be_played_to_a_blank_standby(UNUSED void **state
 static void one_without_the_secret_learns_nothing(UNUSED void **state)
 {
 	edit(PARTITION_ADD);
-	standby = start("host9", "", "");
+	standby = start("host9", OPEN, "");
 	lab_run(bed->lab, 15 * SECOND);
 	assert_false(is_in_step());
 	assert_false(standby_has_the_partition());
@@ -163,9 +167,9 @@ static void the_secret_can_be_changed_in_three_steps(UNUSED void **state)
 {
 	static const char *const steps[] = { "ab", "ba", "b" };
 
-	standby = start("host9", "", "a");
+	standby = start("host9", OPEN, "a");
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(steps); i++) {
-		sm_reload(i % 2 ? master->sm : standby->sm, with_secrets("", steps[i / 2]));
+		sm_reload(i % 2 ? master->sm : standby->sm, with_secrets(OPEN, steps[i / 2]));
 		lab_run(bed->lab, 5 * SECOND);
 		assert_true(is_in_step());
 	}
@@ -174,7 +178,7 @@ static void the_secret_can_be_changed_in_three_steps(UNUSED void **state)
 static void lost_packets_are_sent_again(UNUSED void **state)
 {
 	bed->lab->noise.gmp_loss = 0.2;
-	standby = start("host9", "", "a");
+	standby = start("host9", OPEN, "a");
 	edit(PARTITION_ADD);
 	lab_run(bed->lab, MINUTE);
 	assert_true(standby_has_the_partition());

@@ -359,6 +359,27 @@ static void replies_go_back_the_way_they_came(UNUSED void **state)
 	assert_true(reply->address.has_grh);
 }
 
+static void a_request_must_bear_its_own_gid(UNUSED void **state)
+{
+	fixture_start(SMALL, "");
+
+	struct test_request request = { UMAD_METHOD_GET, UMAD_ATTR_CLASS_PORT_INFO, .tid = 5 };
+	_Alignas(uint64_t) uint8_t mad[MAD_SIZE];
+	struct mad_packet packet = {
+		.address = { .lid = lab_lid(fixture.lab, host(1)), .qpn = 1, .has_grh = true },
+		.mad = mad,
+		.length = sizeof(mad),
+	};
+
+	request_encode(&request, mad);
+	for (unsigned claimed = 1; claimed <= 2; claimed++) {
+		memcpy(packet.address.gid, port_gid(guid_of(host(claimed))).raw, GID_SIZE);
+		fixture.sm->transport->receive(fixture.sm->transport->context, &packet);
+		assert_int_equal(fixture_stats().dropped, claimed - 1);
+	}
+	assert_logged("its source GID is not that port's");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -373,6 +394,7 @@ int main(void)
 		FIXTURE_TEST(the_sa_key),
 		FIXTURE_TEST(unsupported_requests),
 		FIXTURE_TEST(replies_go_back_the_way_they_came),
+		FIXTURE_TEST(a_request_must_bear_its_own_gid),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

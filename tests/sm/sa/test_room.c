@@ -119,11 +119,13 @@ static void a_host_moves_to_a_smaller_switch_and_back(UNUSED void **state)
 	assert_int_equal(count_working(2, 6), 6);
 
 	lab_connect(fixture.lab, host(2), small);
+	lab_run(fixture.lab, MINUTE); /* for the lease of its M_Key */
 	fixture_settle();
 	assert_int_equal(count_working(2, 6), 3);
 	assert_has(fixture.sm->alarm.text, "but leaf3 port 1 holds 4");
 
 	lab_connect(fixture.lab, host(2), large);
+	lab_run(fixture.lab, MINUTE);
 	fixture_settle();
 	assert_int_equal(count_working(2, 6), 6);
 	assert_string_equal(fixture.sm->alarm.text, "");
@@ -140,6 +142,7 @@ static void keys_that_work_are_not_displaced(UNUSED void **state)
 	fixture_reload("%s", more);
 	assert_has(fixture.sm->alarm.text, "leaves out new;");
 	fixture_replace_master(7, more);
+	lab_run(fixture.lab, MINUTE); /* for the leases, since it was never told the cabling */
 	fixture_settle();
 	assert_int_equal(count_working(2, 31), 31);
 	free(more);

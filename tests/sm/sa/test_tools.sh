@@ -15,7 +15,7 @@ flow() {
 
 # Eight hosts, and six switches of four ports and an enhanced port 0.
 lab_start fat2,radix=4 --smp-time 0
-printf '[sa]\nallow_proxy_joins = yes\n' >sm.conf
+printf '[sa]\nallow_proxy_joins = yes\n[security]\nsa_key = 0x1\n' >sm.conf
 ibsmd_start sm host0
 ibsmd_wait_up sm
 
