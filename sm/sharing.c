@@ -12,6 +12,7 @@
 #include "sm/state/documents.h"
 #include "sm/state/doubts.h"
 #include "sm/state/isolation.h"
+#include "sm/state/keyring.h"
 #include "sm/state/leases.h"
 #include "sm/state/neighbours.h"
 #include "sm/subnet/journal.h"
@@ -22,6 +23,17 @@ static bool may_merge(void *context)
 	struct sm *sm = context;
 
 	return !changes_is_proposing(sm->parts->changes);
+}
+
+/* Only the safe side is put back at once, or two masters would overrule each other without end. */
+static void follow_isolation(struct sm *sm)
+{
+	struct keyring keyring = keyring_for(sm->config, sm->core.state);
+
+	if (keyring.protects && !keyring.is_guarded)
+		changes_record_current(sm->parts->changes);
+	else
+		reconfigure_keys(sm);
 }
 
 static bool merge(void *context, const struct ledger *theirs, bool is_whole)
@@ -45,7 +57,7 @@ static bool merge(void *context, const struct ledger *theirs, bool is_whole)
 	if (document == &additions_document)
 		reconfigure(sm, config_copy(sm->config));
 	if (document == &isolation_document)
-		changes_record_current(sm->parts->changes);
+		follow_isolation(sm);
 	if (document == &neighbours_document && sm->state == SM_DISCOVERING)
 		election_note_misled(sm->parts->election, "the cabling has come from a peer");
 	if (document == &leases_document && role_may_write(sm->core.role))

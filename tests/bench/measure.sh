@@ -198,16 +198,16 @@ measure_failover() {
 	for run in $(seq "$(runs_of ibsmd)"); do
 		# Each starts with a lower priority than the last, so that it waits for its turn.
 		((run > 1)) || { printf '[manager]\npriority = 15\n' >sm.conf && ctl sm reload >/dev/null && : >sm.conf; }
-		ibsmd_start $standby "${at[$standby]}" --priority $((15 - run))
-		await ibsmd_says $standby standby || fail "the second manager did not stand by"
-		pause=0.5 await standby_is_ready $master || fail "the standby did not get in step"
+		ibsmd_start "$standby" "${at[$standby]}" --priority $((15 - run))
+		await ibsmd_says "$standby" standby || fail "the second manager did not stand by"
+		pause=0.5 await standby_is_ready "$master" || fail "the standby did not get in step"
 		for probe in near far; do
 			spawn $probe become "${at[$probe]}" "$builddir/tests/bench/sa_gap"
 			await logged $probe '^answered' || fail "the SA does not answer"
 		done
-		signal $master "$2"
-		reap $master
-		pause=0.5 ibsmd_wait_up $standby
+		signal "$master" "$2"
+		reap "$master"
+		pause=0.5 ibsmd_wait_up "$standby"
 		longest=0
 		for probe in near far; do
 			signal $probe TERM
@@ -216,7 +216,7 @@ measure_failover() {
 			((gap < longest)) || longest=$gap
 		done
 		sample "$2.seconds" "$(calc "$longest / 1e6")"
-		prints '^ibsm_lft_writes_total 0' ctl $standby metrics || fail "the new master wrote routes"
+		prints '^ibsm_lft_writes_total 0' ctl "$standby" metrics || fail "the new master wrote routes"
 		read -r master standby <<<"$standby $master"
 	done
 	lab_do check >check.log 2>&1 || fail "the new master left the subnet unfinished"
