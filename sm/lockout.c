@@ -42,8 +42,9 @@ static bool is_shut_out(const struct sm *sm)
 		return false;
 	if (port == NONE || !is_fresh(core, port))
 		return true;
-	return sm->config->keyring.protects && !is_attached(core, port) &&
-	       link_state_of(core, port) != LINK_DOWN;
+	if (!sm->config->keyring.protects && !sm->config->keyring.count)
+		return false;
+	return !is_attached(core, port) && link_state_of(core, port) != LINK_DOWN;
 }
 
 static bool follows_a_stranger(const struct sm *sm)

@@ -117,13 +117,10 @@ static void unveil_switch(struct probes *probes, uint32_t port)
 
 void probes_note_wrong_key(struct probes *probes, uint32_t port0)
 {
-	node_foreach_port(port, fabric_node_of(live_fabric(probes->core), port0)) {
-		unsigned failures = faults_failures(probes->discovery->faults, port);
-
-		if (failures && failures <= 2 * FAILURES_TO_REPORT && port != port0 &&
-		    peer_of(probes->core, port) == NONE)
+	node_foreach_port(port, fabric_node_of(live_fabric(probes->core), port0))
+		if (port != port0 && peer_of(probes->core, port) == NONE &&
+		    faults_kind(probes->discovery->faults, port) == FAULT_SILENT)
 			unveil_switch(probes, port);
-	}
 }
 
 static void veil_switch(struct reminders *veils, uint32_t port0)
