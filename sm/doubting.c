@@ -21,6 +21,7 @@ enum verdict {
 struct doubting {
 	struct sm *sm;
 	uint16_t predecessor;
+	struct map named; /* by each port that we have yet to write: the manager that it names */
 	enum verdict verdict;
 	usec_t waiting_until;
 	struct key_difference difference; /* while holding */
@@ -36,11 +37,13 @@ struct doubting *doubting_create(struct sm *sm)
 
 void doubting_destroy(struct doubting *doubting)
 {
+	map_free(&doubting->named);
 	free(doubting);
 }
 
 void doubting_restart(struct doubting *doubting, uint16_t predecessor)
 {
+	map_free(&doubting->named);
 	doubting->predecessor = predecessor;
 	doubting->verdict = VERDICT_NONE;
 }
@@ -68,19 +71,43 @@ static void doubt(struct doubting *doubting, uint32_t lid)
 	doubting->verdict = VERDICT_NONE;
 }
 
+static bool bears_witness(const struct sm *sm, uint32_t port)
+{
+	const struct core *core = &sm->core;
+
+	if (ports_target(sm->parts->program->ports, port) != TARGET_NONE ||
+	    !is_attached(core, port) || !is_fresh(core, port))
+		return false;
+	if (is_port0(core, port))
+		return !lft_top_is_foreign(core, port_at(core, port)->node);
+
+	uint32_t facing = peer_of(core, port);
+
+	return link_state_of(core, port) == LINK_ACTIVE && on_switch(core, facing) &&
+	       !lft_top_is_foreign(core, port_at(core, facing)->node);
+}
+
+/* A port that cannot be written names its manager in every round, but is heard only once. */
+static void hear_port(struct doubting *doubting, uint32_t port)
+{
+	uint32_t lid = port_field(&doubting->sm->core, port, IB_PORT_SMLID_F);
+
+	if (!bears_witness(doubting->sm, port)) {
+		map_remove(&doubting->named, port);
+	} else if (map_get(&doubting->named, port) != lid) {
+		map_put(&doubting->named, port, lid);
+		doubt(doubting, lid);
+	}
+}
+
 void doubting_look(struct doubting *doubting)
 {
 	struct sm *sm = doubting->sm;
 	const struct core *core = &sm->core;
 
-	vec_foreach(node, &live_fabric(core)->switches) {
-		uint32_t port0 = port0_of(core, *node);
-
-		if (ports_target(sm->parts->program->ports, port0) == TARGET_NONE &&
-		    is_attached(core, port0) && is_fresh(core, port0) &&
-		    !lft_top_is_foreign(core, *node))
-			doubt(doubting, port_field(core, port0, IB_PORT_SMLID_F));
-	}
+	for (uint32_t port = 0; port < port_count(core); port++)
+		if (is_end_port(core, port))
+			hear_port(doubting, port);
 	if (agenda_has_settled(core->agenda))
 		return;
 	vec_foreach(peer, &sm->peers)

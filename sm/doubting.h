@@ -1,5 +1,5 @@
 /*
- * A master that may lack changes to the run-time partitions must not undo them. Each switch names
+ * A master that may lack changes to the run-time partitions must not undo them. Each end port names
  * the manager that last configured it. If that is another ibsmd, whose documents we do not have, we
  * record a doubt, and from then on ports keep their keys (see held_keys.h). So we do if a peer has
  * documents that we have yet to take in.

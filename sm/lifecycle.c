@@ -148,6 +148,9 @@ void lifecycle_change_role(struct lifecycle *lifecycle, struct role_change chang
 
 	if (lifecycle->lingers_until)
 		stop_lingering(lifecycle);
+	/* A rival that we heard of as master may do anything while we are out of action. */
+	if (change.from == SM_MASTER && change.to == SM_DISCOVERING)
+		replica_forget_master(replication_replica(replication));
 	if (change.yields && !agenda_is_busy(sm->core.agenda)) {
 		lifecycle->lingers_until = env_now(sm->env) + LONGEST_LINGER;
 	} else if (change.halts) {
