@@ -26,12 +26,6 @@ struct disabling {
 	struct map trainings; /* enum training, by port */
 };
 
-static struct disabled_port listing_of(const struct core *core, uint32_t port)
-{
-	return (struct disabled_port){ fabric_node_of(live_fabric(core), port)->guid,
-				       port_at(core, port)->number };
-}
-
 bool sm_port_is_disabled(const struct sm *sm, uint32_t port)
 {
 	return port_field(&sm->core, port, IB_PORT_PHYS_STATE_F) == PHYSICAL_DISABLED;
@@ -66,7 +60,7 @@ void disabling_note_port(struct disabling *disabling, uint32_t port)
 {
 	const struct core *core = &disabling->sm->core;
 
-	if (!disabled_has(disabled_of(core->state), listing_of(core, port)) ||
+	if (!disabled_has(disabled_of(core->state), disabled_port_at(live_fabric(core), port)) ||
 	    !role_may_write(core->role) || map_get(&disabling->rests.by_port, port) != NONE)
 		return;
 	if (!can_reach(core, port) || !subnet_knows_port(core->subnet, port) ||
@@ -114,7 +108,8 @@ uint32_t sm_controlling_port(const struct sm *sm, uint32_t port)
 
 	if (far == NONE || !on_switch(core, far))
 		return on_switch(core, port) ? port : NONE;
-	if (!on_switch(core, port) || disabled_has(sm_disabled_ports(sm), listing_of(core, far)))
+	if (!on_switch(core, port) ||
+	    disabled_has(sm_disabled_ports(sm), disabled_port_at(live_fabric(core), far)))
 		return far;
 	return directed_last_hop(core->directed, port) == far ? far : port;
 }

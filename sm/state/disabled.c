@@ -1,7 +1,12 @@
 #include "sm/state/disabled.h"
 
-#include "fabric/fabric.h"
 #include "util/hash.h"
+
+struct disabled_port disabled_port_at(const struct fabric *fabric, uint32_t port)
+{
+	return (struct disabled_port){ fabric_node_of(fabric, port)->guid,
+				       fabric->ports.at[port].number };
+}
 
 static uint64_t key_for(struct disabled_port port)
 {

@@ -1,6 +1,7 @@
 /* The switch ports that an operator has disabled. A line of the file is a GUID and a port. */
 #pragma once
 
+#include "fabric/fabric.h"
 #include "sm/state/state.h"
 #include "util/map.h"
 #include "util/text.h"
@@ -20,6 +21,8 @@ struct disabled {
 };
 
 extern const struct state_document disabled_document;
+
+struct disabled_port disabled_port_at(const struct fabric *fabric, uint32_t port);
 
 const struct disabled *disabled_of(const struct state *state);
 bool disabled_has(const struct disabled *disabled, struct disabled_port port);

@@ -97,11 +97,6 @@ const struct state_document neighbours_document = {
 	.key_of = key_of,
 };
 
-static bool is_on_switch(const struct fabric *fabric, uint32_t port)
-{
-	return fabric_node_of(fabric, port)->type == NODE_SWITCH;
-}
-
 static uint64_t guid_at(const struct fabric *fabric, uint32_t port)
 {
 	return fabric->ports.at[fabric_end_port(fabric, port)].guid;
@@ -109,7 +104,7 @@ static uint64_t guid_at(const struct fabric *fabric, uint32_t port)
 
 static unsigned place_in_line(const struct fabric *fabric, uint32_t port)
 {
-	return is_on_switch(fabric, port) ? fabric->ports.at[port].number - 1 : 0;
+	return fabric_on_switch(fabric, port) ? fabric->ports.at[port].number - 1 : 0;
 }
 
 struct neighbour neighbours_find(const struct state *state, const struct fabric *fabric,
@@ -120,7 +115,7 @@ struct neighbour neighbours_find(const struct state *state, const struct fabric 
 	uint32_t naming = map_get(&neighbours->by_far_end, guid_at(fabric, port));
 	unsigned place = place_in_line(fabric, port);
 
-	if (!is_on_switch(fabric, port) && naming != NONE)
+	if (!fabric_on_switch(fabric, port) && naming != NONE)
 		return (struct neighbour){ .guid = neighbours->lines.at[naming].guid };
 	if (own == NONE || place >= neighbours->lines.at[own].far_ends.count)
 		return (struct neighbour){ 0 };
@@ -156,7 +151,8 @@ void neighbours_record(struct state *state, const struct fabric *fabric)
 	for (uint32_t port = 0; port < fabric->ports.count; port++) {
 		uint32_t peer = fabric->ports.at[port].peer;
 
-		if (peer == NONE || (!is_on_switch(fabric, port) && is_on_switch(fabric, peer)))
+		if (peer == NONE ||
+		    (!fabric_on_switch(fabric, port) && fabric_on_switch(fabric, peer)))
 			continue;
 
 		uint32_t line = line_of(neighbours, guid_at(fabric, port));
@@ -164,7 +160,7 @@ void neighbours_record(struct state *state, const struct fabric *fabric)
 
 		if (*far_end == guid_at(fabric, peer))
 			continue;
-		if (!is_on_switch(fabric, peer))
+		if (!fabric_on_switch(fabric, peer))
 			forget_old_place(neighbours, guid_at(fabric, peer));
 		*far_end = guid_at(fabric, peer);
 		map_put(&neighbours->by_far_end, *far_end, line);

@@ -8,12 +8,6 @@ struct port_call {
 	usec_t deadline;
 };
 
-static struct disabled_port listing_of(const struct call *call, uint32_t port)
-{
-	return (struct disabled_port){ fabric_node_of(call->fabric, port)->guid,
-				       call->fabric->ports.at[port].number };
-}
-
 /* An adapter with one port may be named without it. */
 static bool find_port(struct call *call, uint32_t *port)
 {
@@ -79,7 +73,7 @@ void command_port_reset(struct call *call)
 
 	uint32_t port = ((struct port_call *)call->state)->port;
 
-	if (disabled_has(sm_disabled_ports(call->sm), listing_of(call, port))) {
+	if (disabled_has(sm_disabled_ports(call->sm), disabled_port_at(call->fabric, port))) {
 		call_refuse(call, ERROR_CONFLICT, "that port is disabled; use \"port enable\"");
 		return;
 	}
@@ -112,7 +106,8 @@ static void change_list(struct call *call, bool is_disabled, step_fn *then)
 	const struct port_call *state = call->state;
 	struct error error;
 
-	if (sm_list_disabled(call->sm, listing_of(call, state->port), is_disabled, &error))
+	if (sm_list_disabled(call->sm, disabled_port_at(call->fabric, state->port), is_disabled,
+			     &error))
 		call_await_change(call, then);
 	else
 		call_pass_on(call, &error);
