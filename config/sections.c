@@ -151,7 +151,7 @@ static void install_partition(struct partition_policy *policy, const struct part
 		vec_free(&first->members);
 		*first = *partition;
 	} else {
-		vec_push(&policy->partitions, *partition);
+		partitions_append(policy, partition);
 	}
 }
 

@@ -226,6 +226,19 @@ static int host_save(struct env *env, const char *name, const struct buffer *con
 	return 0;
 }
 
+static int host_append(struct env *env, const char *name, size_t size, const struct buffer *more)
+{
+	struct lab_host *host = &machine_of(env)->host;
+	struct buffer *file = lab_host_file(host, name);
+
+	if (host->disk_error)
+		return host->disk_error;
+	if (!file || file->length != size)
+		return ESTALE;
+	buffer_add(file, more->data, more->length);
+	return 0;
+}
+
 static void host_log(struct env *env, int level, const char *line)
 {
 	struct lab_host *host = &machine_of(env)->host;
@@ -248,6 +261,7 @@ static const struct env_ops host_ops = {
 	.abandon_job = host_abandon_job,
 	.load = host_load,
 	.save = host_save,
+	.append = host_append,
 	.log = host_log,
 };
 

@@ -3,17 +3,9 @@
 #include "qos/partitions.h"
 #include "qos/policy.h"
 
-static bool in_ranges(const range_vec *ranges, uint64_t value)
-{
-	vec_foreach(range, ranges)
-		if (value >= range->first && value <= range->last)
-			return true;
-	return false;
-}
-
 static bool meets_ranges(const range_vec *ranges, bool has_value, uint64_t value)
 {
-	return !ranges->count || (has_value && in_ranges(ranges, value));
+	return !ranges->count || (has_value && ranges_contain(ranges, value));
 }
 
 /* IPoIB names its partition and no service; everything built on a connection manager names one. */
@@ -30,7 +22,8 @@ static bool meets_protocols(const struct protocols *protocols, const struct traf
 	if (!protocols->ipoib && !protocols->service_ids.count)
 		return true;
 	return (protocols->ipoib && is_ipoib(traffic)) ||
-	       (traffic->has_service_id && in_ranges(&protocols->service_ids, traffic->service_id));
+	       (traffic->has_service_id &&
+		ranges_contain(&protocols->service_ids, traffic->service_id));
 }
 
 static bool meets_ports(const struct port_criterion *ports, const struct fabric *fabric,
@@ -91,13 +84,13 @@ void traffic_classify(const struct qos_policy *policy, const struct fabric *fabr
 void partitions_apply_terms(const struct partition_policy *policy, const struct qos_policy *qos,
 			    unsigned pkey, struct traffic_terms *terms)
 {
-	uint32_t index = map_get(&policy->with_terms, pkey & PKEY_BASE_MASK);
+	const struct partition *partition = partitions_by_pkey(policy, pkey);
 
-	if (index == NONE)
+	if (!partition)
 		return;
 
-	const struct partition_terms *own = &policy->partitions.at[index].terms;
-	const struct traffic_class *class = qos_find_class(qos, own->class);
+	const struct partition_terms *own = &partition->terms;
+	const struct traffic_class *class = own->class[0] ? qos_find_class(qos, own->class) : NULL;
 
 	if (!terms->rule && class)
 		*terms = terms_of(class, NULL);

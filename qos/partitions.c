@@ -54,16 +54,6 @@ struct partition_policy *partitions_create(void)
 	return policy;
 }
 
-static void index_terms(struct partition_policy *policy)
-{
-	for (uint32_t i = 0; i < policy->partitions.count; i++) {
-		const struct partition_terms *terms = &policy->partitions.at[i].terms;
-
-		if (terms->mtu || terms->rate || terms->has_sl || terms->class[0])
-			map_put(&policy->with_terms, policy->partitions.at[i].pkey, i);
-	}
-}
-
 struct partition_policy *partitions_copy(const struct partition_policy *policy)
 {
 	struct partition_policy *copy = xmemdup(policy, sizeof(*policy));
@@ -73,8 +63,8 @@ struct partition_policy *partitions_copy(const struct partition_policy *policy)
 	vec_unshare(&copy->grants);
 	vec_foreach(partition, &copy->partitions)
 		vec_unshare(&partition->members);
-	copy->with_terms = (struct map){ 0 };
-	index_terms(copy);
+	map_copy(&copy->by_pkey, &policy->by_pkey);
+	map_copy(&copy->by_name, &policy->by_name);
 	return copy;
 }
 
@@ -85,19 +75,106 @@ void partitions_free(struct partition_policy *policy)
 	vec_free(&policy->partitions);
 	vec_free(&policy->groups);
 	vec_free(&policy->grants);
-	map_free(&policy->with_terms);
+	map_free(&policy->by_pkey);
+	map_free(&policy->by_name);
 	free(policy);
+}
+
+static void note_place(struct partition_policy *policy, uint32_t index)
+{
+	const struct partition *partition = &policy->partitions.at[index];
+
+	map_put(&policy->by_pkey, partition->pkey, index);
+	map_put(&policy->by_name, hash_name(0, partition->name), index);
 }
 
 void partitions_index(struct partition_policy *policy)
 {
 	policy->grants.count = 0;
-	for (uint32_t i = 0; i < policy->partitions.count; i++)
+	map_free(&policy->by_pkey);
+	map_free(&policy->by_name);
+	for (uint32_t i = 0; i < policy->partitions.count; i++) {
+		note_place(policy, i);
 		vec_foreach(member, &policy->partitions.at[i].members)
 			*vec_add(&policy->grants) = (struct grant){ *member, i };
+	}
 	vec_sort(&policy->grants, selector_compare);
-	map_free(&policy->with_terms);
-	index_terms(policy);
+}
+
+struct partition *partitions_append(struct partition_policy *policy,
+				    const struct partition *partition)
+{
+	vec_push(&policy->partitions, *partition);
+	note_place(policy, policy->partitions.count - 1);
+	return &policy->partitions.at[policy->partitions.count - 1];
+}
+
+/* Leaves its place empty. */
+static void take_out(struct partition_policy *policy, uint32_t index)
+{
+	struct partition *partition = &policy->partitions.at[index];
+	uint32_t kept = 0;
+
+	vec_foreach(grant, &policy->grants)
+		if (grant->partition != index)
+			policy->grants.at[kept++] = *grant;
+	policy->grants.count = kept;
+	map_remove(&policy->by_pkey, partition->pkey);
+	map_remove(&policy->by_name, hash_name(0, partition->name));
+	vec_free(&partition->members);
+}
+
+static void close_gap(struct partition_policy *policy, uint32_t index)
+{
+	policy->partitions.count--;
+	for (uint32_t i = index; i < policy->partitions.count; i++) {
+		policy->partitions.at[i] = policy->partitions.at[i + 1];
+		note_place(policy, i);
+	}
+	vec_foreach(grant, &policy->grants)
+		if (grant->partition > index)
+			grant->partition--;
+}
+
+/* Two sorted lists are merged from their ends. */
+static void insert_grants(struct partition_policy *policy, uint32_t index)
+{
+	uint32_t old = policy->grants.count;
+	grant_vec new = { 0 };
+
+	vec_foreach(member, &policy->partitions.at[index].members)
+		*vec_add(&new) = (struct grant){ *member, index };
+	vec_sort(&new, selector_compare);
+	vec_extend(&policy->grants, old + new.count);
+	while (new.count) {
+		struct grant *grants = policy->grants.at, *place = &grants[old + new.count - 1];
+
+		if (old && selector_compare(&grants[old - 1], &new.at[new.count - 1]) > 0)
+			*place = grants[--old];
+		else
+			*place = new.at[--new.count];
+	}
+	vec_free(&new);
+}
+
+void partitions_put(struct partition_policy *policy, unsigned pkey,
+		    const struct partition *partition)
+{
+	uint32_t index = map_get(&policy->by_pkey, pkey);
+
+	if (index != NONE)
+		take_out(policy, index);
+	if (!partition) {
+		if (index != NONE)
+			close_gap(policy, index);
+		return;
+	}
+	if (index == NONE)
+		index = policy->partitions.count;
+	vec_extend(&policy->partitions, index + 1);
+	policy->partitions.at[index] = *partition;
+	note_place(policy, index);
+	insert_grants(policy, index);
 }
 
 uint64_t partitions_digest(const struct partition_policy *policy)
@@ -109,26 +186,26 @@ uint64_t partitions_digest(const struct partition_policy *policy)
 
 		digest += seed;
 		vec_foreach(member, &partition->members)
-			digest += hash_name(seed + (member->membership << 1 | member->index0),
-					    selector_name(&member->selector).text);
+			digest += selector_hash(seed + (member->membership << 1 | member->index0),
+						&member->selector);
 	}
 	return digest;
 }
 
 struct partition *partitions_by_name(const struct partition_policy *policy, const char *name)
 {
-	vec_foreach(partition, &policy->partitions)
-		if (!strcasecmp(partition->name, name))
-			return partition;
-	return NULL;
+	uint32_t index = map_get(&policy->by_name, hash_name(0, name));
+
+	if (index == NONE || strcasecmp(policy->partitions.at[index].name, name) != 0)
+		return NULL;
+	return &policy->partitions.at[index];
 }
 
 struct partition *partitions_by_pkey(const struct partition_policy *policy, unsigned pkey)
 {
-	vec_foreach(partition, &policy->partitions)
-		if (partition->pkey == (pkey & PKEY_BASE_MASK))
-			return partition;
-	return NULL;
+	uint32_t index = map_get(&policy->by_pkey, pkey & PKEY_BASE_MASK);
+
+	return index == NONE ? NULL : &policy->partitions.at[index];
 }
 
 bool partitions_enforced(const struct partition_policy *policy)

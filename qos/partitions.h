@@ -73,7 +73,8 @@ struct partition_policy {
 	bool configured; /* the file defines at least one partition */
 	bool may_enforce;
 	VEC(struct grant) grants; /* every member, sorted for search by partitions_index() */
-	struct map with_terms;	  /* the indices of partitions that have any, by P_Key */
+	struct map by_pkey, by_name;
+	bool has_clash; /* some run-time partition is left out for it */
 };
 
 /* The policy of an empty file: every port is a full member of the default partition. */
@@ -81,8 +82,16 @@ struct partition_policy *partitions_create(void);
 struct partition_policy *partitions_copy(const struct partition_policy *policy);
 void partitions_free(struct partition_policy *policy);
 
-/* Must follow any change to partitions or members. */
+/* Must follow any change to partitions or members, but for those that partitions_put() makes. */
 void partitions_index(struct partition_policy *policy);
+
+/* Adds a partition, and takes its members over. They get no key until partitions_index(). */
+struct partition *partitions_append(struct partition_policy *policy,
+				    const struct partition *partition);
+
+/* Adds, replaces or, for NULL, removes the partition with a P_Key. Takes its members over. */
+void partitions_put(struct partition_policy *policy, unsigned pkey,
+		    const struct partition *partition);
 
 /* Of what it grants, in whatever order. */
 uint64_t partitions_digest(const struct partition_policy *policy);
@@ -147,9 +156,13 @@ struct standing_group {
 	uint8_t traffic_class;
 };
 
-/* Returns how many there are, and an array to free(). Each has its QoS class applied. */
+/*
+ * Those of one P_Key, or of all for NONE. Returns how many there are, and an array to free(). Each
+ * has its QoS class applied.
+ */
 unsigned partitions_standing_groups(const struct partition_policy *policy,
-				    const struct qos_policy *qos, struct standing_group **groups);
+				    const struct qos_policy *qos, unsigned pkey,
+				    struct standing_group **groups);
 
 void ipoib_broadcast_mgid(unsigned pkey, uint8_t mgid[16]);
 bool ipoib_owns_mgid(const uint8_t mgid[16]);

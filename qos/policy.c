@@ -53,3 +53,11 @@ const struct traffic_class *qos_find_class(const struct qos_policy *policy, cons
 			return class;
 	return NULL;
 }
+
+bool ranges_contain(const range_vec *ranges, uint64_t value)
+{
+	vec_foreach(range, ranges)
+		if (value >= range->first && value <= range->last)
+			return true;
+	return false;
+}

@@ -42,6 +42,8 @@ struct range {
 
 typedef VEC(struct range) range_vec;
 
+bool ranges_contain(const range_vec *ranges, uint64_t value);
+
 struct protocols {
 	bool ipoib;
 	range_vec service_ids;

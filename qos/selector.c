@@ -193,6 +193,12 @@ int selector_compare(const void *a, const void *b)
 	return x->id != y->id ? COMPARE(x->id, y->id) : COMPARE(x->port, y->port);
 }
 
+uint64_t selector_hash(uint64_t seed, const struct selector *selector)
+{
+	return hash_mix(hash_mix(hash_mix(seed) + selector->id) +
+			(selector->kind << 8 | selector->port));
+}
+
 unsigned selectors_of_port(const struct fabric *fabric, uint32_t port, bool is_manager,
 			   struct selector selectors[MAX_SELECTORS_OF_PORT])
 {

@@ -49,6 +49,7 @@ struct label selector_name(const struct selector *selector);
 
 /* For qsort(): it orders anything that begins with a selector. */
 int selector_compare(const void *a, const void *b);
+uint64_t selector_hash(uint64_t seed, const struct selector *selector);
 
 /* Each selector that may grant and that matches the end port, the least specific first. */
 unsigned selectors_of_port(const struct fabric *fabric, uint32_t port, bool is_manager,

@@ -59,23 +59,31 @@ static struct standing_group classified(const struct fixed_group *fixed,
 }
 
 unsigned partitions_standing_groups(const struct partition_policy *policy,
-				    const struct qos_policy *qos, struct standing_group **groups)
+				    const struct qos_policy *qos, unsigned pkey,
+				    struct standing_group **groups)
 {
 	unsigned count = 0;
+	const struct partition *first = policy->partitions.at;
+	unsigned partition_count = policy->partitions.count;
 
-	*groups = xcalloc(policy->partitions.count + policy->groups.count, sizeof(**groups));
-	vec_foreach(partition, &policy->partitions) {
-		struct fixed_group broadcast = { .pkey = partition->pkey,
+	if (pkey != NONE) {
+		first = partitions_by_pkey(policy, pkey);
+		partition_count = first != NULL;
+	}
+	*groups = xcalloc(partition_count + policy->groups.count, sizeof(**groups));
+	for (unsigned i = 0; i < partition_count; i++) {
+		struct fixed_group broadcast = { .pkey = first[i].pkey,
 						 .qkey = IPOIB_QKEY,
-						 .mtu = partition->ipoib_mtu,
-						 .rate = partition->ipoib_rate,
+						 .mtu = first[i].ipoib_mtu,
+						 .rate = first[i].ipoib_rate,
 						 .sl = NONE };
 
-		ipoib_broadcast_mgid(partition->pkey, broadcast.mgid);
-		if (partition->ipoib)
+		ipoib_broadcast_mgid(first[i].pkey, broadcast.mgid);
+		if (first[i].ipoib)
 			(*groups)[count++] = classified(&broadcast, policy, qos);
 	}
 	vec_foreach(fixed, &policy->groups)
-		(*groups)[count++] = classified(fixed, policy, qos);
+		if (pkey == NONE || pkey == fixed->pkey)
+			(*groups)[count++] = classified(fixed, policy, qos);
 	return count;
 }

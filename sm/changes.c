@@ -113,6 +113,8 @@ static void apply(struct sm *sm, struct change *change)
 	}
 	if (change->config || change->recomposes)
 		reconfigure(sm, change->config ? change->config : config_copy(sm->config));
+	if (change->pkey)
+		reconfigure_partition(sm, change->pkey);
 	change->config = NULL;
 	if (change->ends_doubts)
 		doubts_clear(sm->core.state);
@@ -209,7 +211,7 @@ void changes_propose(struct changes *changes, struct change change,
 		     const struct state_document *document, void *value, const char *asked)
 {
 	begin(changes, CHANGE_PROPOSED, change);
-	state_propose(changes->sm->core.state, document, value, asked, proposal_ended);
+	state_propose(changes->sm->core.state, document, change.pkey, value, asked, proposal_ended);
 }
 
 bool changes_is_proposing(const struct changes *changes)
@@ -245,7 +247,7 @@ static void drop_unused_members(const struct core *core, const struct config *co
 		return;
 	additions_report_lost(additions_of(core->state), config->partitions, log_lost_members,
 			      core->journal);
-	state_record(core->state, &additions_document, additions_extract(config->partitions));
+	state_record(core->state, &additions_document, additions_extract(config->partitions, NONE));
 }
 
 /* What is shared follows the master's file, since a standby's may be half way through an edit. */

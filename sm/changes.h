@@ -21,6 +21,7 @@ struct change {
 	struct config *config; /* to put in force */
 	struct names *names;   /* likewise */
 	bool recomposes;       /* the run-time partitions have changed */
+	unsigned pkey;	       /* only this one has, and the value is that of its section */
 	bool ends_doubts;
 	struct error note;	     /* to log */
 	struct buffer before, after; /* lines, of which those that differ are logged */

@@ -7,6 +7,7 @@
 #include "sm/election/election.h"
 #include "sm/election/sm_info.h"
 #include "sm/program/port_info.h"
+#include "sm/state/keyring.h"
 #include "sm/state/secrets.h"
 #include "sm/subnet/journal.h"
 #include "sm/subnet/mkeys.h"
@@ -94,7 +95,8 @@ static void unveil_own_port(struct lockout *lockout)
 	uint32_t port = own_port(core);
 
 	if (port == NONE || !is_fresh(core, port) || !core->config->protect ||
-	    port_field(core, port, IB_PORT_MKEY_PROT_BITS_F) <= 1 || lockout->unveiler.pending)
+	    port_field(core, port, IB_PORT_MKEY_PROT_BITS_F) <= LEVEL_HIDES_KEY ||
+	    lockout->unveiler.pending)
 		return;
 	if (lockout->sm->state == SM_MASTER && is_attached(core, port))
 		return;
@@ -103,7 +105,7 @@ static void unveil_own_port(struct lockout *lockout)
 		port_info_set_request(core, port, core->subnet->ports.at[port].info);
 
 	wire_set64(request.data, IB_PORT_MKEY_F, mkeys_held_by(core->mkeys, port));
-	wire_set(request.data, IB_PORT_MKEY_PROT_BITS_F, 1);
+	wire_set(request.data, IB_PORT_MKEY_PROT_BITS_F, LEVEL_HIDES_KEY);
 	request.priority = PRIORITY_MASTERSHIP;
 	sender_submit(core->sender, &lockout->unveiler, &request);
 }

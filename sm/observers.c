@@ -10,12 +10,13 @@ void sm_unobserve(struct sm *sm, struct sm_observer *observer)
 	TAILQ_REMOVE(&sm->observers, observer, link);
 }
 
-bool observers_have_room(struct sm *sm, const struct config *config, struct error *error)
+bool observers_have_room(struct sm *sm, const struct config *config, unsigned pkey,
+			 struct error *error)
 {
 	struct sm_observer *observer;
 
 	TAILQ_FOREACH(observer, &sm->observers, link)
-		if (observer->has_room && !observer->has_room(observer, config, error))
+		if (observer->has_room && !observer->has_room(observer, config, pkey, error))
 			return false;
 	return true;
 }

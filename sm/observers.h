@@ -13,7 +13,8 @@
 	} while (0)
 
 /* False if any refuses the configuration. */
-bool observers_have_room(struct sm *sm, const struct config *config, struct error *error);
+bool observers_have_room(struct sm *sm, const struct config *config, unsigned pkey,
+			 struct error *error);
 
 typedef VEC(struct error) alarm_vec;
 

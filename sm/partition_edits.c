@@ -19,26 +19,20 @@ static bool is_listed(const struct partition *partition, const struct selector *
 }
 
 /* One that is listed already, as a standby may have done unchecked, can still be removed. */
-static bool members_may_match(const struct sm *sm, const struct partition_edit *edit,
+static bool members_may_match(const struct sm *sm, const struct edit_outcome *outcome,
 			      struct error *error)
 {
-	struct error why;
 	const struct partition *partition =
-		config_find_partition(sm->config->partitions, edit->name, &why);
-	selector_vec members = { 0 };
-	bool good = edit->may_be_absent || config_parse_members(edit, &members, error);
+		partitions_by_pkey(sm->config->partitions, outcome->pkey);
+	struct error why;
 
-	for (uint32_t i = 0; good && i < members.count; i++) {
-		const struct selector *member = &members.at[i];
-
+	vec_foreach(member, &outcome->named)
 		if (!selector_may_match(member, &sm->subnet.fabric, &why) &&
 		    !is_listed(partition, member))
-			good = error_as(error, ERROR_INVALID,
+			return error_as(error, ERROR_INVALID,
 					"%s %s; see \"ibsmctl nodes\" on the master",
 					selector_name(member).text, why.text);
-	}
-	vec_free(&members);
-	return good;
+	return true;
 }
 
 /* A port that lacks keys already, through the file, holds up only the edits that cost it more. */
@@ -61,47 +55,30 @@ static bool keys_fit(struct sm *sm, const struct config *edited, struct error *e
 }
 
 /* Only a master with routes knows enough. What a standby lets through becomes an alarm later. */
-static bool fabric_has_room(struct sm *sm, const struct config *edited, struct error *error)
+static bool fabric_has_room(struct sm *sm, const struct edit_outcome *outcome, struct error *error)
 {
 	if (!sm->view.fabric)
 		return true;
-	if (keys_fit(sm, edited, error) && observers_have_room(sm, edited, error))
+	if (keys_fit(sm, outcome->config, error) &&
+	    observers_have_room(sm, outcome->config, outcome->pkey, error))
 		return true;
 	return error_prefix(error, "there is no room, so nothing has changed: ") ||
 	       error_classify(error, ERROR_NO_ROOM);
 }
 
 /* The lines that an edit speaks of, whether or not it changes them. */
-static void list_asked(const struct config *edited, const struct partition_edit *edit,
-		       struct buffer *lines)
+static void list_asked(const struct partition *partition, const struct partition_edit *edit,
+		       const selector_vec *named, struct buffer *lines)
 {
-	struct error ignored;
-	const struct partition *partition =
-		config_find_partition(edited->partitions, edit->name, &ignored);
-	selector_vec members = { 0 };
-
-	if (!partition)
-		return;
 	if (edit->action == PARTITION_ADD)
 		additions_format_partition(partition, lines);
-	config_parse_members(edit, &members, &ignored);
-	vec_foreach(selector, &members)
+	vec_foreach(selector, named)
 		additions_format_member(
 			partition, &(struct member){ *selector, .membership = MEMBER_FULL }, lines);
-	vec_free(&members);
 }
 
-static void list_partition(const struct config *config, const char *name, struct buffer *lines)
-{
-	struct error ignored;
-	const struct partition *partition =
-		config_find_partition(config->partitions, name, &ignored);
-
-	if (partition)
-		additions_format_one(partition, lines);
-}
-
-static void propose(struct sm *sm, const struct config *edited, const struct partition_edit *edit)
+static void propose(struct sm *sm, const struct edit_outcome *outcome,
+		    const struct partition_edit *edit)
 {
 	static const char *const verbs[] = {
 		[PARTITION_ADD] = "partition add",
@@ -110,17 +87,26 @@ static void propose(struct sm *sm, const struct config *edited, const struct par
 		[PARTITION_ADD_MEMBERS] = "member add",
 		[PARTITION_REMOVE_MEMBERS] = "member remove",
 	};
-	struct additions *additions = additions_extract(edited->partitions);
-	struct change change = { .recomposes = true };
+	const struct partition_policy *old = sm->config->partitions,
+				      *new = outcome->config->partitions;
+	unsigned pkey = outcome->pkey;
+	const struct partition *before = partitions_by_pkey(old, pkey);
+	const struct partition *after = partitions_by_pkey(new, pkey);
+	struct additions *stored = state_read_section(sm->core.state, &additions_document, pkey);
+	struct additions *section = additions_extract(new, pkey);
+	struct change change = { .pkey = pkey };
 	struct buffer asked = { 0 };
 
 	error_set(&change.note, "run-time change: %s %.64s", verbs[edit->action], edit->name);
-	list_partition(sm->config, edit->name, &change.before);
-	list_partition(edited, edit->name, &change.after);
-	additions_keep_unused(additions, additions_of(sm->core.state), sm->config->partitions,
-			      edited->partitions);
-	list_asked(edited, edit, &asked);
-	changes_propose(sm->parts->changes, change, &additions_document, additions, asked.data);
+	if (before)
+		additions_format_one(before, &change.before);
+	if (after) {
+		additions_format_one(after, &change.after);
+		list_asked(after, edit, &outcome->named, &asked);
+	}
+	additions_keep_unused(section, stored, old, new);
+	changes_propose(sm->parts->changes, change, &additions_document, section, asked.data);
+	additions_free(stored);
 	buffer_free(&asked);
 }
 
@@ -157,19 +143,13 @@ static bool is_free(const struct sm *sm, const struct selector *member, unsigned
 				   selector_name(member).text, holder->name);
 }
 
-static bool members_are_free(const struct sm *sm, const struct config *edited,
-			     const struct partition_edit *edit, struct error *error)
+static bool members_are_free(const struct sm *sm, const struct edit_outcome *outcome,
+			     struct error *error)
 {
-	const struct partition *partition =
-		edit->is_exclusive ? config_find_partition(edited->partitions, edit->name, error)
-				   : NULL;
-	selector_vec members = { 0 };
-	bool good = !partition || config_parse_members(edit, &members, error);
-
-	for (uint32_t i = 0; partition && good && i < members.count; i++)
-		good = is_free(sm, &members.at[i], partition->pkey, error);
-	vec_free(&members);
-	return good;
+	vec_foreach(member, &outcome->named)
+		if (!is_free(sm, member, outcome->pkey, error))
+			return false;
+	return true;
 }
 
 static bool may_edit(const struct sm *sm, const struct partition_edit *edit, struct error *error)
@@ -197,31 +177,37 @@ static bool may_edit(const struct sm *sm, const struct partition_edit *edit, str
 	return true;
 }
 
-static struct config *draft(const struct sm *sm, struct partition_edit edit, struct error *error)
+static bool draft(const struct sm *sm, struct partition_edit edit, struct edit_outcome *outcome,
+		  struct error *error)
 {
 	uint64_t resting[BIT_WORDS(PKEY_FULL)] = { 0 };
 	usec_t date = sm->env->ops->date(sm->env);
-	struct additions *removed = NULL;
 
 	if (edit.action == PARTITION_ADD && !edit.pkey)
-		removed = ledger_removed_value(state_ledger(sm->core.state, &additions_document),
-					       date - MIN(date, PKEY_REST));
-	if (removed) {
-		additions_mark_pkeys(removed, resting);
-		additions_free(removed);
-	}
+		additions_mark_freed(sm->core.state, date - MIN(date, PKEY_REST), resting);
 	edit.resting = resting;
-	return config_edit_partitions(sm->config, &edit, error);
+	return config_edit_partitions(sm->config, &edit, outcome, error);
 }
 
 bool sm_edit_partitions(struct sm *sm, const struct partition_edit *edit, struct error *error)
 {
-	struct config *edited = may_edit(sm, edit, error) ? draft(sm, *edit, error) : NULL;
-	bool good = edited && members_may_match(sm, edit, error) &&
-		    members_are_free(sm, edited, edit, error) && fabric_has_room(sm, edited, error);
+	struct edit_outcome outcome;
+
+	if (!may_edit(sm, edit, error) || !draft(sm, *edit, &outcome, error))
+		return false;
+
+	/* The answer to an edit that does nothing still waits for the standbys, as any other. */
+	if (outcome.pkey == NONE) {
+		outcome.pkey = PKEY_DEFAULT;
+		outcome.named.count = 0;
+	}
+
+	bool good = (edit->may_be_absent || members_may_match(sm, &outcome, error)) &&
+		    (!edit->is_exclusive || members_are_free(sm, &outcome, error)) &&
+		    fabric_has_room(sm, &outcome, error);
 
 	if (good)
-		propose(sm, edited, edit);
-	config_free(edited);
+		propose(sm, &outcome, edit);
+	edit_outcome_free(&outcome);
 	return good;
 }

@@ -66,6 +66,21 @@ void reconfigure(struct sm *sm, struct config *config)
 	config_free(old);
 }
 
+void reconfigure_partition(struct sm *sm, unsigned pkey)
+{
+	struct additions *section = state_read_section(sm->core.state, &additions_document, pkey);
+
+	if (held_keys_apply(&sm->core) ||
+	    !additions_merge_section(section, pkey, sm->config->partitions)) {
+		reconfigure(sm, config_copy(sm->config));
+	} else {
+		if (sm->state == SM_MASTER)
+			ports_review_all(sm->parts->program->ports);
+		NOTIFY(sm, partition_changed, pkey);
+	}
+	additions_free(section);
+}
+
 void reconfigure_keys(struct sm *sm)
 {
 	struct keyring keyring = keyring_for(sm->config, sm->core.state);

@@ -22,7 +22,7 @@ static bool keep_found_keys(struct sm *sm, struct error *error)
 
 	held_keys_make_members(sm->parts->program->held_keys, policy);
 
-	struct additions *additions = additions_extract(policy);
+	struct additions *additions = additions_extract(policy, NONE);
 
 	additions_keep_unused(additions, additions_of(sm->core.state), policy, policy);
 	partitions_free(policy);
@@ -53,13 +53,14 @@ void sm_list_disputes(const struct sm *sm, dispute_vec *disputes)
 	for (const struct state_document *const *each = state_documents; *each; each++) {
 		const struct ledger *ledger = state_ledger(sm->core.state, *each);
 
-		for (uint32_t i = 0; (*each)->needs_decision && i < ledger->entries.count;
-		     i = ledger_end_of_key(ledger, i)) {
-			const struct ledger_entry *entry = ledger_find_dispute(ledger, i);
+		for (uint32_t i = 0; (*each)->needs_decision && i < ledger->entries.count; i++) {
+			const struct ledger_entry *entry = &ledger->entries.at[i];
 
-			if (entry)
-				vec_push(disputes, ((struct dispute){ (*each)->name, entry->line,
-								      !entry->removed }));
+			if (!entry->disputed)
+				continue;
+			vec_push(disputes,
+				 ((struct dispute){ (*each)->name, entry->line, !entry->removed }));
+			i = ledger_end_of_key(ledger, i) - 1; /* one for each key */
 		}
 	}
 }

@@ -14,6 +14,7 @@
 #include "sm/state/isolation.h"
 #include "sm/state/keyring.h"
 #include "sm/state/leases.h"
+#include "sm/state/merge.h"
 #include "sm/state/neighbours.h"
 #include "sm/subnet/journal.h"
 #include "sm/subnet/role.h"
@@ -42,6 +43,8 @@ static bool merge(void *context, const struct ledger *theirs, bool is_whole)
 	struct state *state = sm->core.state;
 	const struct state_document *document = theirs->document;
 	bool was_undecided = state_is_undecided(state, document);
+	bool is_sequel = ledger_is_sequel(state_ledger(state, document), theirs, is_whole);
+	uint32_t section = is_sequel && !was_undecided ? ledger_only_section(theirs) : NONE;
 
 	if (stamps_cover_all(&state_ledger(state, document)->seen, &theirs->seen))
 		return true;
@@ -54,7 +57,9 @@ static bool merge(void *context, const struct ledger *theirs, bool is_whole)
 	if (was_undecided)
 		journal_log(sm->core.journal, LOG_NOTICE,
 			    "state file %s is restored from another manager", document->name);
-	if (document == &additions_document)
+	if (document == &additions_document && section != NONE)
+		reconfigure_partition(sm, section);
+	else if (document == &additions_document)
 		reconfigure(sm, config_copy(sm->config));
 	if (document == &isolation_document)
 		follow_isolation(sm);

@@ -57,8 +57,10 @@ struct sm_observer {
 	void (*trap)(struct sm_observer *observer, uint32_t port, const uint8_t *notice);
 	/* sm->config has been replaced. */
 	void (*reloaded)(struct sm_observer *observer);
-	/* Partitions are about to be edited: false refuses the configuration that would result. */
-	bool (*has_room)(struct sm_observer *observer, const struct config *config,
+	/* The partition with this P_Key has come, gone or changed, within the same sm->config. */
+	void (*partition_changed)(struct sm_observer *observer, unsigned pkey);
+	/* It is about to be edited: false refuses the configuration that would result. */
+	bool (*has_room)(struct sm_observer *observer, const struct config *config, unsigned pkey,
 			 struct error *error);
 	/* Alarms are being reviewed: true raises one, with this text. */
 	bool (*is_alarmed)(struct sm_observer *observer, struct error *alarm);

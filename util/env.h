@@ -40,6 +40,8 @@ struct env_ops {
 	/* Stored files, by plain name. Each returns 0 or an errno, and a job may call it. */
 	int (*load)(struct env *env, const char *name, struct buffer *content);
 	int (*save)(struct env *env, const char *name, const struct buffer *content); /* durably */
+	/* Likewise; it fails unless the file has exactly 'size' bytes before. */
+	int (*append)(struct env *env, const char *name, size_t size, const struct buffer *more);
 
 	void (*log)(struct env *env, int level, const char *line);
 };

@@ -114,3 +114,14 @@ int file_replace(const char *path, const void *data, size_t length)
 	free(draft);
 	return failure;
 }
+
+int file_append(const char *path, size_t size, const void *data, size_t length)
+{
+	struct stat status;
+
+	if (stat(path, &status) < 0)
+		return errno;
+	if ((uint64_t)status.st_size != size)
+		return ESTALE;
+	return write_to(path, O_WRONLY | O_APPEND | O_NOFOLLOW, data, length);
+}

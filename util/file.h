@@ -18,3 +18,6 @@ bool file_read_as_saved(const char *path, size_t limit, struct buffer *content,
 
 /* Replaces a file atomically and durably, readable by its owner alone. Returns 0 or an errno. */
 int file_replace(const char *path, const void *data, size_t length);
+
+/* Appends durably to a file of exactly 'size' bytes. Returns 0 or an errno. */
+int file_append(const char *path, size_t size, const void *data, size_t length);

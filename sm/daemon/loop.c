@@ -100,6 +100,15 @@ static int save(struct env *env, const char *name, const struct buffer *content)
 	return failure;
 }
 
+static int append(struct env *env, const char *name, size_t size, const struct buffer *more)
+{
+	char *path = state_path(env, name);
+	int failure = may_write(env) ? file_append(path, size, more->data, more->length) : EROFS;
+
+	free(path);
+	return failure;
+}
+
 static void log_line(UNUSED struct env *env, int level, const char *line)
 {
 	log_write(level, line);
@@ -115,6 +124,7 @@ static const struct env_ops real_ops = {
 	.abandon_job = abandon_job,
 	.load = load,
 	.save = save,
+	.append = append,
 	.log = log_line,
 };
 

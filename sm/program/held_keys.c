@@ -89,7 +89,7 @@ void held_keys_name(struct held_keys *held_keys, struct partition_policy *policy
 		if (map_get(&held_keys->found, pkey) == NONE || partitions_by_pkey(policy, pkey))
 			continue;
 		snprintf(partition.name, sizeof(partition.name), "held-0x%04x", pkey);
-		vec_push(&policy->partitions, partition);
+		partitions_append(policy, &partition);
 	}
 }
 

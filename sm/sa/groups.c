@@ -408,14 +408,17 @@ static void explain_shortage(const struct sa *sa, struct label example, uint32_t
 		  example.text, others.text, capacity(sa), reserve(sa));
 }
 
-void groups_configure(struct sa *sa)
+/* For the groups of one P_Key, or of all for NONE. */
+static void configure(struct sa *sa, unsigned pkey)
 {
 	const struct config *config = sa->sm->config;
 	struct standing_group *standing;
-	unsigned count = partitions_standing_groups(config->partitions, config->qos, &standing);
+	unsigned count =
+		partitions_standing_groups(config->partitions, config->qos, pkey, &standing);
 
 	vec_foreach(group, &sa->groups->all)
-		(*group)->public.standing = false;
+		if (pkey == NONE || pkey == ((*group)->public.pkey & PKEY_BASE_MASK))
+			(*group)->public.standing = false;
 	for (unsigned i = 0; i < count; i++) {
 		struct group *group = groups_find(sa, standing[i].mgid);
 
@@ -434,12 +437,24 @@ void groups_configure(struct sa *sa)
 
 	sa->groups->lacking = 0;
 	for (unsigned i = 0; i < count; i++)
-		if (!groups_find(sa, standing[i].mgid) && !create_standing(sa, &standing[i], i))
+		if (!groups_find(sa, standing[i].mgid) &&
+		    !create_standing(sa, &standing[i], pkey == NONE ? i : NONE))
 			sa->groups->lacking++;
 	if (sa->groups->lacking != lacked)
 		sm_review_alarms(sa->sm);
 	free(standing);
+}
+
+void groups_configure(struct sa *sa)
+{
+	configure(sa, NONE);
 	sa->groups->started = true;
+}
+
+/* An MLID that this partition frees may be the one that another has lacked. */
+void groups_configure_partition(struct sa *sa, unsigned pkey)
+{
+	configure(sa, sa->groups->lacking ? NONE : pkey);
 }
 
 bool groups_have_started(const struct sa *sa)
@@ -486,10 +501,12 @@ const struct group *groups_at(const struct sa *sa, uint32_t offset)
 }
 
 /* How many of a configuration's standing groups do not exist, and the name of the last. */
-static uint32_t count_missing(const struct sa *sa, const struct config *config, struct label *last)
+static uint32_t count_missing(const struct sa *sa, const struct config *config, unsigned pkey,
+			      struct label *last)
 {
 	struct standing_group *standing;
-	unsigned count = partitions_standing_groups(config->partitions, config->qos, &standing);
+	unsigned count =
+		partitions_standing_groups(config->partitions, config->qos, pkey, &standing);
 	const struct standing_group *found = NULL;
 	uint32_t missing = 0;
 
@@ -505,11 +522,14 @@ static uint32_t count_missing(const struct sa *sa, const struct config *config, 
 	return missing;
 }
 
-bool groups_have_room(const struct sa *sa, const struct config *config, struct error *error)
+bool groups_have_room(const struct sa *sa, const struct config *config, unsigned pkey,
+		      struct error *error)
 {
+	/* Before the first trees, no standing group has taken its MLID yet. */
+	unsigned scope = sa->groups->started && !sa->groups->lacking ? pkey : NONE;
 	struct label last;
-	uint32_t before = count_missing(sa, sa->sm->config, &last);
-	uint32_t after = count_missing(sa, config, &last);
+	uint32_t before = count_missing(sa, sa->sm->config, scope, &last);
+	uint32_t after = count_missing(sa, config, scope, &last);
 
 	if (after <= before || after <= spare_mlids(sa))
 		return true;
@@ -520,7 +540,7 @@ bool groups_have_room(const struct sa *sa, const struct config *config, struct e
 bool groups_describe_shortage(const struct sa *sa, struct error *alarm)
 {
 	struct label last;
-	uint32_t missing = sa->groups->lacking ? count_missing(sa, sa->sm->config, &last) : 0;
+	uint32_t missing = sa->groups->lacking ? count_missing(sa, sa->sm->config, NONE, &last) : 0;
 
 	if (missing) {
 		explain_shortage(sa, last, missing, alarm);
@@ -548,7 +568,8 @@ bool groups_describe_shortage(const struct sa *sa, struct error *alarm)
 uint32_t sa_count_rejoins(const struct sa *sa, const struct config *config)
 {
 	struct standing_group *standing;
-	unsigned count = partitions_standing_groups(config->partitions, config->qos, &standing);
+	unsigned count =
+		partitions_standing_groups(config->partitions, config->qos, NONE, &standing);
 	uint32_t members = 0;
 
 	for (unsigned i = 0; i < count; i++) {

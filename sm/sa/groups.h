@@ -42,9 +42,11 @@ const struct group *groups_at(const struct sa *sa, uint32_t offset);
 
 /* Makes the standing groups those of the configuration. */
 void groups_configure(struct sa *sa);
+void groups_configure_partition(struct sa *sa, unsigned pkey);
 
 /* False if this configuration adds standing groups for which there is no MLID. */
-bool groups_have_room(const struct sa *sa, const struct config *config, struct error *error);
+bool groups_have_room(const struct sa *sa, const struct config *config, unsigned pkey,
+		      struct error *error);
 
 /* Whether some standing group has no MLID, or one that not every switch can forward. */
 bool groups_describe_shortage(const struct sa *sa, struct error *alarm);

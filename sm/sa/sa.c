@@ -95,9 +95,18 @@ static void reloaded(struct sm_observer *observer)
 		groups_configure(sa);
 }
 
-static bool has_room(struct sm_observer *observer, const struct config *config, struct error *error)
+static void partition_changed(struct sm_observer *observer, unsigned pkey)
 {
-	return groups_have_room(sa_of(observer), config, error);
+	struct sa *sa = sa_of(observer);
+
+	if (groups_have_started(sa))
+		groups_configure_partition(sa, pkey);
+}
+
+static bool has_room(struct sm_observer *observer, const struct config *config, unsigned pkey,
+		     struct error *error)
+{
+	return groups_have_room(sa_of(observer), config, pkey, error);
 }
 
 static bool is_alarmed(struct sm_observer *observer, struct error *alarm)
@@ -187,6 +196,7 @@ struct sa *sa_create(struct sm *sm)
 		.trees_ended = trees_ended,
 		.trap = trap,
 		.reloaded = reloaded,
+		.partition_changed = partition_changed,
 		.has_room = has_room,
 		.is_alarmed = is_alarmed,
 		.sa_packet = sa_packet,

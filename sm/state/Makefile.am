@@ -14,6 +14,7 @@ libibsm_a_SOURCES += \
 	sm/state/keyring.c sm/state/keyring.h \
 	sm/state/leases.c sm/state/leases.h \
 	sm/state/ledger.c sm/state/ledger.h \
+	sm/state/ledger_edit.c \
 	sm/state/merge.c sm/state/merge.h \
 	sm/state/neighbours.c sm/state/neighbours.h \
 	sm/state/secrets.c sm/state/secrets.h \

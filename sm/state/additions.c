@@ -1,6 +1,7 @@
 #include "sm/state/additions.h"
 
 #include <stdio.h>
+#include <strings.h>
 
 #include "config/values.h"
 #include "sm/state/clashes.h"
@@ -200,6 +201,17 @@ static struct span key_of(const char *line)
 	return span_of_fields(line, *line == 'm' ? NAMING_WORDS + 1 : NAMING_WORDS);
 }
 
+static uint32_t section_of(const char *line)
+{
+	struct additions *additions = create();
+	char *copy = xstrdup(line);
+	uint32_t pkey = parse_line(additions, copy) ? additions->partitions.at[0].pkey : NONE;
+
+	free(copy);
+	additions_free(additions);
+	return pkey;
+}
+
 const struct state_document additions_document = {
 	.name = "partitions",
 	.version = 2,
@@ -211,6 +223,7 @@ const struct state_document additions_document = {
 	.if_damaged = "ports keep the P_Keys that they hold",
 	.parse_first_version = parse_first_version,
 	.key_of = key_of,
+	.section_of = section_of,
 	.grants = true,
 	.arbitrate = clashes_set_aside,
 };
@@ -220,17 +233,28 @@ const struct additions *additions_of(const struct state *state)
 	return state_value(state, &additions_document);
 }
 
-struct additions *additions_extract(const struct partition_policy *policy)
+/* A copy with only the members of the file, or only those added at run time. */
+static struct partition with_members(const struct partition *partition, bool run_time)
+{
+	struct partition copy = *partition;
+
+	memset(&copy.members, 0, sizeof(copy.members));
+	vec_foreach(member, &partition->members)
+		if (member->run_time == run_time)
+			vec_push(&copy.members, *member);
+	return copy;
+}
+
+struct additions *additions_extract(const struct partition_policy *policy, unsigned pkey)
 {
 	struct additions *additions = create();
 
 	vec_foreach(partition, &policy->partitions) {
-		struct partition added = *partition;
+		if (pkey != NONE && partition->pkey != pkey)
+			continue;
 
-		memset(&added.members, 0, sizeof(added.members));
-		vec_foreach(member, &partition->members)
-			if (member->run_time)
-				vec_push(&added.members, *member);
+		struct partition added = with_members(partition, true);
+
 		if (added.run_time || added.members.count)
 			vec_push(&additions->partitions, added);
 	}
@@ -286,8 +310,7 @@ static bool merge_one(struct partition_policy *policy, const struct partition *a
 					 "added at run time; give it another name and P_Key, or "
 					 "the same two",
 					 rival->name, added->name, added->pkey);
-		target = vec_add(&policy->partitions);
-		*target = *added;
+		target = partitions_append(policy, added);
 		memset(&target->members, 0, sizeof(target->members));
 	}
 	vec_foreach(member, &added->members)
@@ -302,8 +325,36 @@ bool additions_merge(const struct additions *additions, struct partition_policy 
 
 	vec_foreach(added, &additions->partitions)
 		good &= merge_one(policy, added, error);
+	policy->has_clash = !good;
 	partitions_index(policy);
 	return good;
+}
+
+bool additions_merge_section(const struct additions *section, unsigned pkey,
+			     struct partition_policy *policy)
+{
+	const struct partition *old = partitions_by_pkey(policy, pkey);
+	const struct partition *added = section->partitions.at;
+	bool is_in_file = old && !old->run_time;
+
+	if (policy->has_clash || section->partitions.count > 1)
+		return false;
+	if (!added && !is_in_file) {
+		partitions_put(policy, pkey, NULL);
+		return true;
+	}
+	if (added && !counterpart(policy, added) &&
+	    (old || partitions_by_name(policy, added->name)))
+		return false;
+	if (!is_in_file && !added->run_time)
+		return false;
+
+	struct partition new = with_members(is_in_file ? old : added, false);
+
+	for (uint32_t i = 0; added && i < added->members.count; i++)
+		vec_push(&new.members, added->members.at[i]);
+	partitions_put(policy, pkey, &new);
+	return true;
 }
 
 void additions_keep_unused(struct additions *additions, const struct additions *stored,
@@ -323,18 +374,21 @@ void additions_keep_unused(struct additions *additions, const struct additions *
 
 const struct partition *additions_find(const struct additions *additions, const char *name)
 {
-	struct partition_policy policy = { .partitions.at = additions->partitions.at,
-					   .partitions.count = additions->partitions.count };
 	struct error ignored;
-	const struct partition *found = config_find_partition(&policy, name, &ignored);
+	unsigned pkey;
+	bool is_pkey = value_parse_pkey(name, &pkey, &ignored);
 
-	return found && found->run_time ? found : NULL;
+	vec_foreach(partition, &additions->partitions)
+		if (is_pkey ? partition->pkey == pkey : !strcasecmp(partition->name, name))
+			return partition->run_time ? partition : NULL;
+	return NULL;
 }
 
-void additions_mark_pkeys(const struct additions *additions, uint64_t *pkeys)
+void additions_mark_freed(const struct state *state, usec_t since, uint64_t *pkeys)
 {
-	vec_foreach(partition, &additions->partitions)
-		bit_set(pkeys, partition->pkey);
+	vec_foreach(entry, &state_ledger(state, &additions_document)->entries)
+		if (entry->removed && entry->date >= since)
+			bit_set(pkeys, entry->section);
 }
 
 void additions_report_lost(const struct additions *additions, const struct partition_policy *policy,

@@ -5,13 +5,13 @@
 #include "util/env.h"
 
 struct contents {
-	void *value;
+	void *value;	       /* for a document with sections, NULL until it is asked for */
 	struct ledger *ledger; /* NULL for a local document */
 };
 
 enum reading {
 	READ_WHOLE,
-	READ_MIGRATED, /* whole, but of an earlier version */
+	READ_UNTIDY, /* whole, but of an earlier version, or with supplements */
 	READ_ABSENT,
 	READ_DAMAGED,
 	READ_REFUSED /* it cannot be read, or is from a later release */

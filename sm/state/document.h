@@ -44,6 +44,11 @@ struct state_document {
 	bool (*parse_first_version)(void *value, char *line);
 	/* Optional: what a line is about, so that a new one replaces it. By default, all of it. */
 	struct span (*key_of)(const char *line);
+	/*
+	 * Optional: which part of the document a line belongs to, or NONE for a line that
+	 * parse_line() would refuse. A section can be read and changed without the rest.
+	 */
+	uint32_t (*section_of)(const char *line);
 	/* With 'needs_decision': its lines give access, so one that is in dispute is dropped. */
 	bool grants;
 	/* Optional: sets aside lines that cannot stand beside what the other manager has done. */

@@ -62,7 +62,7 @@ static void add_members(struct partition *partition, const struct partition_edit
 		named.count = 0;
 		selector_parse(edit->members[i], &named, &ignored);
 		vec_foreach(selector, &named) {
-			uint64_t key = hash_name(0, selector_name(selector).text);
+			uint64_t key = selector_hash(0, selector);
 
 			if (map_get(&added, key) == NONE)
 				*vec_add(&partition->members) =
@@ -196,7 +196,16 @@ static bool is_repeat(const struct partition *old, const struct partition *asked
 	       terms_are_alike(&asked->terms, &old->terms);
 }
 
-static struct partition *add_partition(struct partition_policy *policy,
+static struct partition *copy_of(const struct partition *partition)
+{
+	struct partition *copy = xmemdup(partition, sizeof(*partition));
+
+	vec_unshare(&copy->members);
+	return copy;
+}
+
+/* Returns a partition for the caller to change and to free, or NULL. */
+static struct partition *add_partition(const struct partition_policy *policy,
 				       const struct partition_edit *edit, struct error *error)
 {
 	struct partition asked, *old = partitions_by_name(policy, edit->name);
@@ -206,7 +215,7 @@ static struct partition *add_partition(struct partition_policy *policy,
 		return NULL;
 	}
 	if (old && is_repeat(old, &asked))
-		return old;
+		return copy_of(old);
 	if (old && old->run_time && (!asked.pkey || asked.pkey == old->pkey)) {
 		error_as(error, ERROR_CONFLICT,
 			 "partition %s exists already, with other options; remove it first",
@@ -228,8 +237,7 @@ static struct partition *add_partition(struct partition_policy *policy,
 			 old->pkey);
 		return NULL;
 	}
-	vec_push(&policy->partitions, asked);
-	return &policy->partitions.at[policy->partitions.count - 1];
+	return copy_of(&asked);
 }
 
 struct partition *config_find_partition(const struct partition_policy *policy, const char *name,
@@ -245,8 +253,7 @@ struct partition *config_find_partition(const struct partition_policy *policy, c
 	return partition;
 }
 
-static bool remove_partition(struct partition_policy *policy, struct partition *partition,
-			     struct error *error)
+static bool may_remove(const struct partition *partition, struct error *error)
 {
 	if (partition->pkey == PKEY_DEFAULT)
 		return error_as(error, ERROR_CONFLICT, "the default partition cannot be removed");
@@ -254,11 +261,6 @@ static bool remove_partition(struct partition_policy *policy, struct partition *
 		return error_as(error, ERROR_CONFLICT,
 				"partition %s is in the configuration file; remove it there",
 				partition->name);
-	vec_free(&partition->members);
-	policy->partitions.count--;
-	memmove(partition, partition + 1,
-		(policy->partitions.at + policy->partitions.count - partition) *
-			sizeof(*partition));
 	return true;
 }
 
@@ -272,53 +274,71 @@ static bool set_partition(struct partition *partition, const struct partition_ed
 	return set_terms(partition, edit, error) || error_classify(error, ERROR_INVALID);
 }
 
-static bool edit_members(struct partition_policy *policy, struct partition *partition,
-			 const struct partition_edit *edit, const selector_vec *selectors,
-			 struct error *error)
+static bool change(struct partition *partition, const struct partition_edit *edit,
+		   const selector_vec *named, struct error *error)
 {
-	bool had_members = partition->members.count;
+	switch (edit->action) {
+	case PARTITION_REMOVE:
+		return may_remove(partition, error);
+	case PARTITION_SET:
+		return set_partition(partition, edit, error);
+	case PARTITION_REMOVE_MEMBERS:
+		return remove_members(partition, named, error);
+	default:
+		add_members(partition, edit, named);
+		return true;
+	}
+}
 
-	if (edit->action != PARTITION_REMOVE_MEMBERS)
-		add_members(partition, edit, selectors);
-	else if (!remove_members(partition, selectors, error))
-		return false;
-	if (edit->ends_if_empty && partition->run_time && had_members && !partition->members.count)
-		return remove_partition(policy, partition, error);
-	return edit->action == PARTITION_REMOVE_MEMBERS ||
-	       policy->grants.count + selectors->count <= MAX_MEMBERS ||
-	       error_as(error, ERROR_NO_ROOM, "partitions may have %d members in all", MAX_MEMBERS);
+static struct partition *find_subject(const struct partition_policy *policy,
+				      const struct partition_edit *edit, struct error *error)
+{
+	if (edit->action == PARTITION_ADD)
+		return add_partition(policy, edit, error);
+
+	const struct partition *found = config_find_partition(policy, edit->name, error);
+
+	return found ? copy_of(found) : NULL;
 }
 
 static bool make_edit(struct partition_policy *policy, const struct partition_edit *edit,
-		      const selector_vec *selectors, struct error *error)
+		      struct edit_outcome *outcome, struct error *error)
 {
-	struct partition *partition = edit->action == PARTITION_ADD
-					      ? add_partition(policy, edit, error)
-					      : config_find_partition(policy, edit->name, error);
+	struct partition *partition = find_subject(policy, edit, error);
 
 	if (!partition)
 		return edit->may_be_absent;
-	if (edit->action == PARTITION_REMOVE)
-		return remove_partition(policy, partition, error);
-	if (edit->action == PARTITION_SET)
-		return set_partition(partition, edit, error);
-	return edit_members(policy, partition, edit, selectors, error);
+
+	uint32_t grants_before = policy->grants.count;
+	bool may_end = edit->ends_if_empty && partition->run_time && partition->members.count;
+	bool good = change(partition, edit, &outcome->named, error);
+	bool ends = edit->action == PARTITION_REMOVE || (may_end && !partition->members.count);
+
+	outcome->pkey = partition->pkey;
+	partitions_put(policy, partition->pkey, good && !ends ? partition : NULL);
+	if (!good || ends)
+		vec_free(&partition->members);
+	free(partition);
+	if (good && policy->grants.count > MAX(grants_before, MAX_MEMBERS))
+		return error_as(error, ERROR_NO_ROOM, "partitions may have %d members in all",
+				MAX_MEMBERS);
+	return good;
 }
 
-struct config *config_edit_partitions(const struct config *running,
-				      const struct partition_edit *edit, struct error *error)
+bool config_edit_partitions(const struct config *running, const struct partition_edit *edit,
+			    struct edit_outcome *outcome, struct error *error)
 {
-	struct config *config = config_copy(running);
-	selector_vec selectors = { 0 };
-	bool good = config_parse_members(edit, &selectors, error) &&
-		    make_edit(config->partitions, edit, &selectors, error);
+	*outcome = (struct edit_outcome){ .config = config_copy(running), .pkey = NONE };
+	if (config_parse_members(edit, &outcome->named, error) &&
+	    make_edit(outcome->config->partitions, edit, outcome, error))
+		return true;
+	text_sanitize(error->text, error->text, sizeof(error->text) - 1);
+	edit_outcome_free(outcome);
+	return false;
+}
 
-	vec_free(&selectors);
-	if (!good) {
-		text_sanitize(error->text, error->text, sizeof(error->text) - 1);
-		config_free(config);
-		return NULL;
-	}
-	partitions_index(config->partitions);
-	return config;
+void edit_outcome_free(struct edit_outcome *outcome)
+{
+	config_free(outcome->config);
+	vec_free(&outcome->named);
 }

@@ -38,12 +38,19 @@ struct partition_edit {
 	bool may_be_absent; /* then nothing is done */
 };
 
+struct edit_outcome {
+	struct config *config;
+	unsigned pkey;	    /* of the partition that was edited; NONE if it was absent */
+	selector_vec named; /* the members of the edit, sorted */
+};
+
 /*
- * Returns a copy of 'running' with the edit made; the file is not read again, and nothing is
- * stored. Adding what is there already succeeds, as does removing a member that is not.
+ * Makes the edit in a copy of 'running'; the file is not read again, and nothing is stored. Adding
+ * what is there already succeeds, as does removing a member that is not.
  */
-struct config *config_edit_partitions(const struct config *running,
-				      const struct partition_edit *edit, struct error *error);
+bool config_edit_partitions(const struct config *running, const struct partition_edit *edit,
+			    struct edit_outcome *outcome, struct error *error);
+void edit_outcome_free(struct edit_outcome *outcome);
 
 /* By name or P_Key; NULL if there is none. */
 struct partition *config_find_partition(const struct partition_policy *policy, const char *name,

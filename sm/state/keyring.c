@@ -10,8 +10,6 @@
 #include "util/bytes.h"
 
 enum {
-	LEVEL_HIDES_KEY = 1,
-	LEVEL_REFUSES_READS = 2,
 	PROOF_OFFSET = 24, /* in SMInfo, whose own fields end at 21 */
 };
 

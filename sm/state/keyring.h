@@ -11,6 +11,12 @@
 #include "config/config.h"
 #include "sm/state/state.h"
 
+/* M_Key protection levels. */
+enum {
+	LEVEL_HIDES_KEY = 1,
+	LEVEL_REFUSES_READS = 2,
+};
+
 struct keyring keyring_for(const struct config *config, const struct state *state);
 bool keyrings_are_alike(const struct keyring *a, const struct keyring *b);
 

@@ -5,16 +5,13 @@
 enum {
 	/* A removal that is forgotten still holds. It only no longer beats an unseen addition. */
 	REMOVALS_KEPT = 4096,
+	REMOVALS_FORGOTTEN_AT_ONCE = 512,
 };
 
-/* A line of a value, or one that was asked about. */
-struct keyed_line {
-	char *line;
-	struct span key;
-	uint32_t place; /* in the text */
+struct shared_line {
+	uint32_t owners;
+	char text[];
 };
-
-typedef VEC(struct keyed_line) line_vec;
 
 static int compare_origins(const void *left, const void *right)
 {
@@ -70,7 +67,7 @@ int span_compare(struct span a, struct span b)
 	return order ? order : COMPARE(a.length, b.length);
 }
 
-static struct span key_of(const struct state_document *document, const char *line)
+struct span ledger_key_of(const struct state_document *document, const char *line)
 {
 	return document->key_of ? document->key_of(line) : (struct span){ line, strlen(line) };
 }
@@ -83,12 +80,18 @@ struct ledger *ledger_create(const struct state_document *document)
 	return ledger;
 }
 
+static struct shared_line *line_of(const struct ledger_entry *entry)
+{
+	return (struct shared_line *)(entry->line - offsetof(struct shared_line, text));
+}
+
 void ledger_free(struct ledger *ledger)
 {
 	if (!ledger)
 		return;
 	vec_foreach(entry, &ledger->entries)
-		free(entry->line);
+		if (!--line_of(entry)->owners)
+			free(line_of(entry));
 	vec_free(&ledger->entries);
 	vec_free(&ledger->seen);
 	free(ledger);
@@ -96,11 +99,23 @@ void ledger_free(struct ledger *ledger)
 
 void ledger_append(struct ledger *ledger, const struct ledger_entry *entry)
 {
-	struct ledger_entry copy = *entry;
+	line_of(entry)->owners++;
+	vec_push(&ledger->entries, *entry);
+}
 
-	copy.line = xstrdup(entry->line);
-	copy.key = key_of(ledger->document, copy.line);
-	vec_push(&ledger->entries, copy);
+/* Copies the line, and returns its section. */
+static uint32_t append_new(struct ledger *ledger, struct ledger_entry entry)
+{
+	const struct state_document *document = ledger->document;
+	size_t size = strlen(entry.line) + 1;
+	struct shared_line *line = xmalloc(sizeof(*line) + size);
+
+	line->owners = 1;
+	entry.line = memcpy(line->text, entry.line, size);
+	entry.key = ledger_key_of(document, entry.line);
+	entry.section = document->section_of ? document->section_of(entry.line) : 0;
+	vec_push(&ledger->entries, entry);
+	return entry.section;
 }
 
 struct ledger *ledger_copy(const struct ledger *ledger)
@@ -110,14 +125,34 @@ struct ledger *ledger_copy(const struct ledger *ledger)
 	stamps_join(&copy->seen, &ledger->seen);
 	vec_foreach(entry, &ledger->entries)
 		ledger_append(copy, entry);
+	copy->is_additive = true;
 	return copy;
+}
+
+struct ledger *ledger_select(const struct ledger *ledger, uint32_t section)
+{
+	struct ledger *part = ledger_create(ledger->document);
+
+	stamps_join(&part->seen, &ledger->seen);
+	vec_foreach(entry, &ledger->entries)
+		if (entry->section == section)
+			ledger_append(part, entry);
+	return part;
+}
+
+uint32_t ledger_only_section(const struct ledger *ledger)
+{
+	vec_foreach(entry, &ledger->entries)
+		if (entry->section != ledger->entries.at[0].section)
+			return NONE;
+	return ledger->entries.count ? ledger->entries.at[0].section : NONE;
 }
 
 void ledger_append_stamped(struct ledger *ledger, struct ledger_entry entry, struct author *author)
 {
 	author->last.count++;
 	entry.stamp = author->last;
-	ledger_append(ledger, &entry);
+	append_new(ledger, entry);
 	stamps_join(&ledger->seen, &(stamp_vec){ .at = &entry.stamp, .count = 1 });
 }
 
@@ -131,21 +166,12 @@ uint32_t ledger_end_of_key(const struct ledger *ledger, uint32_t index)
 	return end;
 }
 
-/* Of entries that are side by side, an addition counts before a removal. */
-static const struct ledger_entry *outcome_at(const struct ledger *ledger, uint32_t first)
+const struct ledger_entry *ledger_outcome_at(const struct ledger *ledger, uint32_t first)
 {
 	for (uint32_t i = first, end = ledger_end_of_key(ledger, first); i < end; i++)
 		if (!ledger->entries.at[i].removed)
 			return &ledger->entries.at[i];
 	return &ledger->entries.at[first];
-}
-
-const struct ledger_entry *ledger_find_dispute(const struct ledger *ledger, uint32_t index)
-{
-	for (uint32_t end = ledger_end_of_key(ledger, index); index < end; index++)
-		if (ledger->entries.at[index].disputed)
-			return &ledger->entries.at[index];
-	return NULL;
 }
 
 static bool next_number(char **line, uint64_t *value)
@@ -196,13 +222,12 @@ static bool parse_entry(struct ledger *ledger, const char *sign, char *line)
 	if (!parse_stamp(&line, &entry.stamp) || !next_number(&line, &entry.date) || !line)
 		return false;
 	entry.line = line;
-	entry.key = key_of(ledger->document, line);
+	entry.key = ledger_key_of(ledger->document, line);
 	if (!stamps_cover(&ledger->seen, entry.stamp))
 		return false;
 	if (count && !follows(&entry, &ledger->entries.at[count - 1]))
 		return false;
-	ledger_append(ledger, &entry);
-	return true;
+	return append_new(ledger, entry) != NONE;
 }
 
 struct ledger *ledger_parse(const struct state_document *document, char *text, unsigned *number)
@@ -222,13 +247,13 @@ struct ledger *ledger_parse(const struct state_document *document, char *text, u
 	return ledger;
 }
 
-static bool is_known(const struct ledger *ledger, uint32_t first, uint32_t end,
-		     const stamp_vec *known)
+static uint32_t start_of_key(const struct ledger *ledger, uint32_t index)
 {
-	for (uint32_t i = first; i < end; i++)
-		if (!stamps_cover(known, ledger->entries.at[i].stamp))
-			return false;
-	return true;
+	const struct ledger_entry *entries = ledger->entries.at;
+
+	while (index && !span_compare(entries[index - 1].key, entries[index].key))
+		index--;
+	return index;
 }
 
 static void format_entry(const struct ledger_entry *entry, struct buffer *text)
@@ -243,11 +268,16 @@ void ledger_format(const struct ledger *ledger, const stamp_vec *known, struct b
 	vec_foreach(stamp, &ledger->seen)
 		buffer_printf(text, "seen %016" PRIx64 " %" PRIu64 "\n", stamp->origin,
 			      stamp->count);
-	for (uint32_t first = 0, end; first < ledger->entries.count; first = end) {
-		end = ledger_end_of_key(ledger, first);
-		if (known && is_known(ledger, first, end, known))
+	for (uint32_t next = 0; next < ledger->entries.count;) {
+		if (known && stamps_cover(known, ledger->entries.at[next].stamp)) {
+			next++;
 			continue;
-		for (uint32_t i = first; i < end; i++)
+		}
+
+		uint32_t first = start_of_key(ledger, next);
+
+		next = ledger_end_of_key(ledger, next);
+		for (uint32_t i = first; i < next; i++)
 			format_entry(&ledger->entries.at[i], text);
 	}
 }
@@ -269,7 +299,7 @@ static void *build_value(const struct ledger *ledger, bool removed, usec_t since
 	bool good = true;
 
 	for (uint32_t i = 0; i < ledger->entries.count; i = ledger_end_of_key(ledger, i)) {
-		const struct ledger_entry *entry = outcome_at(ledger, i);
+		const struct ledger_entry *entry = ledger_outcome_at(ledger, i);
 
 		if (entry->removed == removed && entry->date >= since)
 			vec_push(&chosen, *entry);
@@ -311,7 +341,7 @@ usec_t ledger_horizon(const struct ledger *ledger)
 	vec_foreach(entry, &ledger->entries)
 		if (entry->removed)
 			vec_push(&dates, entry->date);
-	if (dates.count > REMOVALS_KEPT) {
+	if (dates.count > REMOVALS_KEPT + REMOVALS_FORGOTTEN_AT_ONCE) {
 		vec_sort(&dates, latest_first);
 		horizon = dates.at[REMOVALS_KEPT] + 1;
 	}
@@ -322,134 +352,4 @@ usec_t ledger_horizon(const struct ledger *ledger)
 bool ledger_is_forgettable(const struct ledger_entry *entry, usec_t horizon)
 {
 	return entry->removed && !entry->disputed && entry->date < horizon;
-}
-
-static int by_key_then_place(const void *left, const void *right)
-{
-	const struct keyed_line *a = left, *b = right;
-	int order = span_compare(a->key, b->key);
-
-	return order ? order : COMPARE(a->place, b->place);
-}
-
-/* Cuts the text up. Of lines with one key, the last counts. */
-static line_vec sorted_lines(const struct state_document *document, char *text)
-{
-	line_vec lines = { 0 };
-	uint32_t kept = 0;
-
-	for (char *line; (line = text_next_line(&text));)
-		vec_push(&lines,
-			 ((struct keyed_line){ line, key_of(document, line), lines.count }));
-	vec_sort(&lines, by_key_then_place);
-	vec_foreach(line, &lines) {
-		if (kept && !span_compare(lines.at[kept - 1].key, line->key))
-			kept--;
-		lines.at[kept++] = *line;
-	}
-	lines.count = kept;
-	return lines;
-}
-
-/* Three sorted lists are walked side by side. */
-struct revision {
-	const struct ledger *old;
-	line_vec wanted, asked;
-	uint32_t next_old, next_wanted, next_asked;
-	usec_t horizon;
-	struct ledger *new;
-	struct author *author;
-};
-
-static void take_lower(const struct span **lowest, const struct span *key)
-{
-	if (!*lowest || span_compare(*key, **lowest) < 0)
-		*lowest = key;
-}
-
-/* NULL when all three lists have ended. */
-static const struct span *next_key(const struct revision *editing)
-{
-	const struct span *lowest = NULL;
-
-	if (editing->next_old < editing->old->entries.count)
-		take_lower(&lowest, &editing->old->entries.at[editing->next_old].key);
-	if (editing->next_wanted < editing->wanted.count)
-		take_lower(&lowest, &editing->wanted.at[editing->next_wanted].key);
-	if (editing->next_asked < editing->asked.count)
-		take_lower(&lowest, &editing->asked.at[editing->next_asked].key);
-	return lowest;
-}
-
-static const struct keyed_line *take_line(const line_vec *lines, uint32_t *next, struct span key)
-{
-	if (*next == lines->count || span_compare(lines->at[*next].key, key))
-		return NULL;
-	return &lines->at[(*next)++];
-}
-
-static void edit_key(struct revision *editing, struct span key)
-{
-	const struct ledger *ledger = editing->old;
-	const struct keyed_line *wanted = take_line(&editing->wanted, &editing->next_wanted, key);
-	const struct keyed_line *asked = take_line(&editing->asked, &editing->next_asked, key);
-	const struct ledger_entry *old = NULL;
-	uint32_t first = editing->next_old;
-
-	if (first < ledger->entries.count && !span_compare(ledger->entries.at[first].key, key)) {
-		old = outcome_at(ledger, first);
-		editing->next_old = ledger_end_of_key(ledger, first);
-	}
-
-	bool was_there = old && !old->removed;
-	bool stays = wanted ? was_there && !strcmp(wanted->line, old->line) : !was_there;
-
-	if (stays && !asked) {
-		for (uint32_t i = first; i < editing->next_old; i++)
-			if (!ledger_is_forgettable(&ledger->entries.at[i], editing->horizon))
-				ledger_append(editing->new, &ledger->entries.at[i]);
-		return;
-	}
-
-	/* The date gives a line its place among the others, so one that stays keeps it. */
-	struct ledger_entry entry = { .removed = !wanted, .date = editing->author->date };
-
-	if (wanted) {
-		entry.line = wanted->line;
-		entry.date = stays ? old->date : entry.date + wanted->place;
-	} else {
-		entry.line = old ? old->line : asked->line;
-	}
-	ledger_append_stamped(editing->new, entry, editing->author);
-}
-
-struct ledger *ledger_edit(const struct ledger *ledger, const void *value, const char *asked,
-			   struct author *author)
-{
-	const struct state_document *document = ledger->document;
-	struct buffer wanted_text = { 0 }, asked_text = { 0 };
-	uint64_t count_before = author->last.count;
-
-	document->format(value, &wanted_text);
-	if (asked)
-		buffer_puts(&asked_text, asked);
-
-	struct revision editing = { .old = ledger,
-				    .wanted = sorted_lines(document, wanted_text.data),
-				    .asked = sorted_lines(document, asked_text.data),
-				    .horizon = ledger_horizon(ledger),
-				    .new = ledger_create(document),
-				    .author = author };
-
-	stamps_join(&editing.new->seen, &ledger->seen);
-	for (const struct span *key; (key = next_key(&editing));)
-		edit_key(&editing, *key);
-	vec_free(&editing.wanted);
-	vec_free(&editing.asked);
-	buffer_free(&wanted_text);
-	buffer_free(&asked_text);
-	if (author->last.count != count_before)
-		return editing.new;
-	ledger_free(editing.new);
-	return NULL;
 }

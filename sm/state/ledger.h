@@ -34,8 +34,9 @@ void stamps_join(stamp_vec *seen, const stamp_vec *other);
 bool stamps_cover_all(const stamp_vec *seen, const stamp_vec *other);
 
 struct ledger_entry {
-	char *line;
+	char *line;	 /* ledgers that are made from one another share it */
 	struct span key; /* within the line */
+	uint32_t section;
 	struct stamp stamp;
 	usec_t date;
 	bool removed;
@@ -46,7 +47,8 @@ struct ledger {
 	const struct state_document *document;
 	stamp_vec seen;
 	VEC(struct ledger_entry) entries; /* by key, then by stamp */
-	bool has_gaps; /* its last merge dropped a line, and has no removal to show for it */
+	bool has_gaps;	  /* its last merge dropped a line, and has no removal to show for it */
+	bool is_additive; /* it differs from the one that it was made from only in keys with news */
 };
 
 /* Who makes a change, and when. Each stamp that is used advances it. */
@@ -78,18 +80,34 @@ void *ledger_removed_value(const struct ledger *ledger, usec_t since);
 struct ledger *ledger_edit(const struct ledger *ledger, const void *value, const char *asked,
 			   struct author *author);
 
+/* The same for the value of one section; the others stay. */
+struct ledger *ledger_edit_section(const struct ledger *ledger, uint32_t section, const void *value,
+				   const char *asked, struct author *author);
+
+/* One with the entries of that section alone. */
+struct ledger *ledger_select(const struct ledger *ledger, uint32_t section);
+
+/* The section that all entries belong to, or NONE. */
+uint32_t ledger_only_section(const struct ledger *ledger);
+
+/* One in which the keys of 'news' have replaced ours. Removals before the horizon are forgotten. */
+struct ledger *ledger_overlay(const struct ledger *ledger, const struct ledger *news,
+			      usec_t horizon);
+
 /* The index after the last entry that has the same key as this one. */
 uint32_t ledger_end_of_key(const struct ledger *ledger, uint32_t index);
 
-/* A disputed one among this entry and the rest of its key, or NULL. */
-const struct ledger_entry *ledger_find_dispute(const struct ledger *ledger, uint32_t index);
+/* For merge.c and ledger_edit.c. */
 
-/* For merge.c. */
+struct span ledger_key_of(const struct state_document *document, const char *line);
+/* Of the entries of one key, an addition counts before a removal. */
+const struct ledger_entry *ledger_outcome_at(const struct ledger *ledger, uint32_t first);
 
 int span_compare(struct span a, struct span b);
 bool stamps_cover(const stamp_vec *seen, struct stamp stamp);
 
-/* Each copies the line, which must not come before the last one's key. */
+/* An entry of another ledger, or one with a new line. It must not come before the last one's key.
+ */
 void ledger_append(struct ledger *ledger, const struct ledger_entry *entry);
 void ledger_append_stamped(struct ledger *ledger, struct ledger_entry entry, struct author *author);
 

@@ -184,6 +184,11 @@ static void settle(const struct merging *merging, const struct merged_key *key,
 	ledger_append_stamped(merged, outcome, author);
 }
 
+bool ledger_is_sequel(const struct ledger *ours, const struct ledger *theirs, bool is_whole)
+{
+	return !is_whole && stamps_cover_all(&theirs->seen, &ours->seen);
+}
+
 struct ledger *ledger_merge(const struct ledger *ours, const struct ledger *theirs, bool is_whole,
 			    struct author *author)
 {
@@ -199,6 +204,7 @@ struct ledger *ledger_merge(const struct ledger *ours, const struct ledger *thei
 	stamps_join(&merged->seen, &theirs->seen);
 	merge_keys(&merging);
 	merged->has_gaps = merging.has_gaps;
+	merged->is_additive = ledger_is_sequel(ours, theirs, is_whole) && !horizon;
 	if (ours->document->arbitrate)
 		arbitrate(&merging);
 	vec_foreach(key, &merging.keys) {

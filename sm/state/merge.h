@@ -14,3 +14,7 @@
  */
 struct ledger *ledger_merge(const struct ledger *ours, const struct ledger *theirs, bool is_whole,
 			    struct author *author);
+
+/* Whether they had seen all of ours, and sent only what came after. A merge changes nothing else.
+ */
+bool ledger_is_sequel(const struct ledger *ours, const struct ledger *theirs, bool is_whole);

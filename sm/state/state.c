@@ -9,9 +9,11 @@
 #define LONGEST_SAVE (5 * SECOND) /* a disk that hangs must not stop the fabric */
 #define FIRST_RETRY (500 * MSEC)
 #define LONGEST_RETRY (4 * SECOND)
+#define TIDY_AFTER SECOND /* a file with no supplements shows any loss at its end */
 
 enum {
-	MAX_KEPT_ASIDE = 1000
+	MAX_KEPT_ASIDE = 1000,
+	MAX_SUPPLEMENTS = 256,
 };
 
 enum save_kind {
@@ -25,7 +27,7 @@ struct slot {
 	struct state *state;
 	const struct state_document *document;
 	struct contents in_force;
-	struct contents proposal; /* its value is NULL if there is none */
+	struct contents proposal; /* its ledger is NULL if there is none */
 	state_done_fn *done;
 
 	struct error damage; /* "" if the file was whole */
@@ -33,14 +35,18 @@ struct slot {
 	bool unsaved;	      /* the file may differ from what is in force, even after this save */
 	usec_t usable_at;     /* see state_usable_at() */
 	struct error failure; /* of the last save; "" if it worked */
-	struct timer retry, overdue;
+	struct timer retry, overdue, tidy;
 	usec_t retry_delay;
+	bool may_append; /* the file lacks only those keys with stamps beyond 'in_file' */
+	stamp_vec in_file;
+	unsigned supplements; /* in the file, with the one that is being saved */
 
 	/* The job has the rest to itself while it runs. */
 	enum save_kind saving;
 	struct job job;
 	struct buffer body;
 	bool keep_aside; /* the file is damaged, and has not been copied yet */
+	size_t file_size;
 	int job_errno;
 };
 
@@ -49,7 +55,7 @@ struct state {
 	struct state_hooks hooks;
 	struct author author;
 	unsigned count;
-	struct slot slots[];
+	struct slot *slots;
 };
 
 static unsigned index_of(const struct state *state, const struct state_document *document)
@@ -96,8 +102,8 @@ static bool load(struct slot *slot, struct error *error)
 	if (reading == READ_REFUSED)
 		return error_set(error, "state file %s cannot be read: %s; it is left as it is",
 				 document->name, why.text);
-	/* Its lines have just been stamped, and must have the same stamps at the next start. */
-	slot->unsaved = reading == READ_MIGRATED;
+	/* Lines that have just been stamped must have the same stamps at the next start. */
+	slot->unsaved = reading == READ_UNTIDY;
 	if (slot->in_force.value)
 		return true;
 
@@ -152,25 +158,62 @@ static void write_file(struct job *job)
 	if (slot->job_errno)
 		return;
 	slot->keep_aside = false;
-	frame_wrap(document->name, document->version, &slot->body, &file);
-	slot->job_errno = env->ops->save(env, document->name, &file);
+	if (slot->supplements) {
+		frame_wrap_supplement(&slot->body, &file);
+		slot->job_errno = env->ops->append(env, document->name, slot->file_size, &file);
+		slot->file_size += file.length;
+	} else {
+		frame_wrap(document->name, document->version, &slot->body, &file);
+		slot->job_errno = env->ops->save(env, document->name, &file);
+		slot->file_size = file.length;
+	}
 	buffer_free(&file);
+}
+
+/* Makes the body of a supplement if one will do, and otherwise that of the whole file. */
+static void prepare_save(struct slot *slot, const struct contents *contents)
+{
+	const struct ledger *ledger = contents->ledger;
+	bool appends = ledger && slot->may_append && ledger->is_additive &&
+		       slot->file_size >= LARGE_FILE && slot->supplements < MAX_SUPPLEMENTS;
+
+	slot->supplements = appends ? slot->supplements + 1 : 0;
+	if (appends)
+		ledger_format(ledger, &slot->in_file, &slot->body);
+	else
+		contents_format(slot->document, contents, &slot->body);
+	slot->may_append = true;
+	slot->in_file.count = 0;
+	if (ledger)
+		stamps_join(&slot->in_file, &ledger->seen);
 }
 
 static void save_if_due(struct slot *slot)
 {
 	struct env *env = slot->state->env;
-	bool is_proposed = slot->proposal.value;
+	bool is_proposed = slot->proposal.ledger;
 
 	if (slot->saving || (!is_proposed && !slot->unsaved))
 		return;
 	env_timer_stop(env, &slot->retry);
+	env_timer_stop(env, &slot->tidy);
 	slot->saving = is_proposed ? SAVING_PROPOSAL : SAVING_VALUE;
 	slot->unsaved = false;
-	contents_format(slot->document, is_proposed ? &slot->proposal : &slot->in_force,
-			&slot->body);
+	prepare_save(slot, is_proposed ? &slot->proposal : &slot->in_force);
 	env_timer_start(env, &slot->overdue, LONGEST_SAVE);
 	env_job_start(env, &slot->job);
+}
+
+static void rewrite(struct slot *slot)
+{
+	slot->may_append = false;
+	slot->unsaved = true;
+	save_if_due(slot);
+}
+
+static void tidy_due(struct timer *timer)
+{
+	rewrite(container_of(timer, struct slot, tidy));
 }
 
 static void save_overdue(struct timer *timer)
@@ -211,6 +254,7 @@ static void put_in_force(struct slot *slot, struct contents contents)
 static void note_failure(struct slot *slot, const struct error *failure)
 {
 	slot->usable_at = 0;
+	slot->may_append = false;
 	if (slot->undecided)
 		return;
 	slot->failure = *failure;
@@ -225,6 +269,8 @@ static void note_success(struct slot *slot)
 	slot->retry_delay = 0;
 	if (!slot->unsaved)
 		slot->usable_at = 0;
+	if (slot->supplements)
+		env_timer_start(slot->state->env, &slot->tidy, TIDY_AFTER);
 }
 
 static void file_written(struct job *job)
@@ -239,6 +285,10 @@ static void file_written(struct job *job)
 	env_timer_stop(slot->state->env, &slot->overdue);
 	slot->saving = SAVING_NOTHING;
 	buffer_free(&slot->body);
+	if (failed && slot->supplements) {
+		rewrite(slot);
+		return;
+	}
 	if (was_proposed)
 		slot->proposal = (struct contents){ 0 };
 	if (failed) {
@@ -248,7 +298,7 @@ static void file_written(struct job *job)
 	} else {
 		note_success(slot);
 	}
-	if (!failed || slot->proposal.value)
+	if (!failed || slot->proposal.ledger)
 		save_if_due(slot);
 
 	if (was_proposed && failed)
@@ -268,8 +318,9 @@ struct state *state_open(struct env *env, const struct state_document *const *do
 	while (documents[count])
 		count++;
 
-	struct state *state = xcalloc(1, sizeof(*state) + count * sizeof(struct slot));
+	struct state *state = xcalloc(1, sizeof(*state));
 
+	state->slots = xcalloc(count, sizeof(*state->slots));
 	state->env = env;
 	state->count = count;
 	env_random(env, &state->author.last.origin, sizeof(state->author.last.origin));
@@ -280,6 +331,7 @@ struct state *state_open(struct env *env, const struct state_document *const *do
 			.job = { .work = write_file, .done = file_written },
 			.retry.fire = retry_due,
 			.overdue.fire = save_overdue,
+			.tidy.fire = tidy_due,
 		};
 		if (!load(&state->slots[i], error)) {
 			state_close(state);
@@ -300,6 +352,8 @@ static void stop_saving(struct slot *slot)
 {
 	env_timer_stop(slot->state->env, &slot->retry);
 	env_timer_stop(slot->state->env, &slot->overdue);
+	env_timer_stop(slot->state->env, &slot->tidy);
+	slot->may_append = false;
 	if (!slot->saving)
 		return;
 	env_job_cancel(slot->state->env, &slot->job);
@@ -312,9 +366,9 @@ void state_flush(struct state *state)
 {
 	for (struct slot *slot = state->slots; slot < state->slots + state->count; slot++) {
 		stop_saving(slot);
-		if (!slot->unsaved)
+		if (!slot->unsaved && !slot->supplements)
 			continue;
-		contents_format(slot->document, &slot->in_force, &slot->body);
+		prepare_save(slot, &slot->in_force);
 		write_file(&slot->job);
 		buffer_free(&slot->body);
 		slot->unsaved = slot->job_errno;
@@ -329,18 +383,34 @@ void state_flush(struct state *state)
 void state_close(struct state *state)
 {
 	for (struct slot *slot = state->slots; slot < state->slots + state->count; slot++) {
-		if (!slot->in_force.value)
+		if (!slot->state)
 			break;
 		stop_saving(slot);
 		contents_free(slot->document, &slot->in_force);
 		contents_free(slot->document, &slot->proposal);
+		vec_free(&slot->in_file);
 	}
+	free(state->slots);
 	free(state);
 }
 
 void *state_value(const struct state *state, const struct state_document *document)
 {
-	return state->slots[index_of(state, document)].in_force.value;
+	struct contents *in_force = &state->slots[index_of(state, document)].in_force;
+
+	if (!in_force->value)
+		in_force->value = ledger_value(in_force->ledger);
+	return in_force->value;
+}
+
+void *state_read_section(const struct state *state, const struct state_document *document,
+			 uint32_t section)
+{
+	struct ledger *part = ledger_select(state_ledger(state, document), section);
+	void *value = ledger_value(part);
+
+	ledger_free(part);
+	return value;
 }
 
 const struct ledger *state_ledger(const struct state *state, const struct state_document *document)
@@ -348,17 +418,24 @@ const struct ledger *state_ledger(const struct state *state, const struct state_
 	return state->slots[index_of(state, document)].in_force.ledger;
 }
 
-void state_propose(struct state *state, const struct state_document *document, void *value,
-		   const char *asked, state_done_fn *done)
+void state_propose(struct state *state, const struct state_document *document, uint32_t section,
+		   void *value, const char *asked, state_done_fn *done)
 {
 	struct slot *slot = &state->slots[index_of(state, document)];
 	const struct ledger *ledger = slot->in_force.ledger;
+	struct contents *proposal = &slot->proposal;
 
-	assert(!slot->proposal.value && ledger);
-	slot->proposal.value = value;
-	slot->proposal.ledger = ledger_edit(ledger, value, asked, author_now(state));
-	if (!slot->proposal.ledger)
-		slot->proposal.ledger = ledger_copy(ledger);
+	assert(!proposal->ledger && ledger);
+	if (section) {
+		proposal->ledger =
+			ledger_edit_section(ledger, section, value, asked, author_now(state));
+		document->destroy(value);
+	} else {
+		proposal->ledger = ledger_edit(ledger, value, asked, author_now(state));
+		proposal->value = value;
+	}
+	if (!proposal->ledger)
+		proposal->ledger = ledger_copy(ledger);
 	slot->done = done;
 	save_if_due(slot);
 }
@@ -380,6 +457,8 @@ static bool are_alike(const struct state_document *document, const void *a, cons
 static void take_at_once(struct slot *slot, struct contents contents)
 {
 	slot->unsaved = true;
+	if (contents.ledger && !contents.ledger->is_additive)
+		slot->may_append = false;
 	if (!slot->usable_at)
 		slot->usable_at = env_now(slot->state->env) + LONGEST_SAVE;
 	put_in_force(slot, contents);
@@ -392,7 +471,7 @@ void state_record(struct state *state, const struct state_document *document, vo
 	const struct contents *old = &slot->in_force;
 	struct contents new = { .value = value };
 
-	assert(!slot->undecided && !slot->proposal.value);
+	assert(!slot->undecided && !slot->proposal.ledger);
 	if (old->ledger)
 		new.ledger = ledger_edit(old->ledger, value, NULL, author_now(state));
 	if (old->ledger ? new.ledger != NULL : !are_alike(document, value, old->value))
@@ -408,11 +487,11 @@ bool state_merge(struct state *state, const struct ledger *theirs, bool is_whole
 		.ledger = ledger_merge(slot->in_force.ledger, theirs, is_whole, author_now(state)),
 	};
 
-	assert(!slot->proposal.value);
+	assert(!slot->proposal.ledger);
 	if (!merged.ledger)
 		return true;
-	merged.value = ledger_value(merged.ledger);
-	if (!merged.value) {
+	/* The lines of a document with sections were checked as they were read. */
+	if (!slot->document->section_of && !(merged.value = ledger_value(merged.ledger))) {
 		ledger_free(merged.ledger);
 		return false;
 	}
@@ -470,7 +549,8 @@ void state_restore(struct state *state, const struct state_document *document,
 {
 	struct slot *slot = &state->slots[index_of(state, document)];
 
-	assert(slot->undecided && !slot->proposal.value);
+	assert(slot->undecided && !slot->proposal.ledger);
 	slot->keep_aside = false;
+	slot->may_append = false;
 	take_at_once(slot, contents);
 }

@@ -42,15 +42,20 @@ void state_close(struct state *state);
 /* The value in force. It lasts until the document's next 'changed'. */
 void *state_value(const struct state *state, const struct state_document *document);
 
+/* The value of one section, to be destroyed. */
+void *state_read_section(const struct state *state, const struct state_document *document,
+			 uint32_t section);
+
 /* 'failure' is NULL if the value is now in force. */
 typedef void state_done_fn(void *context, const char *failure);
 
 /*
- * Takes the value over, and calls back later. A document has one proposal at a time. If it is
- * undecided, this is the decision. 'asked' is as for ledger_edit().
+ * Takes over the value of one section, or of the whole document for 0, and calls back later. A
+ * document has one proposal at a time. If it is undecided, this is the decision. 'asked' is as for
+ * ledger_edit().
  */
-void state_propose(struct state *state, const struct state_document *document, void *value,
-		   const char *asked, state_done_fn *done);
+void state_propose(struct state *state, const struct state_document *document, uint32_t section,
+		   void *value, const char *asked, state_done_fn *done);
 
 /* Takes the value over, which may be the one in force, changed in place. Not while undecided. */
 void state_record(struct state *state, const struct state_document *document, void *value);

@@ -4,10 +4,6 @@
 #include "sm/state/neighbours.h"
 #include "sm/state/secrets.h"
 
-enum {
-	LEVEL_ALLOWS_READS = 1
-};
-
 #define LEASE_SLACK (10 * SECOND) /* for the next probe of each silent link */
 
 struct port_key {
@@ -94,7 +90,7 @@ void mkeys_apply(struct mkeys *mkeys, const struct config *config, uint32_t port
 	unsigned level = config->keyring.level;
 
 	if (key_of(mkeys, port)->is_unveiled)
-		level = MIN(level, LEVEL_ALLOWS_READS);
+		level = MIN(level, LEVEL_HIDES_KEY);
 	wire_set64(info, IB_PORT_MKEY_F, key);
 	wire_set(info, IB_PORT_MKEY_PROT_BITS_F, key ? level : 0);
 	wire_set(info, IB_PORT_MKEY_LEASE_F, key ? config->m_key_lease / SECOND : 0);

@@ -70,7 +70,7 @@ static void apply_to_host(const struct config *config)
 	assert(has_default && table[0]);
 	traffic_classify(config->qos, &fabric, &traffic, &terms);
 	assert(terms.sl < SL_COUNT);
-	partitions_standing_groups(config->partitions, config->qos, &groups);
+	partitions_standing_groups(config->partitions, config->qos, NONE, &groups);
 	free(groups);
 	fabric_free(&fabric);
 }

@@ -337,7 +337,7 @@ static void assert_groups(const char *text, const char *expected)
 	struct config *config = parsed(text);
 	struct standing_group *groups;
 	struct buffer out = { 0 };
-	unsigned count = partitions_standing_groups(config->partitions, config->qos, &groups);
+	unsigned count = partitions_standing_groups(config->partitions, config->qos, NONE, &groups);
 
 	for (const struct standing_group *g = groups; g < groups + count; g++)
 		buffer_printf(&out, "%" PRIx64 ":%" PRIx64 " %x q%x mtu%u rate%u sl%u;",

@@ -2,21 +2,13 @@
 
 #include "sm/control/commands/commands.h"
 
-static bool is_in_range(const range_vec *ranges, unsigned pkey)
-{
-	vec_foreach(range, ranges)
-		if (pkey >= range->first && pkey <= range->last)
-			return true;
-	return !ranges->count;
-}
-
 bool answers_may_change(const struct config *config, unsigned pkey, struct error *error)
 {
 	const struct partition *partition = partitions_by_pkey(config->partitions, pkey);
 
 	if (partition && !partition->run_time)
 		return error_set(error, "P_Key 0x%x belongs to ibsmd.conf", pkey);
-	return is_in_range(&config->api_pkeys, pkey) ||
+	return !config->api_pkeys.count || ranges_contain(&config->api_pkeys, pkey) ||
 	       error_set(error, "P_Key 0x%x is not among the pkeys of [api]", pkey);
 }
 

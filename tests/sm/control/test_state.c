@@ -197,7 +197,8 @@ static void do_harm(struct control_fixture *fixture, const char *name, enum harm
 	struct error error;
 	unsigned version = state_document_named(name)->version;
 
-	assert_int_equal(frame_unwrap(name, &version, file, &body, &error), FRAME_WHOLE);
+	assert_int_equal(frame_unwrap(name, &version, file, &(size_t){ 0 }, &body, &error),
+			 FRAME_WHOLE);
 	if (harm == CUT_SHORT) {
 		buffer_truncate(file, file->length - 4);
 	} else if (harm == ALTERED) {

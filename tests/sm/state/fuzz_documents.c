@@ -95,14 +95,14 @@ static void edit_partitions(const struct state *state, const char *word)
 {
 	struct partition_edit edit = { PARTITION_ADD, "new", .members = &word, .member_count = 1 };
 	struct error error;
-	struct config *config = config_parse("", "ibsmd.conf", &error), *edited = NULL;
+	struct config *config = config_parse("", "ibsmd.conf", &error);
+	struct edit_outcome edited;
 
-	if (assemble_config(state, config, NULL, &error))
-		edited = config_edit_partitions(config, &edit, &error);
-	if (edited) {
-		struct contents contents = contents_of_value(&additions_document,
-							     additions_extract(edited->partitions),
-							     &(struct author){ .last.origin = 1 });
+	if (assemble_config(state, config, NULL, &error) &&
+	    config_edit_partitions(config, &edit, &edited, &error)) {
+		struct contents contents = contents_of_value(
+			&additions_document, additions_extract(edited.config->partitions, NONE),
+			&(struct author){ .last.origin = 1 });
 		struct ledger *merged =
 			ledger_merge(state_ledger(state, &additions_document), contents.ledger,
 				     true, &(struct author){ .last.origin = 2 });
@@ -110,8 +110,8 @@ static void edit_partitions(const struct state *state, const char *word)
 		store_and_reopen(&additions_document, &contents);
 		contents_free(&additions_document, &contents);
 		ledger_free(merged);
+		edit_outcome_free(&edited);
 	}
-	config_free(edited);
 	config_free(config);
 }
 
@@ -135,7 +135,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct error error;
 
 	buffer_add(&input, data, size);
-	frame_unwrap("isolation", &(unsigned){ 1 }, &input, &body, &error);
+	frame_unwrap("isolation", &(unsigned){ 1 }, &input, &(size_t){ 0 }, &body, &error);
+	frame_unwrap_supplement(&input, &(size_t){ 0 }, &body);
 	for (const struct state_document *const *each = state_documents; *each; each++)
 		for (unsigned version = 1; version <= (*each)->version; version++)
 			open_as(*each, version, &input);

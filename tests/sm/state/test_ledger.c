@@ -97,9 +97,12 @@ static const char *show(const struct copy *copy)
 	buffer_truncate(&shown, 0);
 	additions_document.format(value, &shown);
 	additions_document.destroy(value);
-	for (uint32_t i = 0; i < ledger->entries.count; i = ledger_end_of_key(ledger, i))
-		if (ledger_find_dispute(ledger, i))
-			buffer_printf(&shown, "!%s\n", ledger_find_dispute(ledger, i)->line);
+	for (uint32_t i = 0; i < ledger->entries.count; i++) {
+		if (!ledger->entries.at[i].disputed)
+			continue;
+		buffer_printf(&shown, "!%s\n", ledger->entries.at[i].line);
+		i = ledger_end_of_key(ledger, i) - 1;
+	}
 	return buffer_text(&shown);
 }
 
