@@ -64,7 +64,7 @@ lab_up() {
 		ipv4[$host]=10.0.0.$number
 		ipv6[$host]=fd00::$number
 	done
-	modprobe --all ib_ipoib rdma_ucm
+	modprobe --all ib_umad ib_ipoib rdma_ucm
 	systemd-run --quiet --collect --same-dir --unit=ibsmlab \
 		ibsmlab serve "$1" --socket "$IBSMLAB_SOCKET" "${hosts[@]/#/--kernel=}"
 	until ibsmlab stats >/dev/null 2>&1; do

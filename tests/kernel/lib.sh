@@ -52,7 +52,7 @@ says() {
 
 # journal_has UNIT PATTERN
 journal_has() {
-	journalctl --quiet --since="$started" --unit="$1" --grep="$2"
+	journalctl --quiet --since="$started" --unit="$1" --grep="$2" >/dev/null
 }
 
 manager_start() {
@@ -136,7 +136,7 @@ reaches() {
 	local addresses
 
 	read -d '' -ra addresses < <(addresses_of "${@:2}")
-	pings "$1" "${addresses[@]}" && connects "$1" "${addresses[@]}" && return
+	pings "$1" "${addresses[@]}" && connects "$1" "${addresses[@]}" >/dev/null && return
 	echo "$1 does not reach all of: ${*:2}"
 	return 1
 }

@@ -4,6 +4,7 @@
 cd "$(dirname "$0")/../.." || exit
 # shellcheck source=tests/kernel/log.sh
 . tests/kernel/log.sh
+export SYSTEMD_PAGER='' SYSTEMD_COLORS=0
 failed=()
 
 clean_machine() {
@@ -24,7 +25,7 @@ run_scenario() {
 	if ! bash "tests/kernel/scenarios/$1.sh"; then
 		status=1
 		journalctl --lines=40 --output=short-monotonic --no-hostname \
-			SYSLOG_IDENTIFIER={ibsmd,ibsmlab,ibsmctl,kernel} | cat
+			SYSLOG_IDENTIFIER={ibsmd,ibsmlab,ibsmctl,kernel}
 	fi
 	clean_machine
 	kernel_log_is_clean || status=1

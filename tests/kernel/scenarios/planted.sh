@@ -18,7 +18,7 @@ eventually "hosts work" hosts_work
 
 ibsmlab cut-multicast leaf7 host31
 check "a port missing from an MFT is noticed" stays_broken '2 of 3 hosts answered'
-ibsmctl sweep
+ibsmctl sweep >/dev/null
 eventually "a sweep mends it" hosts_work
 
 ibsmlab noise reregister-loss 100%

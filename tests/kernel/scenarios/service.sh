@@ -34,15 +34,15 @@ equal "which runs as its own user" "$(stat -c %U "/proc/$first_process")" ibsmd
 equal "to whom udev has given the devices" "$(stat -c %U /dev/infiniband/{umad,issm}0 | uniq)" ibsmd
 eventually "hosts work" hosts_work
 check "its group may use ibsmctl" prints master as_nobody ibsmd ibsmctl status
-check "others may not" not as_nobody nogroup ibsmctl status
+check "others may not" prints 'Permission denied' not as_nobody nogroup ibsmctl status
 
 configure <<<$'[manager]\npriority = 7'
 check "a reload succeeds" systemctl reload ibsmd
 check "and is in force when it returns" has_priority 7
 configure <<<$'[manager]\npriority = 99'
-check "a reload of a bad file fails" not systemctl reload ibsmd
+check "a reload of a bad file fails" prints failed not systemctl reload ibsmd
 check "and leaves the old one in force" has_priority 7
-check "a start with that file fails" not systemctl restart ibsmd
+check "a start with that file fails" prints failed not systemctl restart ibsmd
 equal "for good" "$(property ibsmd ActiveState)" failed
 
 # Without a port of its own, it would take another host's when its device is removed.
