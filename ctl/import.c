@@ -325,6 +325,7 @@ static void wrap_in_json(struct buffer *result, struct buffer *notes, const stru
 	json_open_object(&json, NULL);
 	if (error) {
 		json_text(&json, "error", error->text);
+		json_text(&json, "code", error_code_name(error->code));
 	} else {
 		json_text(&json, "configuration", configuration.data);
 		json_open_array(&json, "notes");

@@ -288,6 +288,7 @@ static void print_error(const struct error *error, bool json)
 		return;
 	report_start(&report, true);
 	report_text(&report, "error", line);
+	report_text(&report, "code", error_code_name(error->code));
 	print_report(&report);
 	report_free(&report);
 }
@@ -303,6 +304,8 @@ int plan_main(int argc, char **argv, bool json)
 	else if (!session.help && !run(&session))
 		status = EXIT_FAILURE;
 	progress_stop();
+	if (status == EXIT_USAGE)
+		error_classify(&session.error, ERROR_INVALID);
 	if (status != EXIT_SUCCESS)
 		print_error(&session.error, json);
 	else if (session.help)

@@ -34,11 +34,14 @@ enum outcome outcome_of(const struct sm *sm, struct error *description)
 			  sm->alarm.text);
 		return outcome;
 	}
+	if (sm->state == SM_DISCOVERING) {
+		error_set(description, "discovering the subnet%s%s", sm->alarm.count ? "; " : "",
+			  sm->alarm.text);
+		return OUTCOME_PENDING;
+	}
 	if (sm->state != SM_MASTER) {
-		error_set(description, sm->state == SM_DISCOVERING
-					       ? "discovering the subnet"
-					       : "not active: disabled by the master");
-		return sm->state == SM_DISCOVERING ? OUTCOME_PENDING : OUTCOME_STANDBY;
+		error_set(description, "not active: disabled by the master");
+		return OUTCOME_STANDBY;
 	}
 	if (sm->alarm.text[0]) {
 		error_set(description, "master: %s", sm->alarm.text);

@@ -6,5 +6,6 @@ EXTRA_DIST += \
 	tests/kernel/lib.sh tests/kernel/log.sh tests/kernel/run.sh \
 	tests/kernel/scenarios/continuity.sh tests/kernel/scenarios/opensm.sh \
 	tests/kernel/scenarios/planted.sh tests/kernel/scenarios/repair.sh \
+	tests/kernel/scenarios/replication.sh \
 	tests/kernel/scenarios/sa.sh tests/kernel/scenarios/service.sh \
 	tests/kernel/scenarios/tenants.sh

@@ -33,6 +33,10 @@ host_off() {
 	patience=90 eventually "the kernel removes $1's device" not test -e "/sys/class/infiniband/${device[$1]}"
 }
 
+quietly() {
+	"$@" >/dev/null 2>&1
+}
+
 # The managers
 
 # configure: gives both managers the file on standard input.
@@ -64,6 +68,10 @@ manager_start() {
 standby_start() {
 	systemctl start ibsmd@lab1
 	eventually "ibsmd@lab1.service stands by" says ibsmd@lab1 standby
+}
+
+standby_is_in_step() {
+	prints '^ibsm_standby_in_step.* 1$' ibsmctl metrics
 }
 
 # With no chance to hand over, and no restart.

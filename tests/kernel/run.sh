@@ -32,7 +32,7 @@ run_scenario() {
 	((status == 0)) || failed+=("$1")
 }
 
-(($#)) || set -- service repair continuity tenants sa planted opensm
+(($#)) || set -- service repair continuity tenants replication sa planted opensm
 echo "Linux $(uname -r), $(systemctl --version | head -n 1), $(ibsmd --version)"
 cp -a /etc/ibsmd /tmp/installed-configuration
 # Boot has warnings about the emulated machine. An oops or a WARN() would have stopped the guest.

@@ -27,6 +27,7 @@ equal "all are in its broadcast group" "$(grep -c '^ff12:401b:ffff::ffff:ffff ' 
 signal opensm KILL
 reap opensm
 ibsmlab reset
+configure <<<$'[security]\nsa_key = 0x1'
 manager_start
 eventually "hosts join the same groups under ibsmd" members_are_as_under_opensm
 eventually "and work" hosts_work

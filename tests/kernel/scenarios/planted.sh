@@ -31,6 +31,24 @@ ibsmlab noise reregister-loss 0
 systemctl restart ibsmd
 eventually "a restart that tells them mends it" hosts_work
 
+# Only host31 joins again, and so only it learns the new Q_Key.
+ibsmlab noise reregister-loss 100%
+configure <<-END
+	[partition default]
+	full = all
+	ipoib = no
+
+	[multicast broadcast]
+	mgid = ff12:401b:ffff::ffff:ffff
+	qkey = 0x1234
+END
+systemctl reload ibsmd
+interface_restart host31
+check "a host with another Q_Key is noticed" stays_broken '2 of 3 hosts answered'
+interface_restart host0
+interface_restart host8
+eventually "hosts work once all have it" hosts_work
+
 check "the kernel has had no complaint" kernel_log_is_clean
 echo '<4>a planted warning' >/dev/kmsg
 check "a warning in the kernel's log is noticed" prints 'planted warning' not kernel_log_is_clean

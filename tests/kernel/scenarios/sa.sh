@@ -14,7 +14,7 @@ survives_loss() {
 	local tries whole=0
 
 	for ((tries = 0; tries < 15 && whole < 5; tries++)); do
-		table "$1" >lossy.out || continue
+		table "$1" >lossy.out 2>>saquery.log || continue
 		cmp "$1.out" lossy.out || return
 		whole=$((whole + 1))
 	done
@@ -25,7 +25,7 @@ flow() {
 	check "osmtest -f $*" prints 'TEST .* PASS' osmtest -g "$(guid host31)" -t 5000 -l osmtest.out -f "$@"
 }
 
-configure <<<$'[sa]\nallow_proxy_joins = yes' # which osmtest's multicast flow needs
+configure <<<$'[sa]\nallow_proxy_joins = yes\n[security]\nsa_key = 0x1' # osmtest needs both
 fabric_start host0 host9 host31
 manager_start
 eventually "hosts work" hosts_work

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Two tenants and their storage, with M_Keys and QoS, before and after a failover.
+# Two tenants and their storage, with the default protection and QoS, before and after a failover.
 
 # shellcheck source=tests/kernel/lib.sh
 . tests/kernel/lib.sh
@@ -76,6 +76,13 @@ set_is_refused() {
 		(($(lab_count m-key-refusals) > refusals)) && prints ACTIVE attribute host9 state
 }
 
+# sa_hides ASKER HOST: even if the asker gives OpenSM's default key.
+sa_hides() {
+	saquery -C "${device[$1]}" NR >nodes.out && grep -q "$(guid "$1")" nodes.out || return
+	saquery -C "${device[$1]}" --smkey 1 NR >>nodes.out 2>&1
+	not grep "$(guid "$2")" nodes.out
+}
+
 judge_tenants() {
 	eventually "red hosts reach each other, and nobody else hears them" hosts_work "${red[@]}"
 	eventually "so do blue hosts" hosts_work "${blue[@]}"
@@ -88,26 +95,18 @@ judge_tenants() {
 	check "a blue one has the default" gets_sl host9 host30 "$cm_port" 0
 	check "one to the NVMe port has its rule's" gets_sl host9 host30 "$nvme_port" 3
 	check "a host cannot write to its switch" set_is_refused
+	check "nor read it" not quietly smpquery -C "${device[host8]}" -D nodeinfo 0,1
+	check "the SA does not tell red of blue" sa_hides host8 host9
 }
 
 fabric_start host0 $storage_server "${red[@]}" "${blue[@]}"
-install -m 600 -o ibsmd /dev/null /etc/ibsmd/m_key
-printf '%064x\n' 0x5eed >/etc/ibsmd/m_key
 configure <<-END
-	[security]
-	m_key_file = /etc/ibsmd/m_key
-
 	[partition default]
 	limited = all
 
 	[partition red]
 	pkey = 0x0101
 	full = $(guid host8), $(guid host31)
-	index0 = yes
-
-	[partition blue]
-	pkey = 0x0102
-	full = $(guid host9), $(guid host30)
 	index0 = yes
 
 	[partition storage]
@@ -132,7 +131,12 @@ configure <<-END
 	partition = red
 END
 manager_start
-standby_start
+systemctl start ibsmd@lab1
+eventually "a standby that lacks the secret says so" says ibsmd@lab1 secret
+install -m 600 -o ibsmd -g ibsmd /var/lib/ibsmd/secret /var/lib/ibsmd-lab1/
+eventually "it gets in step once it has the file" standby_is_in_step
+check "blue is made at run time" quietly ibsmctl partition add blue --pkey 0x0102 --exclusive --index0 \
+	"$(guid host9)" "$(guid host30)"
 # ib0 follows the key at index 0, but Linux moves its IPv6 groups only when it is next brought up.
 for host in "${red[@]}" "${blue[@]}"; do
 	interface_restart "$host"
