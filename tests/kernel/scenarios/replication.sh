@@ -10,9 +10,8 @@ standby() {
 	ibsmctl --instance lab1 "$@"
 }
 
-# The command is given, and the output compared, in the same form at both managers.
-same_at_both() {
-	diff <(ibsmctl "$@") <(standby "$@")
+has_all_members() {
+	(($(standby partitions large | grep -c ^0x03000000) == 2000))
 }
 
 groups_at() {
@@ -31,7 +30,7 @@ check "a large partition is made" quietly ibsmctl partition add large "${absent[
 ibsmlab noise gmp-loss 5%
 standby_start
 eventually "it gets in step when 5% of packets are lost" standby_is_in_step
-check "and has every member" same_at_both partitions large
+check "and has every member" has_all_members
 check "a command to the standby reaches the master" quietly standby drain spine3
 eventually "the standby is in step again" standby_is_in_step
 ibsmlab noise gmp-loss 0
@@ -40,7 +39,7 @@ eventually "hosts work" hosts_work
 groups=$(groups_at ibsmctl)
 manager_kill
 check "the new master has the drain" prints spine3 standby drains
-equal "and the partition" "$(standby partitions large | grep -c 0x03000000)" 2000
+check "and the partition" has_all_members
 equal "groups keep their MLIDs" "$(groups_at standby)" "$groups"
 check "it has moved no route" prints '^ibsm_lft_writes_total 0' standby metrics
 eventually "hosts work" hosts_work

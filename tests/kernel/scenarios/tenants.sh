@@ -96,7 +96,8 @@ judge_tenants() {
 	check "one to the NVMe port has its rule's" gets_sl host9 host30 "$nvme_port" 3
 	check "a host cannot write to its switch" set_is_refused
 	check "nor read it" not quietly smpquery -C "${device[host8]}" -D nodeinfo 0,1
-	check "the SA does not tell red of blue" sa_hides host8 host9
+	check "the SA tells the storage server nothing of a host that is not its client" \
+		sa_hides $storage_server host31
 }
 
 fabric_start host0 $storage_server "${red[@]}" "${blue[@]}"
