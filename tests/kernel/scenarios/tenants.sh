@@ -6,7 +6,7 @@
 
 red=(host8 host31)
 blue=(host9 host30)
-storage_server=host4
+storage_server=host12
 
 storage_address() {
 	echo "${ipv4[$1]/#10.0.0./10.0.1.}"
@@ -100,7 +100,7 @@ judge_tenants() {
 		sa_hides $storage_server host31
 }
 
-fabric_start host0 $storage_server "${red[@]}" "${blue[@]}"
+fabric_start host0 host4 $storage_server "${red[@]}" "${blue[@]}"
 configure <<-END
 	[partition default]
 	limited = all
