@@ -205,8 +205,9 @@ static bool plan_and_report(struct session *session, uint32_t left_out)
 	report_duration(report, "planning", planning);
 	report_duration(report, "verifying", verifying);
 	if (net->plan) {
-		report_uint(report, "routes_moved", plan->routes_moved);
-		report_uint(report, "stages", plan->stages.count);
+		report_uint(report, "routes_moved", plan->schedule.routes_moved);
+		report_uint(report, "routes_paused", plan->schedule.routes_paused);
+		report_uint(report, "stages", plan->schedule.stages.count);
 	}
 	report_uint(report, "lft_writes", plan_count_writes(plan));
 	offline_install(net, plan);

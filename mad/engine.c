@@ -3,6 +3,8 @@
 #include <endian.h>
 #include <sys/queue.h>
 
+#include "util/hash.h"
+
 enum {
 	MAX_ON_WIRE = 128, /* recent kernels hold any more back, while our deadlines run */
 	MAX_DOUBLINGS = 6,
@@ -32,7 +34,9 @@ struct transaction {
 	struct timer deadline;
 	usec_t awaited_until; /* by the transport */
 	uint32_t id;	      /* 0 until it starts */
+	uint32_t route;	      /* a hash of the one that it last took */
 	uint8_t attempt;
+	uint8_t resent; /* attempts that only took a new route */
 	bool holds_device;
 };
 
@@ -65,7 +69,7 @@ struct mad_engine {
 	unsigned first_attempts, later_attempts; /* on the wire */
 	VEC(usec_t) lingering; /* until when the transport awaits attempts that we have given up */
 	struct timer linger_timer;
-	struct timer kick;
+	struct timer kick, route_review;
 	bool working; /* the queues will be served before control returns to the loop */
 };
 
@@ -224,6 +228,16 @@ static void count_send(struct mad_counters *counters, const struct transaction *
 	counters->retries += t->attempt > 0;
 }
 
+static unsigned failures_of(const struct transaction *t)
+{
+	return t->attempt - t->resent;
+}
+
+static uint32_t hash_route(const struct dr_path *path)
+{
+	return hash_bytes(&path->port[1], path->hops);
+}
+
 static unsigned hasty_attempts(const struct transaction *t)
 {
 	return t->request.beyond ? HASTY_ATTEMPTS : 0;
@@ -234,11 +248,11 @@ static usec_t timeout_of(const struct transaction *t)
 	const struct mad_pacing *pacing = &t->engine->pacing;
 	unsigned hasty = hasty_attempts(t);
 
-	if (t->attempt < hasty)
-		return pacing->timeout >> (hasty - t->attempt);
+	if (failures_of(t) < hasty)
+		return pacing->timeout >> (hasty - failures_of(t));
 
 	unsigned doublings =
-		(t->attempt - hasty) % (pacing->retries + 1) + t->request.timeout_shift;
+		(failures_of(t) - hasty) % (pacing->retries + 1) + t->request.timeout_shift;
 
 	return pacing->timeout << MIN(doublings, MAX_DOUBLINGS);
 }
@@ -259,11 +273,12 @@ static void transmit(struct transaction *t)
 	usec_t timeout = timeout_of(t), transport_timeout = transport_timeout_of(t, timeout);
 	struct umad_smp smp;
 
-	if (!engine->locate(engine->context, &t->request, t->attempt, &to)) {
+	if (!engine->locate(engine->context, &t->request, failures_of(t), &to)) {
 		finish(t, &(struct mad_reply){ .outcome = MAD_LOST });
 		return;
 	}
 	encode(t, &to, &smp);
+	t->route = hash_route(&to.path);
 	if (t->attempt)
 		engine->later_attempts++;
 	else
@@ -378,9 +393,9 @@ static void note_answer(struct transaction *t)
 	struct device *device = device_of(t);
 
 	if (t->request.attempts != 1 && !t->request.beyond)
-		engine->average_retries =
-			(engine->average_retries * (AVERAGE_SPAN - 1) + t->attempt * AVERAGE_ONE) /
-			AVERAGE_SPAN;
+		engine->average_retries = (engine->average_retries * (AVERAGE_SPAN - 1) +
+					   failures_of(t) * AVERAGE_ONE) /
+					  AVERAGE_SPAN;
 	device->losses = 0;
 	device->shrunk -= device->shrunk && !t->attempt;
 	if (engine->window < engine->pacing.window &&
@@ -403,9 +418,9 @@ static unsigned attempts_allowed(struct transaction *t)
 
 	if (t->request.attempts == 1)
 		return 1;
-	if (!t->request.beyond && device_of(t)->losses > usual * tolerance + t->attempt)
+	if (!t->request.beyond && device_of(t)->losses > usual * tolerance + failures_of(t))
 		attempts = MIN(attempts, ATTEMPTS_WHEN_SILENT);
-	return MIN(attempts * tolerance + hasty_attempts(t), MAX_ATTEMPTS);
+	return MIN(attempts * tolerance + hasty_attempts(t) + t->resent, MAX_ATTEMPTS);
 }
 
 static void attempt_failed(struct transaction *t)
@@ -454,6 +469,47 @@ static void deadline_passed(struct timer *timer)
 	review_lingering(engine);
 	attempt_failed(t);
 	serve_queues(engine);
+}
+
+static void review_route(struct transaction *t)
+{
+	struct mad_engine *engine = t->engine;
+	struct mad_destination to = { 0 };
+	bool has_route = engine->locate(engine->context, &t->request, failures_of(t), &to);
+	bool may_resend = t->request.method == UMAD_METHOD_GET && t->request.attempts != 1 &&
+			  t->attempt + 1 < MAX_ATTEMPTS;
+
+	if (has_route && (!may_resend || hash_route(&to.path) == t->route))
+		return;
+	vec_push(&engine->lingering, t->awaited_until);
+	if (!has_route) {
+		finish(t, &(struct mad_reply){ .outcome = MAD_LOST });
+		return;
+	}
+	leave_wire(t);
+	t->attempt++;
+	t->resent++;
+	append(&engine->retries, t);
+}
+
+static void review_routes(struct timer *timer)
+{
+	struct mad_engine *engine = container_of(timer, struct mad_engine, route_review);
+
+	engine->working = true;
+	for (unsigned slot = 0; slot < SLOT_COUNT; slot++) {
+		struct transaction *t = engine->slots[slot];
+
+		if (t && !t->list && t->request.mgmt_class == MAD_CLASS_SMP)
+			review_route(t);
+	}
+	review_lingering(engine);
+	serve_queues(engine);
+}
+
+void mad_engine_review_routes(struct mad_engine *engine)
+{
+	env_timer_start(engine->env, &engine->route_review, 0);
 }
 
 static bool answers(const struct mad_packet *packet, const struct mad_request *request)
@@ -612,6 +668,7 @@ struct mad_engine *mad_engine_create(struct env *env, struct transport *transpor
 	engine->locate = locate;
 	engine->context = context;
 	engine->kick.fire = kicked;
+	engine->route_review.fire = review_routes;
 	engine->linger_timer.fire = linger_ended;
 	TAILQ_INIT(&engine->retries);
 	TAILQ_INIT(&engine->paused);
@@ -626,6 +683,7 @@ void mad_engine_destroy(struct mad_engine *engine)
 {
 	cancel_all(engine, NULL);
 	env_timer_stop(engine->env, &engine->kick);
+	env_timer_stop(engine->env, &engine->route_review);
 	env_timer_stop(engine->env, &engine->linger_timer);
 	vec_free(&engine->lingering);
 	vec_foreach(device, &engine->devices)

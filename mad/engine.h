@@ -105,6 +105,12 @@ void mad_engine_pause(struct mad_engine *engine, struct mad_client *client,
 
 usec_t mad_engine_now(const struct mad_engine *engine);
 
+/*
+ * Routes have changed. Soon after, each SMP on the wire that now has none is lost, and each Get
+ * that has another is sent again by that, without waiting for its deadline.
+ */
+void mad_engine_review_routes(struct mad_engine *engine);
+
 /* Forgets a client's requests without calling it. Sets that were sent may still be applied. */
 void mad_engine_cancel(struct mad_engine *engine, struct mad_client *client);
 

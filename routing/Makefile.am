@@ -2,6 +2,7 @@ libibsm_a_SOURCES += \
 	ctl/plan.c ctl/plan.h \
 	ctl/plan_dump.c ctl/plan_dump.h \
 	ctl/plan_progress.c ctl/plan_progress.h \
+	routing/attempt.c routing/attempt.h \
 	routing/history.c routing/history.h \
 	routing/multicast.c routing/multicast.h \
 	routing/offline.c routing/offline.h \
@@ -13,10 +14,13 @@ libibsm_a_SOURCES += \
 	routing/engines/draft.c routing/engines/draft.h \
 	routing/engines/engine.h \
 	routing/engines/hierarchical.c routing/engines/hierarchical.h \
+	routing/engines/overhaul.c routing/engines/overhaul.h \
 	routing/engines/relief.c routing/engines/relief.h \
 	routing/engines/repair.c routing/engines/repair.h \
 	routing/model/column.c routing/model/column.h \
+	routing/model/differences.c routing/model/differences.h \
 	routing/model/graph.c routing/model/graph.h \
+	routing/model/installed.c routing/model/installed.h \
 	routing/model/levels.c routing/model/levels.h \
 	routing/model/roots.c routing/model/roots.h \
 	routing/model/survey.c routing/model/survey.h \
@@ -30,8 +34,14 @@ libibsm_a_SOURCES += \
 	routing/search/patch.c routing/search/patch.h \
 	routing/search/ranking.c routing/search/ranking.h \
 	routing/search/router.c routing/search/router.h \
+	routing/search/share.c routing/search/share.h \
 	routing/search/updown.c routing/search/updown.h \
+	routing/update/obstacles.c routing/update/obstacles.h \
 	routing/update/schedule.c routing/update/schedule.h \
+	routing/update/stages.c routing/update/stages.h \
+	routing/update/stepwise.c routing/update/stepwise.h \
+	routing/update/transition.c routing/update/transition.h \
+	routing/update/two_pass.c routing/update/two_pass.h \
 	routing/update/update_order.c routing/update/update_order.h \
 	routing/update/writes.h \
 	util/parallel.c util/parallel.h

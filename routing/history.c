@@ -1,7 +1,6 @@
 #include "routing/history.h"
 
 #include "routing/search/escape_tree.h"
-#include "util/hash.h"
 
 enum {
 	MAX_TREES = 8
@@ -25,6 +24,7 @@ void history_free(struct plan_history *history)
 {
 	free(history->trunks);
 	free(history->trees);
+	route_memory_free(&history->memory);
 	free(history);
 }
 
@@ -63,23 +63,7 @@ static void keep_updown_trees(struct plan_history *history, const struct draft *
 
 static uint32_t rate_of(const struct graph *graph, uint32_t c)
 {
-	return MAX(link_rate_payload(graph->fabric->ports.at[graph_port(graph, c)].rate), 1);
-}
-
-static uint64_t hash_tables(const struct tables *tables)
-{
-	uint64_t hash = 0;
-
-	for (uint32_t row = 0; row < tables->switch_count; row++) {
-		for (uint32_t block = 0; block < tables->block_count; block++) {
-			uint64_t words[LIDS_PER_BLOCK / sizeof(uint64_t)];
-
-			memcpy(words, tables_block(tables, row, block), sizeof(words));
-			for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-				hash = hash_mix(hash + words[i]);
-		}
-	}
-	return hash;
+	return MAX(graph->channels[c].rate, 1);
 }
 
 /*
@@ -108,11 +92,7 @@ uint8_t *history_find_debts(const struct plan_request *request, const struct gra
 {
 	const struct plan_history *history = request->previous ? request->previous->history : NULL;
 	uint8_t *debts = xcalloc(graph->channel_count, 1);
-	bool cut_short = false;
-
-	/* If the switches do not hold the previous plan's tables, its writes were abandoned. */
-	if (history && history->indebted)
-		cut_short = history->tables_hash != hash_tables(request->installed);
+	bool cut_short = !request->previous_is_installed;
 
 	for (uint32_t c = 0; c < graph->channel_count; c++)
 		debts[c] = find_debt(history, cut_short, graph, c);
@@ -146,22 +126,34 @@ static void keep_trunks(struct plan_history *history, const struct draft *draft)
 			continue;
 		trunk->rate = rate_of(graph, c);
 		trunk->debt = cold ? DEBT_NONE : draft->debts[c];
-		if (trunk->debt != DEBT_NONE)
-			history->indebted = true;
 	}
-	if (history->indebted)
-		history->tables_hash = hash_tables(draft->tables);
 }
 
-void history_fill(struct plan_history *history, const struct draft *draft, struct turns *taken)
+void history_fill(struct plan_history *history, const struct draft *draft, struct turns *trees)
 {
 	const struct graph *graph = draft->graph;
 
 	history->root = graph->fabric->nodes.at[graph->vertices[draft->root].node].guid;
 	history->updown = draft->cdg.mode == CDG_FIXED;
 	if (history->updown)
-		keep_updown_trees(history, draft, taken);
+		keep_updown_trees(history, draft, trees);
 	else
-		keep_tree(history, 0, draft->escape_tree, taken);
+		keep_tree(history, 0, draft->escape_tree, trees);
 	keep_trunks(history, draft);
+}
+
+void history_remember(struct plan_history *history, struct draft *draft, const struct turns *taken)
+{
+	struct router router;
+
+	if (!history->updown)
+		return;
+	if (!draft->loads) {
+		draft_start_router(draft, &router);
+		link_costs_count(&router.costs, 0);
+		draft_stop_router(draft, &router);
+	}
+	history->memory.loads = draft->loads;
+	draft->loads = NULL;
+	turns_copy(&history->memory.turns, taken);
 }

@@ -1,6 +1,6 @@
 /*
- * A plan's history: what the next plan and the multicast trees need to know, once its tables are
- * gone. It names switches and ports as the fabric does, since a graph lasts for one plan only.
+ * A plan's history: what the next plan and the multicast trees need to know. But for its memory, it
+ * names switches and ports as the fabric does, since each plan has a graph of its own.
  */
 #pragma once
 
@@ -20,12 +20,12 @@ struct plan_history {
 
 	uint32_t port_count;
 	struct trunk_history *trunks; /* by port */
-	bool indebted;		      /* to any of them */
-	uint64_t tables_hash;	      /* if so, to tell whether the plan was written to its end */
 
 	/* Multicast trees: by tree, then by switch, the port toward the root or NONE. */
 	uint32_t tree_count, switch_count;
 	uint32_t *trees;
+
+	struct route_memory memory; /* zeroed unless the routes keep to an up/down order */
 };
 
 struct plan_history *history_create(const struct fabric *fabric);
@@ -40,5 +40,8 @@ uint8_t *history_find_debts(const struct plan_request *request, const struct gra
 /* What the engines may take over from the previous plan. A fresh start takes nothing. */
 struct precedent history_precedent(const struct plan_request *request, const struct graph *graph);
 
-/* Also adds the turns of the multicast trees to 'taken'. */
-void history_fill(struct plan_history *history, const struct draft *draft, struct turns *taken);
+/* Also adds the turns of the multicast trees to 'trees'. */
+void history_fill(struct plan_history *history, const struct draft *draft, struct turns *trees);
+
+/* For a draft that has passed. The memory is of use once it has been given the draft's graph. */
+void history_remember(struct plan_history *history, struct draft *draft, const struct turns *taken);

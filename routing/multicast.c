@@ -87,3 +87,29 @@ void multicast_tree(const struct plan *plan, const struct fabric *fabric, uint16
 	vec_free(&reached);
 	free(forks);
 }
+
+/* NONE unless the port is a trunk of a switch that is present. */
+static uint32_t channel_at(const struct graph *graph, uint32_t port)
+{
+	if (port >= graph->fabric->ports.count)
+		return NONE;
+
+	uint32_t v = graph->vertex_of_node[graph->fabric->ports.at[port].node];
+
+	return v == NONE ? NONE : graph_channel(graph, v, graph->fabric->ports.at[port].number);
+}
+
+void multicast_add_turns(const index_vec *ports, struct turns *trees)
+{
+	index_vec channels = { 0 };
+
+	vec_foreach(port, ports) {
+		if (*port == NONE) {
+			turns_add_tree(trees, &channels);
+			channels.count = 0;
+		} else if (channel_at(trees->graph, *port) != NONE) {
+			vec_push(&channels, channel_at(trees->graph, *port));
+		}
+	}
+	vec_free(&channels);
+}

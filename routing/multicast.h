@@ -20,3 +20,7 @@ struct multicast_member {
  */
 void multicast_tree(const struct plan *plan, const struct fabric *fabric, uint16_t mlid,
 		    const struct multicast_member *members, uint32_t count, index_vec *ports);
+
+/* For planning: adds the turns of trees that are given as in plan_request.multicast_ports. */
+struct turns;
+void multicast_add_turns(const index_vec *ports, struct turns *trees);

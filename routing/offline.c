@@ -71,6 +71,9 @@ static bool give_new_lids(struct fabric *fabric, bool *taken, const index_vec *n
 
 bool offline_assign_lids(struct offline *offline, unsigned lmc, struct error *error)
 {
+	if (!plan_is_possible(&offline->fabric, error))
+		return false;
+
 	struct fabric *fabric = &offline->fabric;
 	bool *taken = xcalloc(MAX_UNICAST_LID + 1, sizeof(bool));
 	uint32_t top = MAX_UNICAST_LID;
@@ -145,7 +148,7 @@ uint32_t offline_keep_largest_piece(struct offline *offline)
 	return removed;
 }
 
-struct plan *offline_plan(const struct offline *offline, enum plan_goal goal, struct error *error)
+struct plan *offline_plan(struct offline *offline, enum plan_goal goal, struct error *error)
 {
 	struct plan_request request = {
 		.fabric = &offline->fabric,
@@ -153,17 +156,28 @@ struct plan *offline_plan(const struct offline *offline, enum plan_goal goal, st
 		.previous = offline->plan,
 		.options = &offline->options,
 		.goal = goal,
+		.previous_is_installed = offline->plan && !offline->is_disturbed,
 	};
 
+	if (request.previous_is_installed)
+		request.spare = &offline->plan->tables;
 	return plan_compute(&request, error);
 }
 
 void offline_install(struct offline *offline, struct plan *plan)
 {
-	struct tables old = offline->installed;
+	vec_foreach(stage, &plan->schedule.stages) {
+		vec_foreach(write, &stage->writes) {
+			for (uint32_t i = 0; i < write->block_count; i++) {
+				uint32_t row = write->switch_index, block = write->first_block + i;
 
-	offline->installed = plan->tables;
-	plan->tables = old;
+				memcpy(tables_block(&offline->installed, row, block),
+				       plan_block(plan, write, i), LIDS_PER_BLOCK);
+				tables_set_stale(&offline->installed, row, block, false);
+			}
+		}
+	}
+	offline->is_disturbed = false;
 	for (uint32_t port = 0; port < offline->fabric.ports.count; port++)
 		if (!offline->fabric.ports.at[port].excluded)
 			fabric_set_active(&offline->fabric, port, true);

@@ -9,6 +9,7 @@ struct offline {
 	struct routing_options options;
 	struct tables installed;
 	struct plan *plan; /* the last that was installed, trimmed */
+	bool is_disturbed; /* set it after changing the tables by other means */
 };
 
 void offline_free(struct offline *offline);
@@ -24,7 +25,7 @@ void offline_remove_node(struct offline *offline, uint32_t node);
 /* Removes every node outside the connected piece with the most end ports. Returns how many. */
 uint32_t offline_keep_largest_piece(struct offline *offline);
 
-struct plan *offline_plan(const struct offline *offline, enum plan_goal goal, struct error *error);
+struct plan *offline_plan(struct offline *offline, enum plan_goal goal, struct error *error);
 
-/* Takes the plan over, with its tables, and makes active every link that is not excluded. */
+/* Takes the plan over, makes its writes, and makes active every link that is not excluded. */
 void offline_install(struct offline *offline, struct plan *plan);

@@ -9,9 +9,15 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "routing/engines/engine.h"
 #include "routing/model/tables.h"
 #include "routing/update/writes.h"
+
+enum {
+	MAX_SWITCHES = 8192 /* their tables take up to 400 MB, and a manager has two copies */
+};
 
 const char *routing_engine_name(enum routing_engine engine);
 bool routing_engine_parse(const char *name, enum routing_engine *engine);
@@ -38,14 +44,23 @@ struct plan_request {
 	const struct plan *previous;	/* of an earlier fabric, or NULL; see plan_trim() */
 	const struct routing_options *options;
 	enum plan_goal goal;
+
+	/* The previous plan was written to its end, and no table has changed since. */
+	bool previous_is_installed;
+	/* Optional: a copy of the installed tables. If it has their size, the plan empties it. */
+	struct tables *spare;
+	/* The switch ports that may now forward each multicast LID, with NONE after those of each.
+	 */
+	index_vec multicast_ports;
+	const atomic_bool *cancelled; /* optional: once it is set, planning soon fails */
 };
 
 /* Bits of plan.warnings. */
 enum plan_warning {
-	WARNING_FELL_BACK = 1 << 0,    /* an engine's tables failed the verifier */
-	WARNING_CREDIT_LOOP = 1 << 1,  /* the tables hold one, as the configuration allows */
-	WARNING_UNSAFE_ORDER = 1 << 2, /* old and new routes may make one during the writes */
-	WARNING_WRONG_ROOTS = 1 << 3,  /* the configured roots do not match the cabling */
+	WARNING_FELL_BACK = 1 << 0,   /* an engine's tables failed the verifier */
+	WARNING_CREDIT_LOOP = 1 << 1, /* the tables hold one, as the configuration allows */
+	WARNING_FOUND_LOOP = 1 << 2,  /* the installed tables hold one, so no order is safe */
+	WARNING_WRONG_ROOTS = 1 << 3, /* the configured roots do not match the cabling */
 };
 
 struct plan {
@@ -54,25 +69,22 @@ struct plan {
 	struct error reason;	    /* why that one, as a phrase for the log */
 	unsigned warnings;	    /* enum plan_warning */
 	struct error warning;	    /* all of those in words, or "" */
-	uint64_t routes_moved;	    /* entries that led somewhere, and now lead elsewhere */
 	uint8_t *levels; /* by switch index: 0 for a leaf, counting upward; for drawing */
 
-	/*
-	 * Stage 0 exists always, and writes every stale block of every present switch. LinearFDBTop
-	 * rises after it. Then the trunks that are neither active nor excluded become Active, one
-	 * by one in any order, and then the other stages follow. Host ports become Active last.
-	 */
-	write_stage_vec stages;
-	table_block_vec interim; /* blocks as they must stand part of the way through */
+	struct write_schedule schedule;
+	bool fits_old_trees; /* the multicast trees that it found may stay beside its own */
 
 	struct plan_history
 		*history; /* what the next plan and multicast trees need from this one */
 };
 
+/* False if there are more than MAX_SWITCHES. Ask before making tables for them. */
+bool plan_is_possible(const struct fabric *fabric, struct error *error);
+
 /* NULL, with the evidence in 'error', if no engine's tables pass the verifier. */
 struct plan *plan_compute(const struct plan_request *request, struct error *error);
 
-/* Frees the tables and stages. What is left still serves as 'previous', and for multicast. */
+/* Frees the stages. What is left serves as 'previous', as 'spare' and for multicast. */
 void plan_trim(struct plan *plan);
 void plan_free(struct plan *plan);
 
@@ -82,6 +94,6 @@ static inline const uint8_t *plan_block(const struct plan *plan, const struct ta
 					uint32_t offset)
 {
 	if (write->interim != NONE)
-		return plan->interim.at[write->interim + offset].entries;
+		return plan->schedule.interim.at[write->interim + offset].entries;
 	return tables_block(&plan->tables, write->switch_index, write->first_block + offset);
 }

@@ -9,6 +9,7 @@ struct planner {
 	struct plan_request request;
 	struct routing_options options;
 	struct tables installed; /* shares its entries with the caller's */
+	atomic_bool cancelled;
 	struct plan *plan;
 	struct error error;
 
@@ -27,6 +28,7 @@ static void work(struct job *job)
 static void destroy(struct planner *planner)
 {
 	vec_free(&planner->options.roots);
+	vec_free(&planner->request.multicast_ports);
 	free(planner);
 }
 
@@ -67,13 +69,20 @@ struct planner *planner_start(struct env *env, const struct plan_request *reques
 	vec_unshare(&planner->options.roots);
 	planner->request.options = &planner->options;
 	planner->request.installed = &planner->installed;
+	planner->request.cancelled = &planner->cancelled;
 	env_job_start(env, &planner->job);
 	return planner;
+}
+
+void planner_cancel(struct planner *planner)
+{
+	planner->cancelled = true;
 }
 
 void planner_abandon(struct planner *planner, struct fabric *fabric, struct tables *installed,
 		     struct plan *previous)
 {
+	planner_cancel(planner);
 	planner->own_fabric = fabric;
 	planner->own_previous = previous;
 	*installed = (struct tables){ 0 };

@@ -13,11 +13,14 @@ struct planner;
 typedef void planner_done_fn(void *context, struct plan *plan, const struct error *error);
 
 /*
- * The options are copied. The fabric, the installed tables and the previous plan are borrowed, and
- * must not change until the callback, which ends the planner.
+ * The options are copied, and the multicast ports taken over. The fabric, the installed tables and
+ * the previous plan are borrowed, and must not change until the callback, which ends the planner.
  */
 struct planner *planner_start(struct env *env, const struct plan_request *request,
 			      planner_done_fn *done, void *context);
+
+/* Has the callback come soon, most likely with no plan. */
+void planner_cancel(struct planner *planner);
 
 /*
  * Ends the planner with no callback. It takes over what it had borrowed, and empties 'installed'.

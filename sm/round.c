@@ -18,12 +18,14 @@
 
 /* Queues empty in microseconds unless they are deadlocked, and then HOQLife clears them. */
 #define DRAIN_TIME (20 * MSEC)
+#define REBALANCE_RETRY SECOND /* after it has given way to news that needed no plan */
 
 enum round_phase {
 	PHASE_IDLE,
 	PHASE_CALLING_ROLL,
 	PHASE_STORING,
 	PHASE_READING,
+	PHASE_HOLDING,
 	PHASE_PLANNING,
 	PHASE_OPENING,
 	PHASE_FIRST_WRITES,
@@ -60,6 +62,7 @@ struct round {
 
 	enum rebalance_state rebalance;
 	struct timer rebalance_timer;
+	bool has_given_way; /* so the next round is for the news alone */
 
 	/* The draft, until it is published. */
 	struct fabric *snapshot;
@@ -95,7 +98,7 @@ void round_lose_switch(struct round *round, uint32_t node)
 {
 	const struct fabric *planned = round->snapshot ? round->snapshot : round->published_fabric;
 
-	if (round->phase < PHASE_PLANNING ||
+	if (round->phase < PHASE_HOLDING ||
 	    (node < planned->nodes.count && planned->nodes.at[node].present))
 		agenda_abandon_round(round->core->agenda);
 	else
@@ -149,6 +152,7 @@ static void rebalance_due(struct timer *timer)
 	struct round *round = container_of(timer, struct round, rebalance_timer);
 
 	round->rebalance = REBALANCE_DUE;
+	round->has_given_way = false;
 	agenda_request_round(round->core->agenda);
 }
 
@@ -169,10 +173,15 @@ static void start_plan(struct round *round)
 					.installed = lft_installed(lft_of(round)),
 					.previous = round->published_plan,
 					.options = &round->core->config->routing,
-					.goal = round->next_goal };
+					.goal = round->next_goal,
+					.previous_is_installed = round->plan_is_installed };
 
+	if (round->plan_is_installed)
+		request.spare = &round->published_plan->tables;
+	trees_describe(round->parts.trees, &request.multicast_ports);
 	lft_grow(lft_of(round));
-	stop_rebalance_timer(round);
+	if (round->next_goal != PLAN_REBALANCE)
+		stop_rebalance_timer(round);
 	round->goal = round->next_goal;
 	round->next_goal = PLAN_REPAIR;
 	round->plan_started_at = core_now(round->core);
@@ -218,7 +227,7 @@ static void write_next_stage(struct round *round)
 	const struct plan *plan = round->published_plan;
 
 	round->resume_at = 0;
-	lft_write(lft_of(round), plan, &plan->stages.at[round->stage++]);
+	lft_write(lft_of(round), plan, &plan->schedule.stages.at[round->stage++]);
 }
 
 static void discard_draft(struct round *round)
@@ -239,6 +248,8 @@ static void change_phase(struct round *round, enum round_phase phase)
 	case PHASE_IDLE:
 		discard_draft(round);
 		round->resume_at = 0;
+		round->goal = PLAN_REPAIR;
+		trees_release(round->parts.trees);
 		agenda_end_round(core->agenda);
 		break;
 	case PHASE_CALLING_ROLL:
@@ -254,6 +265,9 @@ static void change_phase(struct round *round, enum round_phase phase)
 	case PHASE_READING:
 		lft_read(lft_of(round),
 			 replica_met_foreign_master(replication_replica(core->replication)));
+		break;
+	case PHASE_HOLDING:
+		trees_hold(round->parts.trees);
 		break;
 	case PHASE_PLANNING:
 		start_plan(round);
@@ -335,6 +349,16 @@ static void note_plan_failure(struct round *round)
 	round->core->stats->plan_failures++;
 }
 
+/* It is asked before any table is made. */
+static bool is_too_large(struct round *round)
+{
+	if (plan_is_possible(live_fabric(round->core), &round->plan_error))
+		return false;
+	agenda_begin_round(round->core->agenda);
+	note_plan_failure(round);
+	return true;
+}
+
 static enum round_phase after_planning(struct round *round)
 {
 	if (!round->plan) {
@@ -401,18 +425,16 @@ static enum round_phase after_reading(struct round *round)
 	bool covered = round->plan_is_installed &&
 		       snapshot_is_covered(round->snapshot, round->planned_fabric);
 
-	if (covered && round->rebalance == REBALANCE_DUE)
+	if (covered && round->rebalance == REBALANCE_DUE && !round->has_given_way)
 		round->next_goal = MAX(round->next_goal, PLAN_REBALANCE);
 	if (!covered || round->next_goal != PLAN_REPAIR)
-		return PHASE_PLANNING;
-	round->goal = PLAN_REPAIR;
+		return PHASE_HOLDING;
 	publish(round);
 	return PHASE_CONFIGURING;
 }
 
 static void finish(struct round *round)
 {
-	/* The switches now hold the plan's tables, so one copy is enough. */
 	plan_trim(round->published_plan);
 	round->plan_is_installed = true;
 	round->parts.view->tables = lft_installed(lft_of(round));
@@ -420,6 +442,10 @@ static void finish(struct round *round)
 	if (round->flap_policy == FLAPS_WERE_LEFT_OUT)
 		agenda_request_round(round->core->agenda);
 	round->flap_policy = FLAPS_INCLUDED;
+	if (round->rebalance != REBALANCE_DUE)
+		round->has_given_way = false;
+	if (round->has_given_way && !timer_is_set(&round->rebalance_timer))
+		env_timer_start(round->core->env, &round->rebalance_timer, REBALANCE_RETRY);
 	start_rebalance_timer(round);
 	round->parts.events->routed(round->parts.context);
 	activate_ports(round, false);
@@ -427,8 +453,8 @@ static void finish(struct round *round)
 
 static void abandon(struct round *round)
 {
-	if (round->phase >= PHASE_PLANNING)
-		keep_goal(round);
+	keep_goal(round);
+	round->has_given_way = round->goal == PLAN_REBALANCE;
 	if (round->flap_policy == FLAPS_INCLUDED)
 		round->flap_policy = FLAPS_TO_BE_LEFT_OUT;
 	note_repair(round);
@@ -474,18 +500,26 @@ static bool work_has_ended(struct round *round)
 	       !agenda_awaits_any(round->core->agenda);
 }
 
-/* False while it must wait for packets that follow the old entries to age out. */
+/* False while the next stage must wait for packets that follow the old entries to age out. */
+static bool has_drained(struct round *round)
+{
+	const write_stage_vec *stages = &round->published_plan->schedule.stages;
+
+	if (round->stage < stages->count && stages->at[round->stage].pause_first &&
+	    !round->resume_at)
+		round->resume_at = core_now(round->core) + DRAIN_TIME;
+	return has_come(round, round->resume_at);
+}
+
 static bool go_on_writing(struct round *round)
 {
 	const struct plan *plan = round->published_plan;
 
-	if (round->stage == plan->stages.count) {
+	if (round->stage == plan->schedule.stages.count) {
 		finish(round);
 		return true;
 	}
-	if (plan->stages.at[round->stage].pause_first && !round->resume_at)
-		round->resume_at = core_now(round->core) + DRAIN_TIME;
-	if (!has_come(round, round->resume_at))
+	if (!has_drained(round))
 		return false;
 	write_next_stage(round);
 	return true;
@@ -496,6 +530,11 @@ static bool take_step(struct round *round)
 {
 	const struct core *core = round->core;
 
+	if (round->goal == PLAN_REBALANCE && agenda_wants_round(core->agenda) &&
+	    !agenda_round_is_abandoned(core->agenda))
+		agenda_abandon_round(core->agenda);
+	if (round->planner && agenda_round_is_abandoned(core->agenda))
+		planner_cancel(round->planner);
 	if (!work_has_ended(round))
 		return false;
 	if (agenda_round_is_abandoned(core->agenda)) {
@@ -511,6 +550,8 @@ static bool take_step(struct round *round)
 	case PHASE_CALLING_ROLL:
 		if (lids_read_again(round->parts.program->lids))
 			agenda_note_more_to_read(core->agenda);
+		else if (is_too_large(round))
+			change_phase(round, PHASE_IDLE);
 		else
 			change_phase(round, PHASE_STORING);
 		break;
@@ -518,15 +559,25 @@ static bool take_step(struct round *round)
 		if (!lft_make_room(lft_of(round)))
 			change_phase(round, after_reading(round));
 		break;
+	case PHASE_HOLDING:
+		if (!trees_are_still(round->parts.trees))
+			return false;
+		change_phase(round, PHASE_PLANNING);
+		break;
 	case PHASE_PLANNING:
 		change_phase(round, after_planning(round));
 		break;
 	case PHASE_WRITING:
 		return go_on_writing(round);
+	case PHASE_CONFIGURING:
+		/* A new trunk's turns must not meet those that the first writes have ended. */
+		if (!has_drained(round))
+			return false;
+		change_phase(round, PHASE_ACTIVATING);
+		break;
 	case PHASE_STORING:
 	case PHASE_OPENING:
 	case PHASE_FIRST_WRITES:
-	case PHASE_CONFIGURING:
 	case PHASE_ACTIVATING:
 		change_phase(round, round->phase + 1);
 		break;

@@ -1,7 +1,8 @@
 /*
  * The round: from what has been read to a subnet that is as we want it. One runs at a time. News
  * that comes meanwhile asks for another, and news that makes the rest of it unsafe or pointless
- * abandons it. Every state on the way is safe, so the next simply starts from there.
+ * abandons it. Any news abandons a rebalance. Every state on the way is safe, so the next round
+ * simply starts from there.
  *
  * A phase starts its work on entry, and is over when that has ended.
  *
@@ -9,10 +10,12 @@
  *	IDLE							CALLING_ROLL, when one is wanted
  *	CALLING_ROLL	asks the other managers; reads end	STORING
  *	STORING		gives out LIDs, and stores the leases	READING
- *	READING		reads the forwarding tables in doubt	PLANNING; or CONFIGURING, if the
+ *	READING		reads the forwarding tables in doubt	HOLDING; or CONFIGURING, if the
  *								last plan covers the snapshot
+ *	HOLDING		multicast comes to rest			PLANNING
  *	PLANNING	on a worker, while ports are Armed	OPENING; or IDLE, if it fails
- *	OPENING		LinearFDBTop, on idle switches		FIRST_WRITES
+ *	OPENING		LinearFDBTop, on idle switches;		FIRST_WRITES
+ *			multicast makes way
  *	FIRST_WRITES	what new trunks need in place		CONFIGURING
  *	CONFIGURING	LinearFDBTop, on the others		ACTIVATING
  *	ACTIVATING	new trunks				WRITING
@@ -23,6 +26,7 @@
 
 #include "sm/election/peers.h"
 #include "sm/flaps.h"
+#include "sm/multicast/trees.h"
 #include "sm/program/program.h"
 
 struct round_events {
@@ -40,6 +44,7 @@ struct round_setup {
 	struct program *program;
 	struct peers *peers;
 	const struct flaps *flaps;
+	struct trees *trees;
 	struct view *view; /* to write */
 	const struct round_events *events;
 	void *context;

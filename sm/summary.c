@@ -58,8 +58,16 @@ void summary_note_plan(struct summary *summary, const struct plan *plan,
 		       const struct plan *previous)
 {
 	const struct core *core = summary->core;
+	uint64_t paused = plan->schedule.routes_paused;
 
-	core->stats->routes_moved += plan->routes_moved;
+	core->stats->routes_moved += plan->schedule.routes_moved;
+	core->stats->routes_paused += paused;
+	if (paused)
+		journal_event(core->journal, LOG_WARNING,
+			      "%" PRIu64
+			      " route%s between hosts will pause while the tables change, to "
+			      "rule out a credit loop",
+			      paused, text_plural(paused));
 	if (!previous || previous->engine != plan->engine)
 		journal_log(core->journal, LOG_NOTICE, "routing engine %s: %s",
 			    routing_engine_name(plan->engine), plan->reason.text);

@@ -222,7 +222,7 @@ static void published(void *context, bool has_new_plan, const struct plan *repla
 		summary_note_plan(sm->parts->summary, sm->view.plan, replaced);
 	draining_note_published(sm->parts->draining);
 	sharing_pass_on_records(sm);
-	trees_published(sm->trees);
+	trees_published(sm->trees, has_new_plan);
 	NOTIFY(sm, published);
 }
 
@@ -306,6 +306,7 @@ void wiring_connect(struct sm *sm)
 	parts->round = round_create((struct round_setup){ .program = parts->program,
 							  .peers = parts->peers,
 							  .flaps = parts->flaps,
+							  .trees = sm->trees,
 							  .view = &sm->view,
 							  .events = &round_events,
 							  .context = sm });

@@ -34,6 +34,7 @@ bool lab_do_hardware(struct lab_call *call);
 
 /* questions.c */
 bool lab_do_watch_routes(struct lab_call *call);
+bool lab_do_watch_credit_loops(struct lab_call *call);
 bool lab_do_violations(struct lab_call *call);
 bool lab_do_reset(struct lab_call *call);
 bool lab_do_check(struct lab_call *call);

@@ -4,6 +4,20 @@
 
 bool lab_do_watch_routes(struct lab_call *call)
 {
+	static const struct lab_choice settings[] = { { "on", LAB_WATCH_HOSTS },
+						      { "off", LAB_WATCH_NONE },
+						      { "all", LAB_WATCH_ALL },
+						      { NULL, 0 } };
+	size_t watch;
+
+	if (!lab_take_choice(call, settings, &watch) || !lab_call_is_complete(call))
+		return false;
+	call->lab->watch_routes = watch;
+	return true;
+}
+
+bool lab_do_watch_credit_loops(struct lab_call *call)
+{
 	static const struct lab_choice settings[] = { { "on", true },
 						      { "off", false },
 						      { NULL, 0 } };
@@ -11,7 +25,7 @@ bool lab_do_watch_routes(struct lab_call *call)
 
 	if (!lab_take_choice(call, settings, &on) || !lab_call_is_complete(call))
 		return false;
-	call->lab->watch_routes = on;
+	call->lab->allow_credit_loops = !on;
 	return true;
 }
 

@@ -2,6 +2,7 @@ libibsmlab_a_SOURCES += \
 	lab/device/agent.c \
 	lab/device/client.c lab/device/client.h \
 	lab/device/counters.c \
+	lab/device/credit.c \
 	lab/device/delivery.h \
 	lab/device/device.h \
 	lab/device/driver.c lab/device/driver.h \

@@ -138,6 +138,32 @@ void lab_forwarding_port_changed(struct lab *lab, uint32_t port);
 /* Finishes any search for loops that was put off. */
 void lab_forwarding_settle(struct lab *lab);
 
+/* One block of every switch's table, switch after switch. */
+const uint8_t *lab_lft_blocks(struct lab *lab, unsigned block);
+
+/* The first multicast LID, from this one on, that a switch has any port for; or 0. */
+unsigned lab_next_multicast_route(const struct lab *lab, uint32_t node, unsigned mlid);
+
+/* credit.c */
+
+void lab_credit_create(struct lab *lab);
+void lab_credit_destroy(struct lab *lab);
+
+/* Call it before anything that may end a turn. */
+void lab_credit_prepare(struct lab *lab);
+void lab_credit_note_link_down(struct lab *lab, uint32_t port);
+
+/* And these after: for a bit of each entry that has changed, or for a link or a top. */
+void lab_credit_note_routes(struct lab *lab, uint32_t node, uint16_t first_lid, uint64_t changed);
+void lab_credit_note_groups(struct lab *lab, uint32_t node, uint16_t first_mlid, uint32_t changed);
+void lab_credit_note_switch(struct lab *lab, const struct lab_switch *sw);
+
+/* A table has changed behind the manager's back, so a loop is not its fault. */
+void lab_credit_excuse(struct lab *lab);
+
+/* Finishes what was put off. */
+void lab_credit_settle(struct lab *lab);
+
 /* traps.c */
 
 /* 'smp' is the offending request, for trap 256. */

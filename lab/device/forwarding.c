@@ -71,6 +71,11 @@ static uint8_t *block_of(struct lab *lab, uint32_t index, unsigned block)
 	return *all + index * LIDS_PER_BLOCK;
 }
 
+const uint8_t *lab_lft_blocks(struct lab *lab, unsigned block)
+{
+	return block_of(lab, 0, block);
+}
+
 uint8_t lab_route(struct lab *lab, uint32_t node, uint16_t lid)
 {
 	uint32_t index = lab->fabric.nodes.at[node].switch_index;
@@ -190,15 +195,50 @@ void lab_forwarding_port_changed(struct lab *lab, uint32_t port)
 	if (lab->ports[port].state == LAB_ACTIVE && fabric_is_trunk(&lab->fabric, port)) {
 		*next = switch_at(lab, port_peer(lab, port)) - lab->switches;
 		suspect(lab, sw - lab->switches);
+		lab_credit_note_switch(lab, sw);
 	} else if (*next != NONE) {
 		lab_forwarding_settle(lab);
+		lab_credit_note_link_down(lab, port);
 		*next = NONE;
 	}
 }
 
+/* Whether some host other than the LID's owner sends it by way of this switch. */
+static bool has_sender(struct lab *lab, uint32_t node, unsigned lid, uint32_t owner)
+{
+	const struct fabric *fabric = &lab->fabric;
+	index_vec upstream = { 0 };
+	bool found = false;
+
+	vec_push(&upstream, node);
+	for (uint32_t i = 0; i < upstream.count && !found; i++) {
+		node_foreach_port(port, &fabric->nodes.at[upstream.at[i]]) {
+			uint32_t far = port_peer(lab, port);
+
+			if (far == NONE || far == owner || lab->ports[far].state != LAB_ACTIVE)
+				continue;
+			if (fabric_host_at(fabric, port) != NONE)
+				found = true;
+			else if (fabric_on_switch(fabric, far) &&
+				 lab_route(lab, fabric->ports.at[far].node, lid) ==
+					 port_number(lab, far))
+				vec_push(&upstream, fabric->ports.at[far].node);
+		}
+	}
+	vec_free(&upstream);
+	return found;
+}
+
+/* Whether a switch's route to a LID works, and is one that is watched. */
 static bool is_working(struct lab *lab, uint32_t port0, unsigned lid)
 {
-	return lab->watch_routes && lab_reach(lab, port0, lid) != NONE;
+	uint32_t owner = lab->watch_routes ? lab_reach(lab, port0, lid) : NONE;
+
+	if (owner == NONE || lab->watch_routes == LAB_WATCH_ALL)
+		return owner != NONE;
+	return port_number(lab, owner) &&
+	       fabric_host_at(&lab->fabric, port_peer(lab, owner)) != NONE &&
+	       has_sender(lab, lab->fabric.ports.at[port0].node, lid, owner);
 }
 
 static void write_block(struct smp *smp, struct lab_switch *sw, uint8_t *entries)
@@ -206,8 +246,10 @@ static void write_block(struct smp *smp, struct lab_switch *sw, uint8_t *entries
 	struct lab *lab = smp->lab;
 	const struct node *node = &lab->fabric.nodes.at[sw->node];
 	bool blameless = true; /* one violation a block is enough */
+	uint64_t changed = 0;
 
 	search_block(lab, smp->modifier);
+	lab_credit_prepare(lab);
 	for (unsigned i = 0; i < LIDS_PER_BLOCK; i++) {
 		unsigned lid = smp->modifier * LIDS_PER_BLOCK + i, out = smp->set[i];
 
@@ -215,22 +257,24 @@ static void write_block(struct smp *smp, struct lab_switch *sw, uint8_t *entries
 			continue;
 		if (out > node->port_count && out != LAB_NO_ROUTE) {
 			sma_refuse(smp, node->first_port, "LID %u to port %u", lid, out);
-			return;
+			break;
 		}
 
 		bool worked = is_working(lab, node->first_port, lid);
 
 		lab->stats.routes_changed += lid && lid <= sw->top && entries[i] != LAB_NO_ROUTE;
 		entries[i] = out;
+		changed |= (uint64_t)(sw->next[out] != NONE) << i;
 		if (blameless && lid && sw->next[out] != NONE &&
 		    find_loop(lab, node->switch_index, lid, lab->forwarding->walk) ==
 			    node->switch_index) {
 			blameless = !report_loop(lab, node->switch_index, lid, "closed by a write");
-		} else if (blameless && worked && !is_working(lab, node->first_port, lid)) {
+		} else if (blameless && worked && lab_reach(lab, node->first_port, lid) == NONE) {
 			blameless = !report_interruption(lab, node->first_port, lid,
 							 "interrupted by a write");
 		}
 	}
+	lab_credit_note_routes(lab, sw->node, smp->modifier * LIDS_PER_BLOCK, changed);
 }
 
 void sma_lft(struct smp *smp)
@@ -258,6 +302,8 @@ void sma_lft(struct smp *smp)
 void lab_corrupt_route(struct lab *lab, uint32_t node, uint16_t lid, uint8_t number)
 {
 	search_block(lab, lid / LIDS_PER_BLOCK);
+	lab_credit_prepare(lab);
+	lab_credit_excuse(lab);
 	block_of(lab, lab->fabric.nodes.at[node].switch_index,
 		 lid / LIDS_PER_BLOCK)[lid % LIDS_PER_BLOCK] = number;
 }
@@ -266,10 +312,14 @@ static void set_top(struct lab *lab, struct lab_switch *sw, unsigned top)
 {
 	uint32_t port0 = lab->fabric.nodes.at[sw->node].first_port;
 
-	if (top < sw->top)
+	if (top < sw->top) {
 		lab_forwarding_settle(lab);
-	if (top > sw->top)
+		lab_credit_prepare(lab);
+	}
+	if (top > sw->top) {
 		suspect(lab, sw - lab->switches);
+		lab_credit_note_switch(lab, sw);
+	}
 	for (unsigned lid = top + 1; lid <= sw->top; lid++)
 		if (is_working(lab, port0, lid))
 			report_interruption(lab, port0, lid, "cut off by LinearFDBTop");
@@ -293,10 +343,13 @@ static void set_switch_info(struct smp *smp, struct lab_switch *sw)
 		sw->state_changed = false;
 	if (!hardware->multicast_top)
 		return;
-	if (multicast_top && multicast_top - MAX_UNICAST_LID > hardware->mft_capacity)
+	if (multicast_top && multicast_top - MAX_UNICAST_LID > hardware->mft_capacity) {
 		sma_refuse(smp, smp->port, "MulticastFDBTop 0x%x", multicast_top);
-	else
+	} else if (multicast_top != sw->multicast_top) {
 		sw->multicast_top = multicast_top;
+		if (sw->mft)
+			lab_credit_note_switch(smp->lab, sw);
+	}
 }
 
 void sma_switch_info(struct smp *smp)
@@ -329,18 +382,27 @@ static void set_mft(struct smp *smp, struct lab_switch *sw, unsigned position, s
 	unsigned last_port = smp->lab->fabric.nodes.at[sw->node].port_count;
 	unsigned ports_here =
 		MIN(last_port + 1 - position * PORTS_PER_POSITION, PORTS_PER_POSITION);
+	uint32_t changed = 0;
 
 	smp->lab->stats.mft_writes++;
+	lab_credit_prepare(smp->lab);
 	if (!sw->mft)
 		sw->mft = xcalloc((last_port / PORTS_PER_POSITION + 1) *
 					  mft_row_length(smp->lab, sw->node),
 				  sizeof(*sw->mft));
 	for (unsigned i = 0; i < MLIDS_PER_BLOCK; i++) {
-		if (get_be16(smp->set + 2 * i) >> ports_here)
+		uint16_t ports = get_be16(smp->set + 2 * i);
+
+		if (ports >> ports_here) {
 			sma_refuse(smp, smp->port, "a port past the last, %u", last_port);
-		else
-			sw->mft[start + i] = get_be16(smp->set + 2 * i);
+			continue;
+		}
+		changed |= (uint32_t)((ports & ~sw->mft[start + i]) != 0) << i;
+		sw->mft[start + i] = ports;
 	}
+	lab_credit_note_groups(smp->lab, sw->node,
+			       FIRST_MULTICAST_LID + start % mft_row_length(smp->lab, sw->node),
+			       changed);
 }
 
 void sma_mft(struct smp *smp)
@@ -374,6 +436,20 @@ bool lab_multicast_route(const struct lab *lab, uint32_t node, uint16_t mlid, un
 	uint16_t mask = sw->mft[number / PORTS_PER_POSITION * mft_row_length(lab, node) + index];
 
 	return mask >> number % PORTS_PER_POSITION & 1;
+}
+
+unsigned lab_next_multicast_route(const struct lab *lab, uint32_t node, unsigned mlid)
+{
+	const struct node *n = &lab->fabric.nodes.at[node];
+	const uint16_t *mft = lab->switches[n->switch_index].mft;
+	unsigned length = mft_row_length(lab, node);
+
+	for (unsigned index = mlid - FIRST_MULTICAST_LID; mft && index < length; index++)
+		for (unsigned position = 0; position <= n->port_count / PORTS_PER_POSITION;
+		     position++)
+			if (mft[position * length + index])
+				return FIRST_MULTICAST_LID + index;
+	return 0;
 }
 
 void lab_cut_multicast(struct lab *lab, uint32_t port)

@@ -60,6 +60,7 @@ const char *lab_violation_name(enum lab_violation_kind kind)
 	static const char *const names[LAB_VIOLATION_KINDS] = {
 		[LAB_ILLEGAL_SET] = "illegal-set",
 		[LAB_FORWARDING_LOOP] = "forwarding-loop",
+		[LAB_CREDIT_LOOP] = "credit-loop",
 		[LAB_ROUTE_INTERRUPTED] = "route-interrupted",
 		[LAB_LIVE_LINK_CHANGED] = "live-link-changed",
 		[LAB_LINK_MISMATCHED] = "link-mismatched",
@@ -90,12 +91,14 @@ bool lab_violation(struct lab *lab, struct lab_violation violation, const char *
 uint64_t lab_violations(struct lab *lab)
 {
 	lab_forwarding_settle(lab);
+	lab_credit_settle(lab);
 	return lab->violation_count;
 }
 
 void lab_forget_violations(struct lab *lab)
 {
 	lab_forwarding_settle(lab);
+	lab_credit_settle(lab);
 	vec_foreach(text, &lab->violations)
 		free(*text);
 	vec_free(&lab->violations);
@@ -186,6 +189,7 @@ static struct lab *lab_create(struct fabric *fabric, const struct lab_options *o
 	lab->ports = xcalloc(lab->fabric.ports.count, sizeof(*lab->ports));
 	lab->switches = xcalloc(lab->fabric.switches.count, sizeof(*lab->switches));
 	lab_forwarding_create(lab);
+	lab_credit_create(lab);
 	for (uint32_t node = 0; node < lab->fabric.nodes.count; node++)
 		build_node(lab, node);
 	for (uint32_t port = 0; port < lab->fabric.ports.count; port++) {
@@ -207,6 +211,7 @@ struct lab *lab_load(const char *source, const struct lab_options *options, stru
 void lab_destroy(struct lab *lab)
 {
 	lab_forget_violations(lab);
+	lab_credit_destroy(lab);
 	lab_forwarding_destroy(lab);
 	for (uint32_t port = 0; port < lab->fabric.ports.count; port++)
 		reset_port(lab, port);

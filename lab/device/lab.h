@@ -143,6 +143,7 @@ struct lab_stats {
 enum lab_violation_kind {
 	LAB_ILLEGAL_SET,
 	LAB_FORWARDING_LOOP,
+	LAB_CREDIT_LOOP,
 	LAB_ROUTE_INTERRUPTED,
 	LAB_LIVE_LINK_CHANGED, /* its MTU or its VLs */
 	LAB_LINK_MISMATCHED,   /* made Active with an MTU or VLs unlike the other end's */
@@ -152,8 +153,9 @@ enum lab_violation_kind {
 
 struct lab_violation {
 	enum lab_violation_kind kind;
-	uint32_t port; /* for a loop, one by which the LID leaves a switch on it */
-	uint16_t lid;  /* of a loop, or of a route that was interrupted */
+	uint32_t port;		/* for a loop, one by which the LID leaves a switch on it */
+	uint16_t lid;		/* of a loop, or of a route that was interrupted */
+	const index_vec *cycle; /* the ports of a credit loop */
 };
 
 /* A test's eyes on the lab. Embed one; the callbacks use container_of(). */
@@ -164,6 +166,13 @@ struct lab_watcher {
 	bool (*excuses)(struct lab_watcher *watcher, const struct lab_violation *violation);
 };
 
+/* The working routes that a write must not interrupt. */
+enum lab_watch {
+	LAB_WATCH_NONE,
+	LAB_WATCH_HOSTS, /* from one host to another */
+	LAB_WATCH_ALL,
+};
+
 struct lab {
 	struct fabric fabric; /* the nodes, and the cables whether or not they work */
 	struct lab_options options;
@@ -171,6 +180,7 @@ struct lab {
 	struct lab_port *ports;
 	struct lab_switch *switches;
 	struct lab_forwarding *forwarding;
+	struct lab_credit *credit;
 
 	usec_t now;
 	struct timer_queue timers;
@@ -178,8 +188,9 @@ struct lab {
 	uint32_t last_tid;
 
 	struct lab_noise noise;
-	bool watch_routes; /* a write that interrupts a working route is a violation too */
-	bool trace;	   /* print each MAD that is sent, on standard error */
+	enum lab_watch watch_routes;
+	bool allow_credit_loops;
+	bool trace;		     /* print each MAD that is sent, on standard error */
 	struct lab_watcher *watcher; /* or NULL */
 	struct lab_stats stats;
 	VEC(char *) violations;

@@ -289,7 +289,7 @@ bool lab_packet_send(struct lab *lab, uint32_t port, uint32_t qpn, const struct 
 		free(packet);
 		return false;
 	}
-	if (lab->watcher)
+	if (lab->watcher && lab->watcher->sent)
 		lab->watcher->sent(lab->watcher, port, journey.port, packet->mad);
 	packet->from.path_bits = journey.dlid & path_mask(lab, journey.port);
 	packet->event.subject = journey.port;
@@ -323,7 +323,9 @@ static void flood(struct journey journey, uint32_t out, const struct lab_datagra
 	const struct node *node = &lab->fabric.nodes.at[index];
 
 	if (bit_test(passed, node->switch_index)) {
-		struct lab_violation loop = { LAB_FORWARDING_LOOP, out, journey.dlid };
+		struct lab_violation loop = { .kind = LAB_FORWARDING_LOOP,
+					      .port = out,
+					      .lid = journey.dlid };
 
 		lab_violation(lab, loop, "a packet for MLID 0x%x reached a switch twice",
 			      journey.dlid);

@@ -108,46 +108,86 @@ bool verify_graph(const struct graph *graph, const struct tables *tables, struct
 	return !verdict->unreachable && !verdict->forwarding_loops && !verdict->credit_loop;
 }
 
-static void mark_differences(const struct graph *graph, const struct tables *old,
-			     const struct tables *new, bool *marked)
+/* Whether a switch delivers a LID that has a home, or sends it on. */
+static bool leads_on(const struct graph *graph, const struct tables *tables, uint32_t v,
+		     uint32_t lid)
 {
-	for (uint32_t v = 0; v < graph->vertex_count; v++) {
-		const uint8_t *a = graph_row(graph, old, v), *b = graph_row(graph, new, v);
+	const struct destination *d = &graph->destinations[lid];
 
-		if (!memcmp(a, b, graph->lid_count))
-			continue;
-		for (uint32_t first = 0; first < graph->lid_count; first += LIDS_PER_BLOCK) {
-			if (!memcmp(a + first, b + first, LIDS_PER_BLOCK))
-				continue;
-			for (uint32_t lid = first; lid < first + LIDS_PER_BLOCK; lid++)
-				if (a[lid] != b[lid])
-					marked[lid] = true;
-		}
+	if (v == d->home)
+		return graph_row(graph, tables, v)[lid] == d->port;
+	return d->home == NONE || graph_next(graph, tables, v, lid) != NONE;
+}
+
+/* Adds the turns that an entry has a part in. */
+static void add_turns_at(const struct tables *tables, uint32_t v, uint32_t lid, struct turns *turns)
+{
+	const struct graph *graph = turns->graph;
+	uint32_t out = graph_next(graph, tables, v, lid);
+
+	if (out == NONE)
+		return;
+
+	uint32_t next = graph_next(graph, tables, graph->channels[out].to, lid);
+
+	if (next != NONE)
+		turns_add(turns, out, next);
+	graph_foreach_channel(c, graph, v) {
+		const struct graph_channel *channel = &graph->channels[c];
+
+		if (!turns_has(turns, channel->back, out) &&
+		    graph_row(graph, tables, channel->to)[lid] == channel->far_port)
+			turns_add(turns, channel->back, out);
 	}
 }
 
-bool verify_changes(const struct tables *old, const struct table_survey *old_survey,
-		    const struct tables *tables, struct turns *turns)
+static bool check_changes(const struct differences *differences, struct turns *turns)
 {
-	const struct graph *graph = old_survey->turns.graph;
-	bool *marked = xmemdup(old_survey->broken, graph->lid_count * sizeof(bool)), sound;
-	struct verdict verdict = { 0 };
-	struct table_survey survey;
+	for (uint32_t block = 0; block < differences->new->block_count; block++) {
+		vec_foreach(v, &differences->vertices[block]) {
+			for (uint64_t lids = differences_at(differences, *v, block); lids;
+			     lids &= lids - 1) {
+				uint32_t lid = block * LIDS_PER_BLOCK + __builtin_ctzll(lids);
 
-	/* Read again the LIDs that were broken, that the old survey left out, or that changed. */
-	for (uint32_t lid = 0; lid < graph->lid_count; lid++)
-		if (graph->destinations[lid].home == NONE)
-			marked[lid] = true;
-	mark_differences(graph, old, tables, marked);
-	survey_some(&survey, graph, tables, marked);
-	turns_merge(&survey.turns, &old_survey->turns);
+				if (!leads_on(differences->graph, differences->new, *v, lid))
+					return false;
+				add_turns_at(differences->new, *v, lid, turns);
+			}
+		}
+	}
+	return true;
+}
+
+static bool check_dead_ends(const struct table_survey *old, const struct tables *tables)
+{
+	const struct graph *graph = old->turns.graph;
+
+	for (uint32_t lid = 0; lid < graph->lid_count; lid++) {
+		if (!old->broken[lid])
+			continue;
+		if (!leads_on(graph, tables, graph->destinations[lid].home, lid))
+			return false;
+		vec_foreach(v, &old->dead_ended)
+			if (!leads_on(graph, tables, *v, lid))
+				return false;
+	}
+	return true;
+}
+
+bool verify_changes(const struct installed_routes *installed, const struct differences *differences,
+		    struct turns *turns)
+{
+	const struct graph *graph = differences->graph;
+	struct verdict verdict = { 0 };
+
 	check_capacity(graph, &verdict);
-	sound = !verdict.unreachable && !survey.dead_ends && turns_sort(&survey.turns, NULL, NULL);
-	if (sound)
-		turns_copy(turns, &survey.turns);
-	survey_free(&survey);
-	free(marked);
-	return sound;
+	turns_copy(turns, &installed->owned.turns);
+	turns_merge(turns, &installed->strays);
+	if (!verdict.unreachable && check_dead_ends(&installed->owned, differences->new) &&
+	    check_changes(differences, turns) && turns_sort(turns, NULL, NULL))
+		return true;
+	turns_free(turns);
+	return false;
 }
 
 bool verify_tables(const struct fabric *fabric, const struct tables *tables, unsigned threads,

@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "routing/model/survey.h"
+#include "routing/model/differences.h"
+#include "routing/model/installed.h"
 
 struct verdict {
 	uint64_t unreachable;	   /* pairs of a present switch and an attached port's LID */
@@ -23,9 +24,9 @@ bool verify_graph(const struct graph *graph, const struct tables *tables, struct
 		  struct turns *turns);
 
 /*
- * The quick way for tables that differ little from 'old', whose owned LIDs have been surveyed. If
- * it returns true they are sound, and 'turns' gets their turns and the old ones. False proves
- * nothing, since an old turn may be what closes the cycle: ask verify_graph() then.
+ * The quick way, which reads only the entries that change and their neighbours. If it returns true
+ * the new tables are sound, and 'turns' gets their turns and the old ones. False proves nothing,
+ * since an old turn may be what closes the cycle: ask verify_graph() then.
  */
-bool verify_changes(const struct tables *old, const struct table_survey *old_survey,
-		    const struct tables *tables, struct turns *turns);
+bool verify_changes(const struct installed_routes *installed, const struct differences *differences,
+		    struct turns *turns);

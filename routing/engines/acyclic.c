@@ -9,6 +9,7 @@ static const float descent_costs[] = { 0.1F, 0.2F, 0.35F, 0.6F, 1, 1.7F, 2.7F, 4
 
 #define RANKING_STEPS 150e6 /* a larger fabric keeps the turns that came first */
 #define REFINING_STEPS 50e6
+#define MOST_SEARCH_STEPS 200e6 /* a larger fabric would wait minutes for a search */
 
 enum {
 	RANKING_ROUNDS = ARRAY_SIZE(descent_costs),
@@ -114,6 +115,7 @@ static void route_by_search(struct draft *draft)
 
 	turns_init(&none, graph);
 	draft_keep_to_turns(draft, NULL, &none, 0);
+	draft_start_rewriting(draft);
 	clear_owned_entries(draft);
 	draft_start_router(draft, &router);
 	graph_shuffle_servers(graph, &lids);
@@ -133,9 +135,10 @@ void acyclic_route(struct draft *draft)
 {
 	const struct graph *graph = draft->graph;
 	bool dense = graph->channel_count >= DENSE_DEGREE * graph->vertex_count;
+	bool is_vast = (double)graph->lids.count * graph->channel_count > MOST_SEARCH_STEPS;
 
 	/* Where paths are short and many, an up/down order beats unranked turns. */
-	if (draft->engine == ENGINE_ACYCLIC && dense && !acyclic_can_rank(graph))
+	if (draft->engine == ENGINE_ACYCLIC && (is_vast || (dense && !acyclic_can_rank(graph))))
 		hierarchical_route(draft);
 	else
 		route_by_search(draft);

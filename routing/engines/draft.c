@@ -19,6 +19,7 @@ void draft_free(struct draft *draft)
 {
 	drop_rules(draft);
 	survey_free(&draft->survey);
+	free(draft->loads);
 }
 
 void draft_keep_to_updown(struct draft *draft, const struct turns *taken)
@@ -54,6 +55,33 @@ void draft_start_router(struct draft *draft, struct router *router)
 	bool shortest = draft->engine != ENGINE_ACYCLIC;
 
 	router_init(router, draft->tables, &draft->cdg, draft->escape_tree, shortest);
+	if (!draft->loads)
+		return;
+	free(router->costs.load.routes);
+	router->costs.load.routes = draft->loads;
+	router->costs.offset = 0;
+	draft->loads = NULL;
+}
+
+void draft_stop_router(struct draft *draft, struct router *router)
+{
+	if (router->costs.offset == 0) {
+		draft->loads = router->costs.load.routes;
+		router->costs.load.routes = NULL;
+	}
+	router_free(router);
+}
+
+void draft_forget_loads(struct draft *draft)
+{
+	free(draft->loads);
+	draft->loads = NULL;
+}
+
+void draft_start_rewriting(struct draft *draft)
+{
+	tables_stop_tracking(draft->tables);
+	draft_forget_loads(draft);
 }
 
 /*
@@ -115,7 +143,7 @@ static void clear_refused_strays(struct draft *draft, const struct turns *kept)
 				continue;
 			out = graph_next(graph, draft->tables, graph->channels[in].to, lid);
 			if (out != NONE && !turns_has(kept, in, out))
-				graph_row(graph, draft->tables, v)[lid] = NO_ROUTE;
+				graph_set_entry(graph, draft->tables, v, lid, NO_ROUTE);
 		}
 	}
 }
@@ -124,22 +152,20 @@ void draft_clear_strays(struct draft *draft)
 {
 	const struct graph *graph = draft->graph;
 	struct cdg *cdg = &draft->cdg;
-	struct table_survey strays;
+	const struct turns *strays = &draft->installed->strays;
 
-	survey_take(&strays, graph, draft->tables, SURVEY_UNOWNED);
 	if (cdg->mode == CDG_GROWING)
-		cdg_admit_all(cdg, &strays.turns);
+		cdg_admit_all(cdg, strays);
 	if (cdg->mode == CDG_ABSENT) {
 		/* With no rules to go by, the strays stay unless the tables hold a cycle. */
 		struct table_survey owned;
 
 		survey_take(&owned, graph, draft->tables, SURVEY_OWNED);
-		turns_merge(&owned.turns, &strays.turns);
+		turns_merge(&owned.turns, strays);
 		if (!turns_sort(&owned.turns, NULL, NULL))
 			clear_refused_strays(draft, &cdg->allowed);
 		survey_free(&owned);
-	} else if (!turns_contain(&cdg->allowed, &strays.turns)) {
+	} else if (!turns_contain(&cdg->allowed, strays)) {
 		clear_refused_strays(draft, &cdg->allowed);
 	}
-	survey_free(&strays);
 }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "routing/engines/engine.h"
-#include "routing/model/survey.h"
+#include "routing/model/installed.h"
 #include "routing/search/router.h"
 #include "routing/search/updown.h"
 
@@ -30,9 +30,14 @@ struct draft {
 	const struct levels *levels;
 	const uint8_t *debts; /* by channel: enum debt */
 	enum routing_engine engine;
+	bool keeps_turns; /* however long that makes a repair */
+	struct installed_routes *installed;
 	struct tables *tables; /* at first, a copy of those installed */
+	uint32_t *loads;       /* by channel, of those tables, for offset 0; NULL if unknown */
 
-	struct table_survey survey; /* of the installed tables, if they are being repaired */
+	/* Of the installed tables, if they are being repaired. A channel not usable is a dead end.
+	 */
+	struct table_survey survey;
 	struct cdg cdg;
 	struct updown updown;  /* if the CDG is CDG_FIXED */
 	uint32_t root;	       /* of the escape tree, and of the up/down order if there is one */
@@ -62,3 +67,10 @@ void draft_keep_to_turns(struct draft *draft, const struct tables *tables,
 
 /* Prepares a router that changes the draft's tables within its rules. The caller frees it. */
 void draft_start_router(struct draft *draft, struct router *router);
+
+/* Frees a router that alone has changed the tables since its start, and keeps its loads. */
+void draft_stop_router(struct draft *draft, struct router *router);
+void draft_forget_loads(struct draft *draft);
+
+/* Must come before the tables are changed by any other means. */
+void draft_start_rewriting(struct draft *draft);

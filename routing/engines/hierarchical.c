@@ -6,7 +6,8 @@
 #include "util/parallel.h"
 
 enum {
-	ENTRIES_PER_SHARD = 1 << 22
+	ENTRIES_PER_SHARD = 1 << 22,
+	VAST_MESH_ENTRIES = 1 << 24, /* following each of their long routes would take minutes */
 };
 
 #define REFINING_STEPS 24e6
@@ -39,6 +40,7 @@ struct shard {
 	struct tables *tables;
 	uint32_t *routes; /* by the reverse of their channel, which is how the tree meets it */
 	float idle_cost;  /* as so many routes; it makes a slow link dear even while it is idle */
+	uint32_t horizon; /* how many hops of a stray's route are weighed, and chosen */
 	struct tree_branch *branches;
 
 	/* The destination in hand. */
@@ -120,8 +122,8 @@ static uint32_t cheapest_channel(const struct shard *shard, uint32_t v)
 		if (!distances_lead_back(shard->distances, shard->standing,
 					 &graph->channels[graph->channels[c].back]))
 			continue;
-		for (uint32_t hop = c; hop != NONE && cost < least;
-		     hop = next_channel(shard, graph->channels[hop].to))
+		for (uint32_t hop = c, left = shard->horizon; hop != NONE && cost < least;
+		     hop = --left ? next_channel(shard, graph->channels[hop].to) : NONE)
 			cost += channel_cost(shard, hop);
 		if (cost < least) {
 			least = cost;
@@ -137,7 +139,10 @@ static void route_stray(struct shard *shard, uint32_t v)
 	const struct graph *graph = shard->graph;
 	uint32_t routes = graph->vertices[v].servers;
 
-	while (!is_chosen(shard, v)) {
+	for (uint32_t hops = 0; !is_chosen(shard, v); hops++) {
+		if (hops == shard->horizon)
+			return;
+
 		uint32_t c = cheapest_channel(shard, v);
 
 		graph_row(graph, shard->tables, v)[shard->lid] = graph->channels[c].port;
@@ -196,7 +201,10 @@ static void route_shard(void *context, uint32_t index, UNUSED unsigned worker)
 	const struct graph *graph = job->distances.updown->graph;
 	const struct down_path *down_paths = job->down_paths.list.at;
 	uint32_t count = job->down_paths.list.count, offset = 0;
+	bool is_vast_mesh =
+		!levels_make_tree(job->levels) && graph_entry_count(graph) > VAST_MESH_ENTRIES;
 	struct shard shard = {
+		.horizon = is_vast_mesh ? 1 : graph->vertex_count,
 		.graph = graph,
 		.distances = &job->distances,
 		.level = job->levels->of,
@@ -208,7 +216,7 @@ static void route_shard(void *context, uint32_t index, UNUSED unsigned worker)
 	};
 
 	for (uint32_t i = count * index / job->shard_count;
-	     i < count * (index + 1) / job->shard_count; i++) {
+	     i < count * (index + 1) / job->shard_count && !graph_is_cancelled(graph); i++) {
 		/* The LIDs at each offset are balanced among themselves. */
 		if (graph->destinations[down_paths[i].lid].offset != offset)
 			memset(shard.routes, 0, graph->channel_count * sizeof(uint32_t));
@@ -242,12 +250,12 @@ static void route_by_down_paths(const struct updown *updown, const struct levels
 	distances_free(&job.distances);
 }
 
-void hierarchical_route(struct draft *draft)
+void hierarchical_route_in_order(struct draft *draft)
 {
 	index_vec unrouted = { 0 };
 	struct router router;
 
-	draft_keep_to_updown(draft, NULL);
+	draft_start_rewriting(draft);
 	route_by_down_paths(&draft->updown, draft->levels, draft->tables, &unrouted);
 	draft_start_router(draft, &router);
 	vec_foreach(lid, &unrouted)
@@ -255,4 +263,17 @@ void hierarchical_route(struct draft *draft)
 	router_free(&router);
 	draft_refine(draft, REFINING_STEPS);
 	vec_free(&unrouted);
+}
+
+void hierarchical_route(struct draft *draft)
+{
+	draft_keep_to_updown(draft, NULL);
+	hierarchical_route_in_order(draft);
+}
+
+double hierarchical_steps(const struct graph *graph)
+{
+	double pass = router_steps_per_pass(graph);
+
+	return graph_entry_count(graph) + (pass > REFINING_STEPS ? 0 : REFINING_STEPS);
 }

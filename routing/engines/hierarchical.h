@@ -12,3 +12,9 @@
 #include "routing/engines/draft.h"
 
 void hierarchical_route(struct draft *draft);
+
+/* The same, within the up/down order that the draft has already. */
+void hierarchical_route_in_order(struct draft *draft);
+
+/* Roughly what that costs, in channels weighed. */
+double hierarchical_steps(const struct graph *graph);

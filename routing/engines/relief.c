@@ -87,16 +87,13 @@ static float overload_of(const struct relief *relief, uint32_t c)
  */
 static bool carries_traffic(struct relief *relief, uint32_t c, uint32_t lid)
 {
-	struct load *load = &relief->router->costs.load;
-	uint32_t others;
+	struct share *share = &relief->router->costs.share;
 
 	if (!is_routed_over(relief, lid, c))
 		return false;
 	relief->steps -= relief->graph->sources.count;
-	load_add(load, lid, -1);
-	others = load->routes[c];
-	load_add(load, lid, 1);
-	return load->routes[c] > others;
+	share_find(share, lid);
+	return share->routes[c];
 }
 
 /*
@@ -247,7 +244,7 @@ void relieve_slow_trunks(struct draft *draft)
 	/* Then those that only their load gives away. */
 	for (unsigned pass = 0; pass < MAX_PROBING_PASSES && probe_overloaded(&relief); pass++)
 		shed_routes(&relief, LARGE_GAIN);
-	router_free(&router);
+	draft_stop_router(draft, &router);
 	vec_free(&relief.channels);
 	free(relief.probed);
 	free(relief.slow);

@@ -1,7 +1,40 @@
 #include "routing/engines/repair.h"
 
+#include "routing/engines/hierarchical.h"
+#include "routing/engines/overhaul.h"
 #include "routing/search/escape_tree.h"
 #include "routing/search/patch.h"
+
+/* Costs, in channels weighed. */
+#define STEPS_PER_TRACE 3.0
+#define TRACES_PER_OFFER 4.0 /* of one new channel, to one LID */
+#define STEPS_PER_SOURCE 2.0 /* in following the routes to one LID */
+
+/* The installed routes as they stand for this draft, in which a channel not usable is lost. */
+static void survey_usable(struct draft *draft)
+{
+	const struct graph *graph = draft->graph;
+
+	survey_free(&draft->survey);
+	survey_copy(&draft->survey, &draft->installed->owned);
+	for (uint32_t c = 0; c < graph->channel_count; c++) {
+		if (graph->channels[c].usable)
+			continue;
+		survey_add_dead_ends(&draft->survey, draft->tables, graph->channels[c].from,
+				     graph->channels[c].port);
+		turns_drop_channel(&draft->survey.turns, c);
+	}
+}
+
+/* What was recalled will do only while it fits the same order, so that no turn needs looking for.
+ */
+static bool recollection_will_do(struct draft *draft)
+{
+	if (draft->engine != ENGINE_HIERARCHICAL || !draft->precedent.updown)
+		return false;
+	draft_keep_to_updown(draft, &draft->survey.turns);
+	return turns_contain(&draft->cdg.allowed, &draft->installed->owned.turns);
+}
 
 /* Sets up rules that allow every turn in 'taken'. False if it finds no such rules. */
 static bool adopt_rules(struct draft *draft, const struct turns *taken)
@@ -26,7 +59,7 @@ static bool adopt_rules(struct draft *draft, const struct turns *taken)
 static void choose_rules(struct draft *draft)
 {
 	const struct turns *owned = &draft->survey.turns;
-	struct table_survey all;
+	struct turns all;
 	bool adopted;
 
 	if (draft->engine == ENGINE_HIERARCHICAL) {
@@ -39,12 +72,12 @@ static void choose_rules(struct draft *draft)
 	}
 
 	/* Try to keep the entries of LIDs with no home too, and failing that, only the others. */
-	survey_take(&all, draft->graph, draft->tables, SURVEY_UNOWNED);
-	turns_merge(&all.turns, owned);
-	adopted = adopt_rules(draft, &all.turns);
-	if (!adopted && !turns_contain(owned, &all.turns))
+	turns_copy(&all, &draft->installed->strays);
+	turns_merge(&all, owned);
+	adopted = adopt_rules(draft, &all);
+	if (!adopted && !turns_contain(owned, &all))
 		adopted = adopt_rules(draft, owned);
-	survey_free(&all);
+	turns_free(&all);
 
 	/* No rules allow everything, so keep the turns that fit. A tree falls back on its order. */
 	if (!adopted && draft->engine != ENGINE_HIERARCHICAL) {
@@ -59,55 +92,106 @@ static void choose_rules(struct draft *draft)
  * to crowd in with others when the trunk went, and otherwise those others would move instead. The
  * routes to 'fixed_lid' have to stay on the escape tree.
  */
-static void share_newcomers(const struct draft *draft, struct router *router, uint32_t fixed_lid)
+static void share_newcomers(const struct draft *draft, struct router *router,
+			    const index_vec *newcomers, uint32_t fixed_lid)
 {
-	index_vec newcomers = { 0 }, tempted = { 0 };
+	index_vec tempted = { 0 };
 
-	for (uint32_t c = 0; c < draft->graph->channel_count; c++)
-		if (draft->debts[c] == DEBT_MORE_ROUTES)
-			vec_push(&newcomers, c);
-	if (!newcomers.count)
+	if (!newcomers->count)
 		return;
 	vec_foreach(lid, &draft->graph->lids)
-		if (*lid != fixed_lid && patch_attract(router, *lid, &newcomers, LARGE_GAIN))
+		if (*lid != fixed_lid && patch_attract(router, *lid, newcomers, LARGE_GAIN))
 			vec_push(&tempted, *lid);
 	vec_foreach(lid, &tempted) {
 		/* On a mesh, a repair spreads beyond the routes that the cable could take back. */
 		if (draft->engine == ENGINE_ACYCLIC)
 			router_improve(router, *lid);
 		else
-			patch_attract(router, *lid, &newcomers, SMALLEST_GAIN);
+			patch_attract(router, *lid, newcomers, SMALLEST_GAIN);
 	}
-	vec_free(&newcomers);
 	vec_free(&tempted);
 }
 
-/* 'condemned' marks the LIDs that take a turn which the rules do not allow. */
-static void mend(struct draft *draft, const bool *condemned)
+/* Whether so much work would cost more than an overhaul, where one is possible. */
+static bool is_too_dear(const struct draft *draft, double steps)
+{
+	return draft->engine == ENGINE_HIERARCHICAL && !draft->keeps_turns &&
+	       steps > hierarchical_steps(draft->graph);
+}
+
+/* If every patch succeeds. */
+static double estimate_steps(const struct draft *draft, const bool *condemned,
+			     const index_vec *newcomers)
+{
+	const struct graph *graph = draft->graph;
+	double traces = (double)draft->survey.dead_ends * graph->max_degree +
+			TRACES_PER_OFFER * newcomers->count * graph->lids.count;
+	double steps = traces * STEPS_PER_TRACE;
+
+	vec_foreach(lid, &graph->lids) {
+		if (condemned[*lid])
+			steps += graph->channel_count;
+		else if (draft->survey.broken[*lid])
+			steps += graph->sources.count * STEPS_PER_SOURCE;
+	}
+	return steps;
+}
+
+/* 'condemned' marks the LIDs that take a turn which the rules do not allow. False if it gives up.
+ */
+static bool mend(struct draft *draft, struct router *router, const bool *condemned,
+		 const index_vec *newcomers)
 {
 	const struct graph *graph = draft->graph;
 	const struct table_survey *survey = &draft->survey;
+	double steps = estimate_steps(draft, condemned, newcomers);
 	uint32_t root_lid = 0;
-	struct router router;
 
-	draft_start_router(draft, &router);
 	/* The routes to the root record the escape tree, for the next manager to find. */
 	if (draft->cdg.mode == CDG_GROWING)
 		root_lid = escape_tree_lid(graph, draft->root);
 	if (root_lid)
-		router_follow_escape_tree(&router, root_lid);
+		router_follow_escape_tree(router, root_lid);
 
 	vec_foreach(lid, &graph->lids) {
-		bool needs_search = condemned[*lid];
-
-		/* A local patch is far cheaper than a search, and is usually enough. */
-		if (!needs_search && survey->broken[*lid])
-			needs_search = !patch_dead_ends(&router, *lid, &survey->dead_ended);
-		if (needs_search)
-			router_mend(&router, *lid);
+		if (is_too_dear(draft, steps))
+			return false;
+		if (condemned[*lid]) {
+			router_mend(router, *lid);
+		} else if (survey->broken[*lid] &&
+			   !patch_dead_ends(router, *lid, &survey->dead_ended)) {
+			/* A local patch is far cheaper than a search, and is usually enough. */
+			router_mend(router, *lid);
+			steps += graph->channel_count;
+		}
 	}
-	share_newcomers(draft, &router, root_lid);
-	router_free(&router);
+	share_newcomers(draft, router, newcomers, root_lid);
+	return true;
+}
+
+static void mend_or_overhaul(struct draft *draft, const bool *condemned)
+{
+	const struct graph *graph = draft->graph;
+	index_vec newcomers = { 0 };
+	struct router router;
+
+	for (uint32_t c = 0; c < graph->channel_count; c++)
+		if (draft->debts[c] == DEBT_MORE_ROUTES)
+			vec_push(&newcomers, c);
+	if (draft->installed->loads)
+		draft->loads = xmemdup(draft->installed->loads,
+				       graph->channel_count * sizeof(*draft->loads));
+	draft_start_router(draft, &router);
+
+	bool is_mended = mend(draft, &router, condemned, &newcomers);
+
+	draft_stop_router(draft, &router);
+	/* A condemned LID may have looped, and then what it added to the loads is not known. */
+	if (memchr(condemned, true, graph->lid_count))
+		draft_forget_loads(draft);
+	if (!is_mended)
+		overhaul_routes(draft);
+	vec_free(&newcomers);
 }
 
 /* Chooses the rules, and marks the LIDs that break them. False if a fresh start is better. */
@@ -119,6 +203,12 @@ static bool judge_installed(struct draft *draft, bool *condemned)
 
 	if (2 * draft->survey.dead_ends > graph_entry_count(graph))
 		return false;
+	if (draft->installed->is_recalled) {
+		if (recollection_will_do(draft))
+			return true;
+		installed_make_exact(draft->installed);
+		survey_usable(draft);
+	}
 	choose_rules(draft);
 	if (draft->cdg.mode == CDG_ABSENT) {
 		/* Where there is a cycle, any LID may loop. */
@@ -137,10 +227,10 @@ bool repair_routes(struct draft *draft)
 {
 	bool *condemned = xcalloc(draft->graph->lid_count, sizeof(bool)), worth_keeping;
 
-	survey_take(&draft->survey, draft->graph, draft->tables, SURVEY_OWNED);
+	survey_usable(draft);
 	worth_keeping = judge_installed(draft, condemned);
 	if (worth_keeping)
-		mend(draft, condemned);
+		mend_or_overhaul(draft, condemned);
 	else
 		survey_free(&draft->survey);
 	free(condemned);

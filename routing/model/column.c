@@ -35,34 +35,59 @@ void column_read(struct column *column, const struct tables *tables, uint32_t li
 		column->home = NONE;
 }
 
-void column_follow(struct column *column)
+/* Follows one switch's route until it meets one that is known. Returns the new end of 'order'. */
+static inline uint32_t *follow_from(struct column *column, uint32_t v, uint32_t *order)
 {
 	const struct graph_channel *channels = column->graph->channels;
-	uint32_t *hops = column->hops, *path = column->scratch, *order = column->order;
+	uint32_t *hops = column->hops, *path = column->scratch, length = 0;
 	const uint32_t *out = column->out;
-	uint32_t count = column->graph->vertex_count;
 
-	memset(hops, 0xff, count * sizeof(*hops));
-	for (uint32_t start = 0; start < count; start++) {
-		uint32_t v = start, length = 0;
+	/* Marked as a loop for now, which stands if the walk comes back to it. */
+	for (; hops[v] == NONE && out[v] != NONE; v = channels[out[v]].to) {
+		hops[v] = HOPS_LOOP;
+		path[length++] = v;
+	}
+	if (hops[v] == NONE) {
+		hops[v] = v == column->home ? 0 : HOPS_LOST;
+		*order++ = v;
+	}
+	/* Back along the walk, each is a hop farther, or is lost or loops as the next does. */
+	for (uint32_t rest = hops[v]; length--;) {
+		if (rest < HOPS_LOOP)
+			rest++;
+		hops[path[length]] = rest;
+		*order++ = path[length];
+	}
+	return order;
+}
 
-		/* Marked as a loop for now, which stands if the walk comes back to it. */
-		for (; hops[v] == NONE && out[v] != NONE; v = channels[out[v]].to) {
-			hops[v] = HOPS_LOOP;
-			path[length++] = v;
-		}
-		if (hops[v] == NONE) {
-			hops[v] = v == column->home ? 0 : HOPS_LOST;
-			*order++ = v;
-		}
-		/*
-		 * Back along the walk, each is a hop farther, or is lost or loops as the next does.
-		 */
-		for (uint32_t rest = hops[v]; length--;) {
-			if (rest < HOPS_LOOP)
-				rest++;
-			hops[path[length]] = rest;
-			*order++ = path[length];
-		}
+void column_follow(struct column *column)
+{
+	uint32_t count = column->graph->vertex_count, *order = column->order;
+
+	memset(column->hops, 0xff, count * sizeof(*column->hops));
+	for (uint32_t v = 0; v < count; v++)
+		order = follow_from(column, v, order);
+}
+
+void column_follow_some(struct column *column, const index_vec *vertices)
+{
+	uint32_t *order = column->order;
+
+	vec_foreach(v, vertices)
+		column->hops[*v] = NONE;
+	vec_foreach(v, vertices)
+		order = follow_from(column, *v, order);
+}
+
+void column_add_turns(const struct column *column, struct turns *turns)
+{
+	const struct graph *graph = column->graph;
+
+	for (uint32_t v = 0; v < graph->vertex_count; v++) {
+		uint32_t in = column->out[v];
+
+		if (in != NONE && column->out[graph->channels[in].to] != NONE)
+			turns_add(turns, in, column->out[graph->channels[in].to]);
 	}
 }

@@ -1,7 +1,7 @@
 /* The entries of all switches for one LID, as channels: where they lead, and what they carry. */
 #pragma once
 
-#include "routing/model/graph.h"
+#include "routing/model/turns.h"
 
 /* Hop counts of routes that do not arrive. */
 #define HOPS_LOST (NONE - 1)
@@ -25,6 +25,11 @@ void column_read(struct column *column, const struct tables *tables, uint32_t li
 
 /* Follows every switch's route to its end, in time proportional to the number of switches. */
 void column_follow(struct column *column);
+
+/* The same for some switches, whose routes lead to no others. 'order' then has only these. */
+void column_follow_some(struct column *column, const index_vec *vertices);
+
+void column_add_turns(const struct column *column, struct turns *turns);
 
 static inline bool column_arrives(const struct column *column, uint32_t vertex)
 {

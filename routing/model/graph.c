@@ -59,6 +59,7 @@ static void add_channels(struct graph *graph)
 			graph->channels[vertex->end++] = (struct graph_channel){
 				.from = from,
 				.to = to,
+				.rate = link_rate_payload(out->rate),
 				.port = out->number,
 				.far_port = fabric->ports.at[port].number,
 				.usable = !out->excluded && from != to,
@@ -118,16 +119,35 @@ static void add_destination(struct graph *graph, uint32_t owner)
 	}
 }
 
-static int compare_destinations(const void *a, const void *b, void *destinations)
-{
-	const struct destination *x = (struct destination *)destinations + *(const uint32_t *)a;
-	const struct destination *y = (struct destination *)destinations + *(const uint32_t *)b;
+enum sort_key {
+	BY_PORT,
+	BY_HOME,
+	BY_OFFSET,
+};
 
-	if (x->offset != y->offset)
-		return COMPARE(x->offset, y->offset);
-	if (x->home != y->home)
-		return COMPARE(x->home, y->home);
-	return COMPARE(x->port, y->port);
+static uint32_t key_of(const struct destination *d, enum sort_key key)
+{
+	if (key == BY_HOME)
+		return d->home;
+	return key == BY_PORT ? d->port : d->offset;
+}
+
+/* A counting sort, which keeps the order of LIDs that have the same key. */
+static void sort_lids(struct graph *graph, enum sort_key key)
+{
+	uint32_t key_count = MAX(graph->vertex_count, UINT8_MAX + 1);
+	uint32_t *next = xcalloc(key_count + 1, sizeof(*next));
+	index_vec unsorted = graph->lids;
+
+	vec_unshare(&unsorted);
+	vec_foreach(lid, &unsorted)
+		next[key_of(&graph->destinations[*lid], key) + 1]++;
+	for (uint32_t i = 0; i < key_count; i++)
+		next[i + 1] += next[i];
+	vec_foreach(lid, &unsorted)
+		graph->lids.at[next[key_of(&graph->destinations[*lid], key)]++] = *lid;
+	vec_free(&unsorted);
+	free(next);
 }
 
 static void add_destinations(struct graph *graph)
@@ -153,9 +173,8 @@ static void add_destinations(struct graph *graph)
 			graph->server_count++;
 		}
 	}
-	if (graph->lids.count)
-		qsort_r(graph->lids.at, graph->lids.count, sizeof(uint32_t), compare_destinations,
-			graph->destinations);
+	for (enum sort_key key = BY_PORT; key <= BY_OFFSET; key++)
+		sort_lids(graph, key);
 	for (uint32_t v = 0; v < graph->vertex_count; v++)
 		if (graph->vertices[v].servers)
 			vec_push(&graph->sources, v);
@@ -177,7 +196,7 @@ static void weigh_channels(struct graph *graph)
 		}
 	}
 	for (uint32_t c = 0; c < graph->channel_count; c++) {
-		uint32_t rate = link_rate_payload(ports[graph_port(graph, c)].rate);
+		uint32_t rate = graph->channels[c].rate;
 
 		graph->channels[c].slowness = rate && count ? (double)sum / count / rate : 1;
 	}
@@ -247,6 +266,25 @@ bool graph_channel_is_used(const struct graph *graph, const struct tables *table
 {
 	return memchr(graph_row(graph, tables, graph->channels[c].from), graph->channels[c].port,
 		      graph->lid_count);
+}
+
+uint32_t graph_count_senders(const struct graph *graph, const struct tables *tables, uint32_t v,
+			     uint32_t lid, index_vec *upstream)
+{
+	uint32_t servers = 0;
+
+	upstream->count = 0;
+	vec_push(upstream, v);
+	for (uint32_t i = 0; i < upstream->count; i++) {
+		servers += graph->vertices[upstream->at[i]].servers;
+		graph_foreach_channel(c, graph, upstream->at[i]) {
+			const struct graph_channel *channel = &graph->channels[c];
+
+			if (graph_row(graph, tables, channel->to)[lid] == channel->far_port)
+				vec_push(upstream, channel->to);
+		}
+	}
+	return servers;
 }
 
 void graph_shuffle_servers(const struct graph *graph, index_vec *lids)

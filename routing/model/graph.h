@@ -9,6 +9,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "routing/model/tables.h"
 
 enum {
@@ -19,6 +21,7 @@ enum {
 struct graph_channel {
 	uint32_t from, to;
 	uint32_t back;	/* the other direction */
+	uint32_t rate;	/* in Mb/s; 0 if unknown */
 	float slowness; /* the servers' mean rate, over this link's */
 	uint8_t port;	/* its number on 'from' */
 	uint8_t far_port;
@@ -46,6 +49,7 @@ struct destination {
 struct graph {
 	const struct fabric *fabric;
 	unsigned threads;
+	const atomic_bool *cancelled; /* or NULL */
 	uint32_t vertex_count, channel_count, lid_count;
 	uint32_t max_degree, max_offset, server_count;
 	struct vertex *vertices;
@@ -74,6 +78,10 @@ uint32_t graph_search(const struct graph *graph, const uint32_t *starts, uint32_
 bool graph_channel_is_used(const struct graph *graph, const struct tables *tables, uint32_t c);
 bool graph_has_active_channel(const struct graph *graph);
 
+/* How many servers' routes to a LID come to a switch that is on no loop. 'upstream' is scratch. */
+uint32_t graph_count_senders(const struct graph *graph, const struct tables *tables,
+			     uint32_t vertex, uint32_t lid, index_vec *upstream);
+
 /* Lists the servers' LIDs by offset, and then so that no part of the fabric comes first. */
 void graph_shuffle_servers(const struct graph *graph, index_vec *lids);
 
@@ -92,6 +100,18 @@ static inline uint8_t *graph_row(const struct graph *graph, const struct tables 
 				 uint32_t vertex)
 {
 	return tables_row(tables, graph->vertices[vertex].row);
+}
+
+static inline void graph_set_entry(const struct graph *graph, struct tables *tables,
+				   uint32_t vertex, uint32_t lid, uint8_t entry)
+{
+	tables_set(tables, graph->vertices[vertex].row, lid, entry);
+}
+
+/* Long work ends early once this is true, and leaves its tables unfinished. */
+static inline bool graph_is_cancelled(const struct graph *graph)
+{
+	return graph->cancelled && *graph->cancelled;
 }
 
 /* The channel by which a switch sends a LID; NONE if it delivers or drops it. */

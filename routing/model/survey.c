@@ -69,7 +69,7 @@ static bool is_blank(const uint8_t *row, const struct lid_run *run)
 	       !memcmp(row + run->first, row + run->first + 1, run->end - run->first - 1);
 }
 
-/* This loop reads every entry of the tables, and is most of the cost of a repair. */
+/* This loop reads every entry of the tables. */
 static void scan_run(struct survey_job *job, struct surveyor *surveyor, uint32_t vertex,
 		     struct lid_run run)
 {
@@ -101,12 +101,6 @@ static void scan_run(struct survey_job *job, struct surveyor *surveyor, uint32_t
 		job->dead_ends[vertex] += dead_ends;
 }
 
-/* Whether the survey follows packets over a channel, or takes it for a dead end. */
-static bool counts(const struct survey_job *job, const struct graph_channel *channel)
-{
-	return channel->usable || job->scope != SURVEY_OWNED;
-}
-
 /* Makes turns of what was seen after one channel, eight entries at a time, and clears that. */
 static void collect_turns(struct survey_job *job, struct surveyor *surveyor, uint32_t in)
 {
@@ -126,7 +120,7 @@ static void collect_turns(struct survey_job *job, struct surveyor *surveyor, uin
 		for (flags = le64toh(flags); flags; flags &= flags - 1) {
 			unsigned slot = next->slot[first + __builtin_ctzll(flags) / 8];
 
-			if (slot != NO_SLOT && counts(job, &graph->channels[next->first + slot]))
+			if (slot != NO_SLOT)
 				bit_set(bits, slot);
 		}
 	}
@@ -142,9 +136,7 @@ static void scan_row(void *context, uint32_t vertex, unsigned worker)
 	graph_foreach_channel(c, graph, vertex) {
 		const struct graph_channel *channel = &graph->channels[c];
 
-		if (counts(job, channel))
-			surveyor->next_row[channel->port] =
-				graph_row(graph, job->tables, channel->to);
+		surveyor->next_row[channel->port] = graph_row(graph, job->tables, channel->to);
 	}
 	vec_foreach(run, &job->runs)
 		scan_run(job, surveyor, vertex, *run);
@@ -167,13 +159,45 @@ static void check_deliveries(const struct survey_job *job)
 	}
 }
 
+void survey_init(struct table_survey *survey, const struct graph *graph)
+{
+	*survey = (struct table_survey){ .broken = xcalloc(graph->lid_count, sizeof(bool)) };
+	turns_init(&survey->turns, graph);
+}
+
+void survey_copy(struct table_survey *to, const struct table_survey *from)
+{
+	*to = *from;
+	to->broken = xmemdup(from->broken, from->turns.graph->lid_count * sizeof(bool));
+	turns_copy(&to->turns, &from->turns);
+	vec_unshare(&to->dead_ended);
+}
+
+void survey_add_dead_ends(struct table_survey *survey, const struct tables *tables, uint32_t vertex,
+			  uint8_t port)
+{
+	const struct graph *graph = survey->turns.graph;
+	const uint8_t *row = graph_row(graph, tables, vertex), *end = row + graph->lid_count;
+	uint64_t before = survey->dead_ends;
+
+	for (const uint8_t *entry = row; (entry = memchr(entry, port, end - entry)); entry++) {
+		if (graph->destinations[entry - row].home == NONE)
+			continue;
+		survey->broken[entry - row] = true;
+		survey->dead_ends++;
+	}
+	if (survey->dead_ends == before)
+		return;
+	vec_push(&survey->dead_ended, vertex);
+	indices_sort_unique(&survey->dead_ended, 0);
+}
+
 static void run_job(struct survey_job job)
 {
 	const struct graph *graph = job.graph;
 	unsigned workers = parallel_workers(graph->threads, graph_entry_count(graph));
 
-	*job.survey = (struct table_survey){ .broken = xcalloc(graph->lid_count, sizeof(bool)) };
-	turns_init(&job.survey->turns, graph);
+	survey_init(job.survey, graph);
 	find_runs(&job);
 	job.surveyors = xcalloc(workers, sizeof(*job.surveyors));
 	job.dead_ends = xcalloc(graph->vertex_count, sizeof(*job.dead_ends));

@@ -8,9 +8,9 @@
 #include "routing/model/turns.h"
 
 enum survey_scope {
-	SURVEY_EVERYTHING, /* every LID, over every trunk */
-	SURVEY_OWNED,	   /* the LIDs that have a home; a channel not usable is a dead end */
-	SURVEY_UNOWNED,	   /* the other LIDs, over every trunk */
+	SURVEY_EVERYTHING,
+	SURVEY_OWNED,	/* the LIDs that have a home */
+	SURVEY_UNOWNED, /* the others */
 };
 
 struct table_survey {
@@ -20,10 +20,18 @@ struct table_survey {
 	index_vec dead_ended; /* the vertices that have any, but for wrong deliveries */
 };
 
+/* It has found nothing. */
+void survey_init(struct table_survey *survey, const struct graph *graph);
+void survey_copy(struct table_survey *to, const struct table_survey *from);
+
+/* Counts the entries of one switch that name this port among the dead ends. */
+void survey_add_dead_ends(struct table_survey *survey, const struct tables *tables, uint32_t vertex,
+			  uint8_t port);
+
 void survey_take(struct table_survey *survey, const struct graph *graph,
 		 const struct tables *tables, enum survey_scope scope);
 
-/* Every trunk, and the LIDs that are marked. */
+/* Of the LIDs that are marked. */
 void survey_some(struct table_survey *survey, const struct graph *graph,
 		 const struct tables *tables, const bool *marked);
 void survey_free(struct table_survey *survey);

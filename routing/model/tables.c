@@ -1,10 +1,27 @@
 #include "routing/model/tables.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "util/parallel.h"
+
+enum {
+	HUGE_PAGE = 2 << 20
+};
 
 static size_t blocks_in(const struct tables *tables)
 {
 	return (size_t)tables->switch_count * tables->block_count;
+}
+
+/* A LID's entries are a row apart, so with small pages each would miss the TLB. */
+static void ask_for_huge_pages(const struct tables *tables)
+{
+	size_t offset = (uintptr_t)tables->entries % getpagesize();
+
+	if (blocks_in(tables) * LIDS_PER_BLOCK >= HUGE_PAGE)
+		madvise(tables->entries - offset, offset + blocks_in(tables) * LIDS_PER_BLOCK,
+			MADV_HUGEPAGE);
 }
 
 void tables_grow(struct tables *tables, uint32_t switch_count, uint32_t block_count)
@@ -21,6 +38,7 @@ void tables_grow(struct tables *tables, uint32_t switch_count, uint32_t block_co
 	/* In place, last row first: the matrix can be too large to hold twice. */
 	tables->entries = xreallocarray(old.entries, blocks_in(tables), LIDS_PER_BLOCK);
 	old.entries = tables->entries;
+	ask_for_huge_pages(tables);
 	for (uint32_t row = tables->switch_count; row--;) {
 		uint32_t kept = row < old.switch_count ? old.block_count : 0;
 
@@ -56,7 +74,9 @@ void tables_copy_entries(struct tables *to, const struct tables *from, unsigned 
 	size_t blocks = blocks_in(from);
 
 	*to = *from;
+	to->touched = NULL;
 	to->entries = xmalloc(blocks * LIDS_PER_BLOCK);
+	ask_for_huge_pages(to);
 	to->stale = xcalloc(BIT_WORDS(blocks), sizeof(uint64_t));
 	if (blocks)
 		parallel_for(parallel_workers(threads, blocks), MAX_WORKERS, copy_rows,
@@ -70,10 +90,23 @@ void tables_copy(struct tables *to, const struct tables *from)
 		memcpy(to->stale, from->stale, BIT_WORDS(blocks_in(from)) * sizeof(uint64_t));
 }
 
+void tables_track_changes(struct tables *tables)
+{
+	free(tables->touched);
+	tables->touched = xcalloc(BIT_WORDS(blocks_in(tables)), sizeof(uint64_t));
+}
+
+void tables_stop_tracking(struct tables *tables)
+{
+	free(tables->touched);
+	tables->touched = NULL;
+}
+
 void tables_free(struct tables *tables)
 {
 	free(tables->entries);
 	free(tables->stale);
+	free(tables->touched);
 	*tables = (struct tables){ 0 };
 }
 

@@ -19,6 +19,8 @@ struct tables {
 	 * holds there lies above its LinearFDBTop, or carries no traffic.
 	 */
 	uint64_t *stale;
+	/* A bit for each block that tables_set() has changed; NULL if any may have changed. */
+	uint64_t *touched;
 };
 
 /* Never shrinks. New entries are NO_ROUTE, and new blocks stale. */
@@ -28,6 +30,10 @@ void tables_free(struct tables *tables);
 
 /* A copy in which no block is stale. */
 void tables_copy_entries(struct tables *to, const struct tables *from, unsigned threads);
+
+/* Starts the record of changes afresh. Whoever then writes to a row directly must end it. */
+void tables_track_changes(struct tables *tables);
+void tables_stop_tracking(struct tables *tables);
 
 static inline uint32_t tables_lid_count(const struct tables *tables)
 {
@@ -52,6 +58,15 @@ static inline uint8_t tables_lookup(const struct tables *tables, uint32_t switch
 	if (switch_index >= tables->switch_count || lid >= tables_lid_count(tables))
 		return NO_ROUTE;
 	return tables_row(tables, switch_index)[lid];
+}
+
+static inline void tables_set(struct tables *tables, uint32_t switch_index, uint32_t lid,
+			      uint8_t entry)
+{
+	tables_row(tables, switch_index)[lid] = entry;
+	if (tables->touched)
+		bit_set(tables->touched,
+			(size_t)switch_index * tables->block_count + lid / LIDS_PER_BLOCK);
 }
 
 static inline bool tables_is_stale(const struct tables *tables, uint32_t switch_index,

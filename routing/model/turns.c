@@ -34,6 +34,47 @@ void turns_merge(struct turns *to, const struct turns *from)
 		to->bits[i] |= from->bits[i];
 }
 
+void turns_intersect(struct turns *to, const struct turns *with)
+{
+	for (size_t i = 0, count = word_count(to); i < count; i++)
+		to->bits[i] &= with->bits[i];
+}
+
+void turns_drop_channel(struct turns *turns, uint32_t c)
+{
+	const struct graph *graph = turns->graph;
+	uint32_t from = graph->channels[c].from;
+
+	memset(turns_from(turns, c), 0, turns->words * sizeof(uint64_t));
+	graph_foreach_channel(other, graph, from)
+		bit_clear(turns_from(turns, graph->channels[other].back),
+			  c - graph->vertices[from].first);
+}
+
+void turns_add_tree(struct turns *turns, const index_vec *channels)
+{
+	const struct graph *graph = turns->graph;
+	uint64_t *branches = xcalloc((size_t)graph->vertex_count * turns->words, sizeof(uint64_t));
+
+	vec_foreach(c, channels) {
+		uint32_t from = graph->channels[*c].from;
+
+		bit_set(branches + (size_t)from * turns->words, *c - graph->vertices[from].first);
+	}
+	vec_foreach(c, channels) {
+		const uint64_t *onward = branches + (size_t)graph->channels[*c].to * turns->words;
+		uint32_t back = graph->channels[*c].back - turns_first_out(turns, *c);
+
+		for (uint32_t word = 0; word < turns->words; word++) {
+			uint64_t but_back =
+				word == back / 64 ? ~(UINT64_C(1) << back % 64) : UINT64_MAX;
+
+			turns_from(turns, *c)[word] |= onward[word] & but_back;
+		}
+	}
+	free(branches);
+}
+
 bool turns_contain(const struct turns *all, const struct turns *some)
 {
 	for (size_t i = 0, count = word_count(all); i < count; i++)
@@ -151,4 +192,17 @@ bool turns_sort(const struct turns *turns, uint32_t *order, index_vec *cycle)
 	free(search.entered);
 	free(search.path);
 	return search.acyclic;
+}
+
+bool turns_fit(const struct turns *some, const struct turns *others)
+{
+	struct turns all;
+
+	turns_copy(&all, some);
+	turns_merge(&all, others);
+
+	bool acyclic = turns_sort(&all, NULL, NULL);
+
+	turns_free(&all);
+	return acyclic;
 }

@@ -20,13 +20,23 @@ void turns_copy(struct turns *to, const struct turns *from);
 void turns_clear(struct turns *turns);
 void turns_free(struct turns *turns);
 void turns_merge(struct turns *to, const struct turns *from);
+void turns_intersect(struct turns *to, const struct turns *with);
 bool turns_contain(const struct turns *all, const struct turns *some);
+
+/* Takes out the turns into a channel and out of it. */
+void turns_drop_channel(struct turns *turns, uint32_t channel);
+
+/* Adds every turn from one of the channels into another, but for going back over the same trunk. */
+void turns_add_tree(struct turns *turns, const index_vec *channels);
 
 /*
  * True if there is no cycle. If 'order' is given, it gets every channel, each before those that it
  * turns into, as far as cycles permit. If 'cycle' is given, it gets the channels of one.
  */
 bool turns_sort(const struct turns *turns, uint32_t *order, index_vec *cycle);
+
+/* Whether both together make no cycle. */
+bool turns_fit(const struct turns *some, const struct turns *others);
 
 static inline uint64_t *turns_from(const struct turns *turns, uint32_t in)
 {

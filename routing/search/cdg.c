@@ -125,8 +125,7 @@ bool cdg_admit(struct cdg *cdg, uint32_t in, uint32_t out)
 	return true;
 }
 
-/* Whether a turn that is taken but not allowed begins at this switch. */
-static bool offends(const struct cdg *cdg, const struct turns *taken, uint32_t v)
+bool cdg_is_offended_at(const struct cdg *cdg, const struct turns *taken, uint32_t v)
 {
 	graph_foreach_channel(in, taken->graph, v)
 		for (uint32_t word = 0; word < taken->words; word++)
@@ -142,7 +141,7 @@ uint32_t cdg_find_offenders(const struct cdg *cdg, const struct tables *tables,
 	uint32_t count = 0;
 
 	for (uint32_t v = 0; v < graph->vertex_count; v++) {
-		if (!offends(cdg, taken, v))
+		if (!cdg_is_offended_at(cdg, taken, v))
 			continue;
 		vec_foreach(lid, &graph->lids) {
 			if (!marked[*lid] && cdg_forbids_entry(cdg, tables, v, *lid)) {

@@ -41,6 +41,9 @@ bool cdg_admit(struct cdg *cdg, uint32_t in, uint32_t out);
 
 void cdg_admit_all(struct cdg *cdg, const struct turns *turns);
 
+/* Whether a turn that is taken but not allowed begins at this switch. */
+bool cdg_is_offended_at(const struct cdg *cdg, const struct turns *taken, uint32_t vertex);
+
 /*
  * Marks the LIDs that take a turn which is not allowed, and returns how many. 'taken' holds all the
  * turns of the tables, and lets it pass over most switches.

@@ -67,30 +67,30 @@ static void forest_free(struct forest *forest)
 	free(forest->pieces);
 }
 
-/* Adds every turn from one member to another, but for going back over the same trunk. */
 static void add_turns(const bool *member, struct turns *turns)
 {
-	const struct graph *graph = turns->graph;
+	index_vec channels = { 0 };
 
-	for (uint32_t in = 0; in < graph->channel_count; in++) {
-		if (!member[in])
-			continue;
-		graph_foreach_channel(out, graph, graph->channels[in].to)
-			if (member[out] && out != graph->channels[in].back)
-				turns_add(turns, in, out);
-	}
+	for (uint32_t c = 0; c < turns->graph->channel_count; c++)
+		if (member[c])
+			vec_push(&channels, c);
+	turns_add_tree(turns, &channels);
+	vec_free(&channels);
 }
 
 void escape_tree_turns(const uint32_t *parent, struct turns *turns)
 {
 	const struct graph *graph = turns->graph;
-	bool *member = xcalloc(graph->channel_count, sizeof(bool));
+	index_vec channels = { 0 };
 
-	for (uint32_t v = 0; v < graph->vertex_count; v++)
-		if (parent[v] != NONE)
-			member[parent[v]] = member[graph->channels[parent[v]].back] = true;
-	add_turns(member, turns);
-	free(member);
+	for (uint32_t v = 0; v < graph->vertex_count; v++) {
+		if (parent[v] == NONE)
+			continue;
+		vec_push(&channels, parent[v]);
+		vec_push(&channels, graph->channels[parent[v]].back);
+	}
+	turns_add_tree(turns, &channels);
+	vec_free(&channels);
 }
 
 static bool root_fits(const struct tables *tables, const struct turns *taken, uint32_t root)

@@ -12,10 +12,12 @@ void link_costs_init(struct link_costs *costs, const struct graph *graph,
 		.sibling_use = xcalloc(graph->channel_count, 1),
 	};
 	load_init(&costs->load, graph, tables);
+	share_init(&costs->share, &costs->load);
 }
 
 void link_costs_free(struct link_costs *costs)
 {
+	share_free(&costs->share);
 	load_free(&costs->load);
 	free(costs->sibling_use);
 }
@@ -55,12 +57,11 @@ void link_costs_open(struct link_costs *costs, uint32_t lid)
 		/* So little goes to a switch that it need not avoid load. */
 		costs->route_cost = 0;
 	}
-	load_add(&costs->load, lid, -1);
+	share_find(&costs->share, lid);
 	count_siblings(costs, lid, 1);
 }
 
 void link_costs_close(struct link_costs *costs, uint32_t lid)
 {
 	count_siblings(costs, lid, -1);
-	load_add(&costs->load, lid, 1);
 }

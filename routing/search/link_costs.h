@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "routing/search/load.h"
+#include "routing/search/share.h"
 
 #define OWN_FLOW_COST 0.5F  /* makes a slow link dear even while it is idle */
 #define SIBLING_COST 4.0F   /* for a channel that an earlier LID of the same port takes */
@@ -17,7 +17,8 @@
 
 struct link_costs {
 	struct load load;
-	uint32_t offset; /* which of each port's LIDs the load counts; NONE before it does */
+	struct share share; /* of the LID that is open */
+	uint32_t offset;    /* which of each port's LIDs the load counts; NONE before it does */
 	float hop_cost, route_cost;
 	uint8_t *sibling_use; /* by channel */
 };
@@ -31,15 +32,16 @@ void link_costs_free(struct link_costs *costs);
 void link_costs_count(struct link_costs *costs, uint32_t offset);
 
 /*
- * Opening takes a LID's own routes out of the load, and closing counts them again. In between, the
- * costs hold for that LID, and only its entries may change.
+ * In between these, the costs hold for one LID, and only its entries may change. Whoever changes
+ * them brings the share up to date.
  */
 void link_costs_open(struct link_costs *costs, uint32_t lid);
 void link_costs_close(struct link_costs *costs, uint32_t lid);
 
 static inline float link_costs_of(const struct link_costs *costs, uint32_t c)
 {
-	float flows = costs->load.routes[c] * costs->route_cost + OWN_FLOW_COST;
+	float flows = (costs->load.routes[c] - costs->share.routes[c]) * costs->route_cost +
+		      OWN_FLOW_COST;
 
 	return costs->hop_cost + flows * costs->load.graph->channels[c].slowness +
 	       costs->sibling_use[c] * SIBLING_COST;

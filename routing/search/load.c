@@ -27,7 +27,7 @@ struct wave {
 	struct load *load;
 	const uint8_t *entries;
 	size_t stride;
-	int sign;	/* 0 to drop them */
+	bool is_dropped;
 	uint32_t *next; /* the vertices that it has yet to leave */
 	size_t next_count;
 };
@@ -43,7 +43,7 @@ static inline __attribute__((always_inline)) void forward(struct wave *wave, uin
 	const struct vertex *vertex = &load.graph->vertices[v];
 	const struct graph_channel *channels = load.graph->channels + vertex->first;
 	const uint8_t *entries = wave->entries + vertex->row * wave->stride;
-	uint32_t *routes = load.routes + vertex->first, amount = wave->sign * vertex->servers;
+	uint32_t *routes = load.routes + vertex->first, amount = vertex->servers;
 
 	for (; lids; lids &= lids - 1) {
 		size_t bit = __builtin_ctzll(lids), slot = vertex->slot[entries[bit]], to;
@@ -52,7 +52,7 @@ static inline __attribute__((always_inline)) void forward(struct wave *wave, uin
 			amount = load.waiting[v][bit];
 			load.waiting[v][bit] = 0;
 		}
-		if (slot == NO_SLOT || !wave->sign)
+		if (slot == NO_SLOT || wave->is_dropped)
 			continue;
 		to = channels[slot].to;
 		routes[slot] += amount;
@@ -70,7 +70,7 @@ static inline __attribute__((always_inline)) void forward(struct wave *wave, uin
  * Moves all routes one hop at a time, merging those that meet, so that it visits only switches
  * that carry something. Routes that loop are dropped once they are longer than any path.
  */
-static void push_routes(struct load *load, uint32_t block, uint64_t lids, int sign)
+static void push_routes(struct load *load, uint32_t block, uint64_t lids)
 {
 	const struct graph *graph = load->graph;
 	const uint32_t *sources = graph->sources.at;
@@ -79,7 +79,6 @@ static void push_routes(struct load *load, uint32_t block, uint64_t lids, int si
 		.load = load,
 		.entries = tables_block(load->tables, 0, block),
 		.stride = tables_lid_count(load->tables),
-		.sign = sign,
 		.next = load->queue,
 	};
 
@@ -98,19 +97,13 @@ static void push_routes(struct load *load, uint32_t block, uint64_t lids, int si
 		memcpy(now, wave.next, count * sizeof(*now));
 		wave.next_count = 0;
 		if (hop >= graph->vertex_count)
-			wave.sign = 0;
+			wave.is_dropped = true;
 		for (const uint32_t *v = now; v < now + count; v++) {
 			lids = load->waiting_lids[*v];
 			load->waiting_lids[*v] = 0;
 			forward(&wave, *v, lids, false);
 		}
 	}
-}
-
-void load_add(struct load *load, uint32_t lid, int sign)
-{
-	if (load->graph->destinations[lid].server)
-		push_routes(load, lid / LIDS_PER_BLOCK, UINT64_C(1) << lid % LIDS_PER_BLOCK, sign);
 }
 
 struct load_job {
@@ -128,7 +121,7 @@ static void count_block(void *context, uint32_t block, unsigned worker)
 	for (unsigned i = 0; i < LIDS_PER_BLOCK; i++)
 		if (d[i].server && d[i].offset == job->offset)
 			lids |= UINT64_C(1) << i;
-	push_routes(load, block, lids, 1);
+	push_routes(load, block, lids);
 }
 
 void load_count(struct load *load, uint32_t offset)

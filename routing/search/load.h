@@ -22,6 +22,3 @@ void load_free(struct load *load);
 
 /* Counts afresh, for the servers' LIDs at one offset from their base. */
 void load_count(struct load *load, uint32_t offset);
-
-/* Adds the routes to a LID or, with -1, takes them away, as is needed before changing them. */
-void load_add(struct load *load, uint32_t lid, int sign);

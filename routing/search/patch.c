@@ -2,6 +2,14 @@
 
 #include <math.h>
 
+#define CLEAR_LOSS 0.4F /* in flows: more than a sample can be wrong by, but seldom */
+
+enum {
+	SAMPLED_SOURCES = 8,
+	FEW_SOURCES =
+		8 * SAMPLED_SOURCES, /* so that following all their routes costs little more */
+};
+
 struct patch {
 	const struct graph *graph;
 	struct router *router;
@@ -64,8 +72,10 @@ static bool try_redirect(const struct patch *patch, uint32_t c)
 		if (brings_traffic(patch, other) &&
 		    !cdg_admit(patch->router->cdg, channels[other].back, c))
 			return false;
-	graph_row(patch->graph, patch->router->tables, channels[c].from)[patch->lid] =
-		channels[c].port;
+	share_move(&patch->router->costs.share, channels[c].from, -1);
+	graph_set_entry(patch->graph, patch->router->tables, channels[c].from, patch->lid,
+			channels[c].port);
+	share_move(&patch->router->costs.share, channels[c].from, 1);
 	return true;
 }
 
@@ -180,15 +190,66 @@ static bool has_traffic(const struct patch *patch, uint32_t v)
 	return patch->graph->vertices[v].servers;
 }
 
+/* The share of the servers whose routes cross a channel, going by a few of them. */
+static float sampled_share(const index_vec *sample, uint32_t c)
+{
+	unsigned crossings = 0;
+
+	vec_foreach(crossed, sample)
+		crossings += *crossed == c;
+	return (float)crossings / SAMPLED_SOURCES;
+}
+
+/* The flows to other destinations along the route that begins with a channel. */
+static float rough_cost(const struct patch *patch, const index_vec *sample, uint32_t c)
+{
+	const struct graph *graph = patch->graph;
+	float cost = 0;
+
+	for (; c != NONE; c = next_of(patch, graph->channels[c].to)) {
+		float flows = (float)patch->router->costs.load.routes[c] / graph->server_count;
+
+		cost += (MAX(flows - sampled_share(sample, c), 0) + OWN_FLOW_COST) *
+			graph->channels[c].slowness;
+	}
+	return cost;
+}
+
+/* Whether a route of the same length would surely be worse, as it is if it leaves the down path. */
+static bool clearly_loses(const struct patch *patch, uint32_t c)
+{
+	const struct graph *graph = patch->graph;
+	index_vec *sample = &patch->router->sample;
+
+	if (graph->sources.count <= FEW_SOURCES || graph->max_offset ||
+	    !graph->destinations[patch->lid].server)
+		return false;
+	link_costs_count(&patch->router->costs, 0);
+	for (unsigned i = 0, is_new = !sample->count; is_new && i < SAMPLED_SOURCES; i++) {
+		uint32_t v = graph->sources.at[i * graph->sources.count / SAMPLED_SOURCES];
+
+		for (uint32_t hop = next_of(patch, v); hop != NONE;
+		     hop = next_of(patch, graph->channels[hop].to))
+			vec_push(sample, hop);
+	}
+
+	uint32_t present = next_of(patch, graph->channels[c].from);
+
+	return rough_cost(patch, sample, c) > rough_cost(patch, sample, present) + CLEAR_LOSS;
+}
+
 /* A test that needs no link costs, which take time in proportion to the fabric. */
 static bool might_gain(const struct patch *patch, const index_vec *channels)
 {
+	patch->router->sample.count = 0;
 	vec_foreach(c, channels) {
 		uint32_t v = patch->graph->channels[*c].from;
 		uint32_t hops = trace(patch, *c).hops;
 		uint32_t present = trace(patch, next_of(patch, v)).hops;
 
 		if (v == home_of(patch) || hops == NONE || hops > present)
+			continue;
+		if (hops == present && clearly_loses(patch, *c))
 			continue;
 		if (hops < present || has_traffic(patch, v))
 			return true;
@@ -214,7 +275,7 @@ bool patch_attract(struct router *router, uint32_t lid, const index_vec *channel
 	uint8_t *marks = router->marks;
 	bool tempted = false;
 
-	if (!might_gain(&patch, channels))
+	if (graph_is_cancelled(graph) || !might_gain(&patch, channels))
 		return false;
 	link_costs_open(&router->costs, lid);
 	vec_foreach(c, channels) {

@@ -148,7 +148,7 @@ void ranking_fit(struct ranking *ranking, const struct tables *tables, const ind
 		turns_foreach(out, ranking->required, in)
 			*demand_for(ranking, in, out) +=
 				(float)REQUIRED_FLOWS * graph->server_count;
-	for (unsigned sweep = 0; sweep < SWEEPS; sweep++)
+	for (unsigned sweep = 0; sweep < SWEEPS && !graph_is_cancelled(graph); sweep++)
 		for (uint32_t c = 0; c < graph->channel_count; c++)
 			sift(ranking, c);
 	column_free(&column);

@@ -43,6 +43,7 @@ void router_free(struct router *router)
 	free(router->escape);
 	free(router->marks);
 	vec_free(&router->heap);
+	vec_free(&router->sample);
 }
 
 /* The link costs for a LID also count the routes to each earlier LID of its port. */
@@ -376,14 +377,18 @@ static void finish(struct router *router, const uint32_t *out)
 
 	for (uint32_t v = 0; v < graph->vertex_count; v++)
 		if (out[v] != router->old.out[v] && v != d->home)
-			graph_row(graph, router->tables, v)[router->lid] =
-				graph->channels[out[v]].port;
-	graph_row(graph, router->tables, d->home)[router->lid] = d->port;
+			graph_set_entry(graph, router->tables, v, router->lid,
+					graph->channels[out[v]].port);
+	graph_set_entry(graph, router->tables, d->home, router->lid, d->port);
+	if (out != router->old.out)
+		share_refresh(&router->costs.share);
 	link_costs_close(&router->costs, router->lid);
 }
 
 void router_mend(struct router *router, uint32_t lid)
 {
+	if (graph_is_cancelled(router->graph))
+		return;
 	begin(router, lid, HOLD_KEEP, router->costs.hop_cost / 2);
 	search_until_routed(router);
 	finish(router, router->out);
@@ -391,6 +396,8 @@ void router_mend(struct router *router, uint32_t lid)
 
 void router_reroute(struct router *router, uint32_t lid)
 {
+	if (graph_is_cancelled(router->graph))
+		return;
 	begin(router, lid, HOLD_NONE, 0);
 	search_until_routed(router);
 	finish(router, router->out);
@@ -443,6 +450,8 @@ static bool keep_if_cheaper(struct router *router, bool found)
 
 bool router_improve(struct router *router, uint32_t lid)
 {
+	if (graph_is_cancelled(router->graph))
+		return false;
 	begin(router, lid, HOLD_NONE, SMALLEST_GAIN);
 	return keep_if_cheaper(router, search(router) == NONE);
 }
@@ -451,6 +460,8 @@ bool router_shed(struct router *router, uint32_t lid, const bool *channels, floa
 {
 	const struct graph *graph = router->graph;
 
+	if (graph_is_cancelled(router->graph))
+		return false;
 	begin(router, lid, HOLD_KEEP, gain);
 	/* The answer must not depend on what earlier searches have left behind. */
 	memset(router->out, 0xff, graph->vertex_count * sizeof(*router->out));

@@ -22,6 +22,7 @@ struct router {
 	const uint32_t *escape_tree;
 	struct link_costs costs;
 	uint8_t *marks;	    /* by vertex, for patches; all 0 between calls */
+	index_vec sample;   /* for patches too: the channels of a few routes to one LID */
 	const double *rank; /* by channel, or NULL */
 	float descent_cost; /* for a turn to a lower rank */
 

@@ -2,23 +2,34 @@
  * Turns the difference between installed and planned tables into stages of block writes.
  *
  * The test of an order is that of Duato, Lysne, Pang and Pinkston (2005) for changing routes under
- * traffic: the old and new dependencies that can be present together must make no cycle.
+ * traffic: the old and new dependencies that can be present together must make no cycle. The plain
+ * order of update_order.h is tried first, unless the change is large and two_pass.h can order it.
+ * The last resort is stepwise.h.
  */
 #pragma once
 
+#include "routing/model/differences.h"
 #include "routing/search/cdg.h"
+#include "routing/search/updown.h"
 #include "routing/update/writes.h"
 
-struct write_schedule {
-	write_stage_vec stages; /* at least one */
-	table_block_vec interim;
-	uint64_t routes_moved; /* entries that led somewhere, and now lead elsewhere */
+struct schedule_request {
+	const struct differences *differences;
+	const struct cdg *cdg;			   /* that the planned tables keep to */
+	const struct updown *updown;		   /* that it comes from, or NULL */
+	const struct turns *old_turns, *old_trees; /* unicast and multicast; more does no harm */
+	const struct turns *new_turns,
+		*new_trees; /* likewise, but the first has both, and no cycle */
+	bool may_pause;
+	bool may_loop; /* the configuration allows it */
 };
 
-/*
- * Fills in the schedule, whose vectors the caller then owns. 'taken' holds the turns of the wanted
- * tables and their multicast trees. The order never makes a forwarding loop, nor interrupts a
- * route. Returns false if old and new routes together might make a credit loop while it is written.
- */
-bool schedule_writes(struct write_schedule *schedule, const struct tables *installed,
-		     const struct tables *wanted, const struct cdg *cdg, const struct turns *taken);
+enum schedule_outcome {
+	SCHEDULE_SAFE,
+	SCHEDULE_AMID_LOOP, /* the installed tables hold a credit loop, or one is allowed */
+	SCHEDULE_NONE,	    /* there is no safe order that pauses nothing */
+};
+
+/* Fills in the schedule, unless there is none. No order makes a forwarding loop. */
+enum schedule_outcome schedule_writes(struct write_schedule *schedule,
+				      const struct schedule_request *request);

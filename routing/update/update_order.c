@@ -3,29 +3,44 @@
 #include "routing/model/column.h"
 
 enum {
-	PAUSE_BITS = 64,
 	ALWAYS = -1,	      /* as a stage: before the first */
 	MAX_DELAY_ROUNDS = 8, /* waits that are still growing by then go round in a circle */
+};
+
+/* One switch's entry for the LID. */
+struct entry_order {
+	uint32_t lid;  /* plus one; if it is another, the rest is void */
+	int32_t stage; /* of its write; ALWAYS if it stays */
+	bool blanked;  /* it drops packets from stage 0 until then */
+
+	bool changes;
+	bool works;	   /* its installed route arrives, over Active trunks */
+	bool delayed;	   /* it waits for a working route to give up a turn */
+	int32_t earliest;  /* the first stage in which it makes no unsafe turn */
+	int32_t loop_free; /* after this stage, no packet from here can loop */
+	int32_t ready;	   /* after this stage, every packet from here arrives */
 };
 
 struct update_order {
 	const struct cdg *cdg;
 	const struct tables *installed, *wanted;
-	struct caution caution;
 
 	/* For all LIDs so far. */
-	struct turns passing[2]; /* by phase */
-	uint64_t pauses; /* a bit for each stage; the top one stands for all later stages too */
+	struct turns mixed;
+	VEC(bool) pauses; /* by stage */
 
-	/* The LID in hand. */
+	/* The LID in hand. The columns hold only the switches that are concerned. */
+	uint32_t lid;
 	struct entry_order *entries; /* by vertex */
 	struct column old, new;
-	uint32_t *nearest_first; /* vertices, by the length of their new routes */
+	index_vec concerned; /* first those that change */
+	uint32_t change_count;
+	uint32_t *nearest_first; /* the same, by the length of their new routes */
 	uint32_t *counts;	 /* for sorting those */
 };
 
 struct update_order *update_order_create(const struct cdg *cdg, const struct tables *installed,
-					 const struct tables *wanted, struct caution caution)
+					 const struct tables *wanted)
 {
 	const struct graph *graph = cdg->allowed.graph;
 	struct update_order *order = xmalloc(sizeof(*order));
@@ -34,103 +49,95 @@ struct update_order *update_order_create(const struct cdg *cdg, const struct tab
 		.cdg = cdg,
 		.installed = installed,
 		.wanted = wanted,
-		.caution = caution,
 		.entries = xcalloc(graph->vertex_count, sizeof(*order->entries)),
+		.concerned.at = indices_create(graph->vertex_count),
 		.nearest_first = indices_create(graph->vertex_count),
 		.counts = indices_create(graph->vertex_count + 1),
 	};
-	turns_init(&order->passing[PHASE_EARLY], graph);
-	turns_init(&order->passing[PHASE_LATE], graph);
+	turns_init(&order->mixed, graph);
 	column_init(&order->old, graph);
 	column_init(&order->new, graph);
 	return order;
 }
 
-void update_order_free(struct update_order *order)
+void update_order_conclude(struct update_order *order, struct turns *mixed, index_vec *pauses)
 {
+	turns_merge(mixed, &order->mixed);
+	for (uint32_t stage = 0; stage < order->pauses.count; stage++)
+		if (order->pauses.at[stage])
+			vec_push(pauses, stage);
 	free(order->entries);
+	free(order->concerned.at);
 	free(order->nearest_first);
 	free(order->counts);
-	turns_free(&order->passing[PHASE_EARLY]);
-	turns_free(&order->passing[PHASE_LATE]);
+	turns_free(&order->mixed);
+	vec_free(&order->pauses);
 	column_free(&order->old);
 	column_free(&order->new);
 	free(order);
 }
 
-const struct turns *update_order_turns(const struct update_order *order, enum update_phase phase)
+static void concern(struct update_order *order, uint32_t v, bool changes)
 {
-	return &order->passing[phase];
+	if (order->entries[v].lid == order->lid + 1)
+		return;
+	order->entries[v] = (struct entry_order){ .lid = order->lid + 1, .changes = changes };
+	order->concerned.at[order->concerned.count++] = v;
 }
 
-static uint64_t pause_bit(uint32_t stage)
+/* A stale block carries no traffic, whatever the tables say that it holds. */
+static uint8_t old_entry(const struct update_order *order, uint32_t v)
 {
-	return UINT64_C(1) << MIN(stage, PAUSE_BITS - 1);
+	uint32_t row = order->old.graph->vertices[v].row;
+
+	if (tables_is_stale(order->installed, row, order->lid / LIDS_PER_BLOCK))
+		return NO_ROUTE;
+	return tables_row(order->installed, row)[order->lid];
 }
 
-bool update_order_needs_pause(const struct update_order *order, uint32_t stage)
-{
-	return order->pauses & pause_bit(stage);
-}
-
-/* Reads the old and new routes, and finds which entries change and which work now. */
-static void read_columns(struct update_order *order, uint32_t lid)
+/* Reads the old and new routes of the switches that change, as far as they go. */
+static void read_routes(struct update_order *order, const change_vec *changes)
 {
 	struct column *old = &order->old, *new = &order->new;
 	const struct graph *graph = old->graph;
+	const struct destination *d = &graph->destinations[order->lid];
 
-	column_read(old, order->installed, lid);
-	column_read(new, order->wanted, lid);
-	for (uint32_t v = 0; v < graph->vertex_count; v++) {
-		uint32_t row = graph->vertices[v].row;
-		bool stale = tables_is_stale(order->installed, row, lid / LIDS_PER_BLOCK);
+	order->concerned.count = 0;
+	order->change_count = changes->count;
+	vec_foreach(change, changes)
+		concern(order, change->vertex, true);
+	for (uint32_t i = 0; i < order->concerned.count; i++) {
+		uint32_t v = order->concerned.at[i];
 
-		/* A stale block carries no traffic, whatever the tables say that it holds. */
-		if (stale) {
-			old->out[v] = NONE;
-			if (v == old->home)
-				old->home = NONE;
-		}
-		order->entries[v] = (struct entry_order){
-			.postponed = order->caution.clear_first,
-			.changes = stale || tables_row(order->installed, row)[lid] !=
-						    tables_row(order->wanted, row)[lid],
-		};
+		old->out[v] = new->out[v] = graph_next(graph, order->wanted, v, order->lid);
+		if (new->out[v] != NONE)
+			concern(order, graph->channels[new->out[v]].to, false);
+		if (i >= changes->count)
+			continue;
+		old->out[v] = graph_channel(graph, v, old_entry(order, v));
+		if (old->out[v] != NONE)
+			concern(order, graph->channels[old->out[v]].to, false);
 	}
-	column_follow(old);
-	column_follow(new);
-	for (uint32_t i = 0; i < graph->vertex_count; i++) {
+	new->home = d->home;
+	old->home = d->home != NONE && old_entry(order, d->home) == d->port ? d->home : NONE;
+	column_follow_some(old, &order->concerned);
+	column_follow_some(new, &order->concerned);
+}
+
+static void find_working(struct update_order *order)
+{
+	const struct column *old = &order->old;
+	const struct graph_channel *channels = old->graph->channels;
+
+	for (uint32_t i = 0; i < order->concerned.count; i++) {
 		uint32_t v = old->order[i], c = old->out[v];
 
 		if (!column_arrives(old, v))
 			continue;
 		if (c == NONE)
 			order->entries[v].works = true; /* it delivers the LID itself */
-		else if (graph->channels[c].active)
-			order->entries[v].works = order->entries[graph->channels[c].to].works;
-	}
-}
-
-/* A new turn that the first phase has no room for must not appear before the second. */
-static void postpone_late_turns(struct update_order *order)
-{
-	const struct column *new = &order->new;
-
-	for (uint32_t v = 0; v < new->graph->vertex_count; v++) {
-		uint32_t in = new->out[v];
-
-		if (in == NONE)
-			continue;
-
-		uint32_t next = new->graph->channels[in].to, out = new->out[next];
-
-		if (out == NONE || !turns_has(&order->caution.early->refused, in, out))
-			continue;
-		/* A turn takes two entries, so it is enough to hold back one that changes. */
-		if (order->entries[v].changes)
-			order->entries[v].postponed = LATE_STAGE;
-		else
-			order->entries[next].postponed = LATE_STAGE;
+		else if (channels[c].active)
+			order->entries[v].works = order->entries[channels[c].to].works;
 	}
 }
 
@@ -141,19 +148,19 @@ static void postpone_late_turns(struct update_order *order)
 static void sort_by_hops(struct update_order *order)
 {
 	const struct column *new = &order->new;
-	uint32_t count = new->graph->vertex_count, *counts = order->counts;
+	uint32_t count = order->concerned.count, *counts = order->counts;
 
 	if (new->home == NONE) {
 		memcpy(order->nearest_first, new->order, count * sizeof(*new->order));
 		return;
 	}
 	memset(counts, 0, (count + 1) * sizeof(*counts));
-	for (uint32_t v = 0; v < count; v++)
-		counts[new->hops[v] + 1]++;
+	vec_foreach(v, &order->concerned)
+		counts[new->hops[*v] + 1]++;
 	for (uint32_t hops = 0; hops < count; hops++)
 		counts[hops + 1] += counts[hops];
-	for (uint32_t v = 0; v < count; v++)
-		order->nearest_first[counts[new->hops[v]]++] = v;
+	vec_foreach(v, &order->concerned)
+		order->nearest_first[counts[new->hops[*v]]++] = *v;
 }
 
 /* The stages after which packets that go some way can no longer loop, and are sure to arrive. */
@@ -176,18 +183,6 @@ static inline struct outlook look_through(const struct update_order *order, uint
 		.loop_free = next->loop_free > 0 ? next->loop_free : ALWAYS,
 		.ready = MAX(next->ready, 0),
 	};
-}
-
-/* Whether an entry that has to wait should drop its packets meanwhile. */
-static bool must_blank(const struct update_order *order, uint32_t v)
-{
-	const struct entry_order *entry = &order->entries[v];
-
-	if (entry->stage == 0 || order->old.out[v] == NONE)
-		return false;
-	if (order->caution.clear_first)
-		return !entry->works;
-	return order->old.hops[v] == HOPS_LOOP;
 }
 
 /* For packets that take a switch's old entry before it is replaced. */
@@ -228,8 +223,8 @@ static void order_change(struct update_order *order, uint32_t v, struct outlook 
 		entry->stage = new.loop_free + 1;
 	else
 		entry->stage = new.ready + 1;
-	entry->stage = MAX(entry->stage, MAX(entry->earliest, entry->postponed));
-	entry->blanked = must_blank(order, v);
+	entry->stage = MAX(entry->stage, entry->earliest);
+	entry->blanked = entry->stage && order->old.hops[v] == HOPS_LOOP;
 
 	/* The old entry matters only until it is replaced. */
 	old = look_through_old(order, v);
@@ -240,7 +235,7 @@ static void order_change(struct update_order *order, uint32_t v, struct outlook 
 /* It goes out from the home, so that each switch's next hop is done before it. */
 static void order_entries(struct update_order *order)
 {
-	for (uint32_t i = 0; i < order->new.graph->vertex_count; i++) {
+	for (uint32_t i = 0; i < order->concerned.count; i++) {
 		uint32_t v = order->nearest_first[i];
 		struct entry_order *entry = &order->entries[v];
 		struct outlook new = look_through(order, order->new.out[v]);
@@ -273,8 +268,8 @@ static inline struct window window_of(const struct update_order *order, uint32_t
 	if (window.channel == NONE)
 		return window;
 
-	/* Stage 0 does not count if it only blanks entries, or if the trunk is not yet Active. */
-	if (order->caution.clear_first || !order->new.graph->channels[window.channel].active)
+	/* Stage 0 does not count if the trunk is not yet Active. */
+	if (!order->new.graph->channels[window.channel].active)
 		window.first = MAX(window.first, 1);
 	return window;
 }
@@ -297,14 +292,9 @@ static struct window turn_after(const struct update_order *order, struct window 
 
 static bool may_turn_unsafely(const struct update_order *order, struct window in, bool new)
 {
-	const struct cdg *early = order->caution.early ? order->caution.early : order->cdg;
 	struct window out = turn_after(order, in, new);
 
-	if (out.channel == NONE)
-		return false;
-	if (out.first < LATE_STAGE && !cdg_is_safe(early, in.channel, out.channel))
-		return true;
-	return out.last >= LATE_STAGE && !cdg_is_safe(order->cdg, in.channel, out.channel);
+	return out.channel != NONE && !cdg_is_safe(order->cdg, in.channel, out.channel);
 }
 
 /* Makes one entry wait until another has been written. False if it does already, or stays. */
@@ -328,10 +318,8 @@ static bool delay_unsafe_turns(struct update_order *order)
 	struct entry_order *entries = order->entries;
 	bool delayed = false;
 
-	for (uint32_t v = 0; v < graph->vertex_count; v++) {
-		if (!entries[v].changes)
-			continue;
-
+	for (uint32_t i = 0; i < order->change_count; i++) {
+		uint32_t v = order->concerned.at[i];
 		struct window old = window_of(order, v, false), new = window_of(order, v, true);
 
 		if (may_turn_unsafely(order, old, true))
@@ -342,55 +330,28 @@ static bool delay_unsafe_turns(struct update_order *order)
 	return delayed;
 }
 
-static void note_turn(struct update_order *order, uint32_t v, bool new_in, bool new_out)
+static void note_turn(struct update_order *order, uint32_t v, bool is_new)
 {
-	struct window in = window_of(order, v, new_in);
-	struct window out = turn_after(order, in, new_out);
+	struct window in = window_of(order, v, is_new);
+	struct window out = turn_after(order, in, !is_new);
 
-	if (out.channel == NONE)
-		return;
-	if (out.first < LATE_STAGE)
-		turns_add(&order->passing[PHASE_EARLY], in.channel, out.channel);
-	if (out.last >= LATE_STAGE)
-		turns_add(&order->passing[PHASE_LATE], in.channel, out.channel);
-}
-
-/*
- * Records the turns from new to old, old to old, and old to new. Those between two new entries are
- * the final tables' own.
- */
-static void note_passing_turns(struct update_order *order)
-{
-	const struct graph *graph = order->new.graph;
-
-	for (uint32_t v = 0; v < graph->vertex_count; v++) {
-		const struct entry_order *entry = &order->entries[v];
-		uint32_t c = order->new.out[v];
-
-		if (c != NONE && order->entries[graph->channels[c].to].changes)
-			note_turn(order, v, true, false);
-		if (!entry->changes)
-			continue;
-		note_turn(order, v, false, false);
-		note_turn(order, v, false, true);
-		if (entry->delayed)
-			order->pauses |= pause_bit(entry->stage);
-	}
+	if (out.channel != NONE)
+		turns_add(&order->mixed, in.channel, out.channel);
 }
 
 static void forget_delays(struct update_order *order)
 {
-	for (uint32_t v = 0; v < order->new.graph->vertex_count; v++) {
-		order->entries[v].earliest = 0;
-		order->entries[v].delayed = false;
+	vec_foreach(v, &order->concerned) {
+		order->entries[*v].earliest = 0;
+		order->entries[*v].delayed = false;
 	}
 }
 
-const struct entry_order *update_order_find(struct update_order *order, uint32_t lid)
+void update_order_find(struct update_order *order, uint32_t lid, change_vec *changes)
 {
-	read_columns(order, lid);
-	if (order->caution.early)
-		postpone_late_turns(order);
+	order->lid = lid;
+	read_routes(order, changes);
+	find_working(order);
 	sort_by_hops(order);
 	order_entries(order);
 	/* One delay moves the stages that depend on it, which may call for others. */
@@ -402,6 +363,16 @@ const struct entry_order *update_order_find(struct update_order *order, uint32_t
 			forget_delays(order);
 		order_entries(order);
 	}
-	note_passing_turns(order);
-	return order->entries;
+	vec_foreach(change, changes) {
+		const struct entry_order *entry = &order->entries[change->vertex];
+
+		note_turn(order, change->vertex, true);
+		note_turn(order, change->vertex, false);
+		change->written = entry->stage;
+		change->blanked = entry->blanked ? 0 : NO_STAGE;
+		if (entry->delayed) {
+			vec_extend(&order->pauses, entry->stage + 1U);
+			order->pauses.at[entry->stage] = true;
+		}
+	}
 }

@@ -23,3 +23,19 @@ struct table_block {
 
 typedef VEC(struct write_stage) write_stage_vec;
 typedef VEC(struct table_block) table_block_vec;
+
+struct write_schedule {
+	/*
+	 * Stage 0 exists always, and writes every stale block of every present switch. LinearFDBTop
+	 * rises after it. Then the trunks that are neither active nor excluded become Active, one
+	 * by one in any order, and then the other stages follow. Host ports become Active last.
+	 */
+	write_stage_vec stages;
+	table_block_vec interim; /* blocks as they must stand part of the way through */
+
+	/* Before stage 0, multicast must leave the trunks that its new trees do not use. */
+	bool prunes_multicast_first;
+	uint64_t routes_moved;	/* entries that led somewhere, and now lead elsewhere */
+	uint64_t routes_paused; /* from a host to a LID of another: they drop packets for some
+				   stages */
+};

@@ -9,6 +9,7 @@ libibsm_a_SOURCES += \
 	sm/discovery/port_reader.c sm/discovery/port_reader.h \
 	sm/discovery/probes.c sm/discovery/probes.h \
 	sm/discovery/recall.c sm/discovery/recall.h \
+	sm/discovery/suspects.c sm/discovery/suspects.h \
 	sm/discovery/switch_settings.c sm/discovery/switch_settings.h \
 	sm/discovery/switches.c sm/discovery/switches.h \
 	sm/discovery/traps.c sm/discovery/traps.h

@@ -7,6 +7,7 @@
 #include "sm/discovery/port_faults.h"
 #include "sm/discovery/port_reader.h"
 #include "sm/discovery/probes.h"
+#include "sm/discovery/suspects.h"
 #include "sm/discovery/switch_settings.h"
 #include "sm/discovery/switches.h"
 #include "sm/discovery/traps.h"
@@ -45,6 +46,7 @@ struct discovery *discovery_create(const struct core *core, struct subnet *subne
 	discovery->switch_settings = switch_settings_create(core);
 	discovery->descriptions = descriptions_create(core, subnet);
 	discovery->faults = faults_create(core, retry_port, discovery);
+	discovery->suspects = suspects_create(discovery);
 	discovery->traps = traps_create(discovery);
 	return discovery;
 }
@@ -52,6 +54,7 @@ struct discovery *discovery_create(const struct core *core, struct subnet *subne
 void discovery_destroy(struct discovery *discovery)
 {
 	traps_destroy(discovery->traps);
+	suspects_destroy(discovery->suspects);
 	faults_destroy(discovery->faults);
 	descriptions_destroy(discovery->descriptions);
 	switch_settings_destroy(discovery->switch_settings);

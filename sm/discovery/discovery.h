@@ -69,6 +69,7 @@ struct discovery {
 	struct switch_settings *switch_settings;
 	struct descriptions *descriptions;
 	struct port_faults *faults;
+	struct suspects *suspects;
 	struct traps *traps;
 };
 

@@ -4,11 +4,13 @@
 #include "sm/discovery/observe.h"
 #include "sm/discovery/port_faults.h"
 #include "sm/discovery/port_reader.h"
+#include "sm/discovery/suspects.h"
 #include "sm/discovery/switches.h"
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/directed.h"
 #include "sm/subnet/journal.h"
 #include "sm/subnet/refusals.h"
+#include "sm/subnet/sender.h"
 
 struct links {
 	const struct core *core;
@@ -95,6 +97,7 @@ static void remove_cut_off(struct links *links)
 		remove_switch(links, *node);
 	}
 	vec_free(&cut_off);
+	mad_engine_review_routes(sender_engine(core->sender));
 }
 
 /* A switch that has lost a link may have rebooted, or lost others. */
@@ -105,8 +108,18 @@ static void read_loose_end(struct links *links, uint32_t port)
 	if (port == NONE || !can_reach(core, port))
 		return;
 	reader_read(links->discovery->reader, port, PROMPTLY);
-	if (on_switch(core, port))
-		switches_note_lost_link(links->discovery->switches, port_at(core, port)->node);
+	if (!on_switch(core, port))
+		return;
+	switches_note_lost_link(links->discovery->switches, port_at(core, port)->node);
+	switches_refresh(links->discovery->switches, port_at(core, port)->node);
+}
+
+static void suspect_far_end(struct links *links, uint32_t port)
+{
+	if (!can_reach(links->core, port))
+		return;
+	switches_note_lost_link(links->discovery->switches, port_at(links->core, port)->node);
+	suspects_add(links->discovery->suspects, port);
 }
 
 /* Whether the directed route to the switch at the far end goes out by this port. */
@@ -132,7 +145,10 @@ static void drop(struct links *links, uint32_t port, bool went_down)
 	if (carried_smps)
 		remove_cut_off(links);
 	read_loose_end(links, port);
-	read_loose_end(links, peer);
+	if (went_down && on_switch(core, port) && on_switch(core, peer))
+		suspect_far_end(links, peer);
+	else
+		read_loose_end(links, peer);
 	if (port == own_port(core) || peer == own_port(core))
 		own_port_failed(links, "has lost its link");
 }

@@ -133,6 +133,13 @@ void switches_refresh(struct switches *switches, uint32_t node)
 		change_state(switches, node, REFRESH_AWAITING_PORT0, NULL);
 }
 
+bool switches_is_refreshing(struct switches *switches, uint32_t node)
+{
+	const struct refresh *refresh = refresh_of(switches, node);
+
+	return refresh->state != REFRESH_IDLE || refresh->scan_wanted;
+}
+
 static void follow_survey(struct switches *switches, uint32_t index)
 {
 	const struct node *node = node_at(switches->core, index);
@@ -190,11 +197,13 @@ bool switches_will_scan(const struct switches *switches)
 	return false;
 }
 
-void switches_scan(struct switches *switches, uint32_t node)
+bool switches_scan(struct switches *switches, uint32_t node)
 {
 	refresh_of(switches, node)->scan_wanted = true;
-	if (scan_is_due(switches, node))
-		switches_refresh(switches, node);
+	if (!scan_is_due(switches, node))
+		return false;
+	switches_refresh(switches, node);
+	return true;
 }
 
 void switches_poll(struct switches *switches, uint32_t node)
@@ -244,7 +253,6 @@ void switches_note_lost_link(struct switches *switches, uint32_t node)
 	/* With no link left that has stayed up, nothing shows that the switch itself has. */
 	if (!subnet_has_link_in(switches->subnet, node, LINK_ARMED))
 		void_tables(switches, node);
-	switches_refresh(switches, node);
 }
 
 void switches_note_reboot(struct switches *switches, uint32_t node)

@@ -26,8 +26,11 @@ void switches_depart(struct switches *switches, uint32_t node);
 
 void switches_refresh(struct switches *switches, uint32_t node);
 
-/* A refresh that scans the ports whatever the change bit says. */
-void switches_scan(struct switches *switches, uint32_t node);
+/* Whether a refresh or a scan is under way, or has been put off. */
+bool switches_is_refreshing(struct switches *switches, uint32_t node);
+
+/* A refresh that scans the ports whatever the change bit says. False if it is put off. */
+bool switches_scan(struct switches *switches, uint32_t node);
 
 /* Whether some scan has been put off, and is worth waiting for. */
 bool switches_will_scan(const struct switches *switches);

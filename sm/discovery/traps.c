@@ -5,6 +5,7 @@
 #include "sm/discovery/descriptions.h"
 #include "sm/discovery/port_reader.h"
 #include "sm/discovery/probes.h"
+#include "sm/discovery/suspects.h"
 #include "sm/discovery/switches.h"
 #include "sm/subnet/directed.h"
 #include "sm/subnet/journal.h"
@@ -221,14 +222,13 @@ static void local_change(struct traps *traps, uint32_t port, const uint8_t *noti
 static void act_on(struct traps *traps, uint32_t port, const uint8_t *notice)
 {
 	unsigned number = wire_get(notice, IB_NOTICE_TRAP_NUMBER_F);
-	uint32_t node = port_at(traps->core, port)->node;
 	bool is_switch = on_switch(traps->core, port);
 	uint32_t last_hop = directed_last_hop(traps->core->directed, port);
 
 	switch (number) {
 	case UMAD_SM_LINK_STATE_CHANGED_TRAP:
 		if (is_switch)
-			switches_scan(traps->discovery->switches, node);
+			suspects_note_trap(traps->discovery->suspects, port);
 		break;
 	case UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP:
 	case UMAD_SM_BUFFER_OVERRUN_THRESHOLD_TRAP:

@@ -224,6 +224,54 @@ bool mft_position_is_exact(const struct mft_position *masks)
 	       !memcmp(masks->maybe, masks->wanted, sizeof(masks->maybe));
 }
 
+bool mft_position_is_unknown(const struct mft_position *masks)
+{
+	for (uint32_t i = 0; i < MLIDS_PER_BLOCK; i++)
+		if (masks->sure[i] || masks->maybe[i] != UINT16_MAX)
+			return false;
+	return true;
+}
+
+static void list_block(const struct mfts *mfts, const struct mft *mft, uint32_t block,
+		       index_vec ports[MLIDS_PER_BLOCK])
+{
+	const struct mft_position *positions = mft_find_block(mft, block);
+
+	for (uint32_t position = 0; positions && position < mft->position_count; position++) {
+		const struct node *node = node_at(mfts->core, mft->node);
+
+		if (mft_position_is_unknown(&positions[position]))
+			continue;
+		for (uint32_t i = 0; i < MLIDS_PER_BLOCK; i++) {
+			for (unsigned bits = positions[position].maybe[i]; bits; bits &= bits - 1) {
+				unsigned number =
+					position * PORTS_PER_POSITION + __builtin_ctz(bits);
+
+				if (number <= node->port_count &&
+				    is_trunk(mfts->core, node->first_port + number))
+					vec_push(&ports[i], node->first_port + number);
+			}
+		}
+	}
+}
+
+void mft_list_trunks(const struct mfts *mfts, index_vec *ports)
+{
+	for (uint32_t block = 0; block < mfts->blocks_in_use; block++) {
+		index_vec by_mlid[MLIDS_PER_BLOCK] = { 0 };
+
+		vec_foreach(mft, &mfts->by_switch)
+			list_block(mfts, *mft, block, by_mlid);
+		for (uint32_t i = 0; i < MLIDS_PER_BLOCK; i++) {
+			vec_foreach(port, &by_mlid[i])
+				vec_push(ports, *port);
+			if (by_mlid[i].count)
+				vec_push(ports, NONE);
+			vec_free(&by_mlid[i]);
+		}
+	}
+}
+
 /* Whether the switch holds what it should. Frees the blocks that are rightly empty. */
 static bool holds_wanted(struct mft *mft)
 {

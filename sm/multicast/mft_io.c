@@ -207,12 +207,14 @@ static bool next_contents(const struct mft_io *io, const struct mft *mft, uint32
 
 	if (!positions || mft_position_is_exact(&positions[position]))
 		return false;
+	if (io->pass == MFT_WIPE && !mft_position_is_unknown(&positions[position]))
+		return false;
 
 	const struct mft_position *masks = &positions[position];
 	uint16_t dead_ends = mft_dead_ends(io->mfts, mft, position);
 
 	for (uint32_t i = 0; i < MLIDS_PER_BLOCK; i++) {
-		if (io->pass == MFT_PRUNE) {
+		if (io->pass != MFT_GRAFT) {
 			contents[i] = masks->sure[i] & masks->wanted[i];
 			change |= masks->maybe[i] & ~masks->wanted[i];
 			continue;
@@ -343,7 +345,7 @@ static void block_unpruned(struct mft_io *io, const struct mft *mft, uint32_t bl
 void mft_io_start_pass(struct mft_io *io, enum mft_pass pass)
 {
 	io->pass = pass;
-	if (pass == MFT_PRUNE)
+	if (pass != MFT_GRAFT)
 		mft_add_unknown_blocks(io->mfts);
 	memset(io->blocked, 0, sizeof(io->blocked));
 	vec_foreach(entry, &io->mfts->by_switch) {

@@ -10,6 +10,7 @@
 #include "sm/multicast/mft.h"
 
 enum mft_pass {
+	MFT_WIPE, /* prunes only where nothing is known */
 	MFT_PRUNE,
 	MFT_GRAFT
 };

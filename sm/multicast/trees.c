@@ -2,6 +2,7 @@
 
 #include "sm/multicast/inherited.h"
 #include "sm/multicast/mft_io.h"
+#include "sm/subnet/agenda.h"
 
 enum {
 	SLICE_WORK = 4096, /* in members and ports */
@@ -16,6 +17,7 @@ enum {
 struct tree {
 	index_vec ports;     /* switch ports, ascending */
 	index_vec inherited; /* the same, as found */
+	bool may_stay;	     /* as it was found */
 	bool dirty;
 };
 
@@ -25,6 +27,8 @@ enum tree_phase {
 	TREES_PRUNING,
 	TREES_GRAFTING,
 	TREES_RAISING_TOP,
+	TREES_WITHDRAWING,
+	TREES_CLEARING,
 };
 
 struct trees {
@@ -35,8 +39,10 @@ struct trees {
 	struct mft_io *io;
 
 	VEC(struct tree) by_mlid;
-	uint16_t top; /* as last asked for; 0 if never */
-	bool routed;  /* the view's routes are installed, and its trunks Active */
+	uint16_t top;	 /* as last asked for; 0 if never */
+	bool routed;	 /* the view's routes are installed, and its trunks Active */
+	bool is_held;	 /* for the planner, so no round may begin */
+	bool is_awaited; /* by the unicast round */
 	bool has_been_ready;
 	bool round_wanted;
 	enum tree_phase phase;
@@ -73,6 +79,7 @@ static void inherit(void *context, uint32_t offset, uint32_t port)
 	trees_touch(trees, offset);
 	mft_use(&trees->mfts, offset);
 	vec_push(&trees->by_mlid.at[offset].inherited, port);
+	trees->by_mlid.at[offset].may_stay = true;
 	env_timer_start(trees->core->env, &trees->grace, INHERITANCE_GRACE);
 }
 
@@ -129,7 +136,11 @@ static uint32_t compute(struct trees *trees, uint32_t offset)
 	trees->events->list_members(trees->context, offset, &members);
 	if (members.count)
 		mft_use(&trees->mfts, offset);
-	if (!inherited_keep(view->fabric, &tree->inherited, &members, &ports)) {
+	if (!view->plan->fits_old_trees)
+		tree->may_stay = false;
+	if (!tree->may_stay || !inherited_keep(view->fabric, &tree->inherited, &members, &ports)) {
+		tree->may_stay = false;
+		indices_sort_unique(&tree->inherited, 0);
 		inherited_add_members(view->fabric, &tree->inherited, &members);
 		if (members.count)
 			multicast_tree(view->plan, view->fabric, FIRST_MULTICAST_LID + offset,
@@ -223,9 +234,23 @@ static bool top_is_raised(struct trees *trees)
 /* Enters a phase, and starts its work. */
 static void change_phase(struct trees *trees, enum tree_phase phase)
 {
+	bool has_withdrawn = trees->phase == TREES_WITHDRAWING;
+
 	trees->phase = phase;
 	switch (phase) {
 	case TREES_IDLE:
+		agenda_release(trees->core->agenda, &trees->is_awaited);
+		break;
+	case TREES_WITHDRAWING:
+		agenda_await(trees->core->agenda, &trees->is_awaited);
+		vec_foreach(tree, &trees->by_mlid)
+			tree->dirty = true;
+		trees->next = 0;
+		break;
+	case TREES_CLEARING:
+		mft_io_start_pass(trees->io, has_withdrawn ? MFT_PRUNE : MFT_WIPE);
+		if (mft_io_is_writing(trees->io))
+			agenda_await(trees->core->agenda, &trees->is_awaited);
 		break;
 	case TREES_COMPUTING:
 		trees->events->round_began(trees->context);
@@ -248,14 +273,20 @@ static void step(struct timer *timer)
 {
 	struct trees *trees = container_of(timer, struct trees, step);
 
-	if (trees->phase == TREES_IDLE && trees->round_wanted && prepare(trees) && trees->routed)
+	if (trees->phase == TREES_IDLE && trees->round_wanted && prepare(trees) && trees->routed &&
+	    !trees->is_held)
 		change_phase(trees, TREES_COMPUTING);
-	if (trees->phase == TREES_COMPUTING) {
+	if (trees->phase == TREES_COMPUTING || trees->phase == TREES_WITHDRAWING) {
 		if (!compute_some(trees)) {
 			wake(trees);
 			return;
 		}
-		change_phase(trees, TREES_PRUNING);
+		change_phase(trees,
+			     trees->phase == TREES_COMPUTING ? TREES_PRUNING : TREES_CLEARING);
+	}
+	if (trees->phase == TREES_CLEARING && !mft_io_is_writing(trees->io)) {
+		change_phase(trees, TREES_IDLE);
+		wake(trees);
 	}
 	if (trees->phase == TREES_PRUNING && !mft_io_is_writing(trees->io))
 		change_phase(trees, TREES_GRAFTING);
@@ -267,6 +298,8 @@ static void step(struct timer *timer)
 		if (trees->round_wanted)
 			wake(trees);
 	}
+	if (trees->is_held)
+		agenda_wake(trees->core->agenda);
 }
 
 static void abandon_round(struct trees *trees)
@@ -276,13 +309,49 @@ static void abandon_round(struct trees *trees)
 	trees_request_round(trees);
 }
 
-void trees_published(struct trees *trees)
+void trees_hold(struct trees *trees)
+{
+	trees->is_held = true;
+	if (trees->phase == TREES_COMPUTING)
+		abandon_round(trees);
+}
+
+bool trees_are_still(struct trees *trees)
+{
+	return mft_io_read(trees->io) &&
+	       (trees->phase == TREES_IDLE || trees->phase == TREES_RAISING_TOP);
+}
+
+void trees_describe(const struct trees *trees, index_vec *ports)
+{
+	mft_list_trunks(&trees->mfts, ports);
+}
+
+void trees_release(struct trees *trees)
+{
+	if (trees->is_held)
+		wake(trees);
+	trees->is_held = false;
+}
+
+static void make_way(struct trees *trees)
+{
+	bool must_prune = trees->core->view->plan->schedule.prunes_multicast_first;
+
+	abandon_round(trees);
+	change_phase(trees, must_prune ? TREES_WITHDRAWING : TREES_CLEARING);
+}
+
+void trees_published(struct trees *trees, bool has_new_plan)
 {
 	trees->routed = false;
 	mft_survey(&trees->mfts);
 	/* Trees that are being written are whole, and match the routes that are still installed. */
 	if (trees->phase == TREES_COMPUTING)
 		abandon_round(trees);
+	if (has_new_plan)
+		make_way(trees);
+	trees->is_held = false;
 	/* On a cold start, the top can then go out with each switch's other settings. */
 	if (!trees->has_been_ready && prepare(trees))
 		update_top(trees);

@@ -11,6 +11,13 @@
  *	RAISING_TOP	waits for MulticastFDBTop		IDLE
  *	any		a switch is reset			IDLE
  *
+ * Trees and unicast routes must make no credit loop together, so the planner is told what the
+ * switches hold, and the trees stand still from then until the new routes are written. Before
+ * those writes, a new plan may have some ports taken out:
+ *
+ *	WITHDRAWING	the trees, if the old ones are in the way	CLEARING
+ *	CLEARING	prunes, or only wipes tables that are unknown	IDLE
+ *
  * A new master may not know the members until they join again. So it inherits the trees that it
  * finds on running switches, and goes on serving their hosts for a period of grace.
  */
@@ -39,10 +46,20 @@ struct trees *trees_create(const struct core *core, const struct tree_events *ev
 void trees_destroy(struct trees *trees);
 
 /* News from the rest of the manager. */
-void trees_published(struct trees *trees);
+void trees_published(struct trees *trees, bool has_new_plan);
 void trees_routed(struct trees *trees);
 void trees_switch_reset(struct trees *trees, uint32_t node, bool was_running);
 void trees_audit(struct trees *trees, uint32_t node);
+
+/* No round begins from now until a plan is published. The agenda is woken as the last one ends. */
+void trees_hold(struct trees *trees);
+bool trees_are_still(struct trees *trees);
+
+/* Once they are, for plan_request.multicast_ports. */
+void trees_describe(const struct trees *trees, index_vec *ports);
+
+/* The round has ended with no new plan. */
+void trees_release(struct trees *trees);
 
 /* The groups or members of an MLID have changed. */
 void trees_touch(struct trees *trees, uint32_t offset);

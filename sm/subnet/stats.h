@@ -8,6 +8,7 @@ struct sm_stats {
 	uint64_t traps;
 	uint64_t lft_writes, mft_writes;
 	uint64_t routes_moved;
+	uint64_t routes_paused; /* between hosts */
 	uint64_t plan_failures;
 	uint32_t drains_in_use; /* when routes were last written */
 	uint64_t switch_names;	/* that were new when they were read */

@@ -172,9 +172,53 @@ measure_repairs() {
 		fi
 		read -r leaf port < <(pick S "$run")
 		react "$1.cable" Unlink "$leaf" "$port"
-		((run == $(runs_of "$1"))) || react "$1.mended" ReLink "$leaf" "$port"
+		[[ -z ${3:-} ]] && ((run == $(runs_of "$1"))) || react "$1.mended" ReLink "$leaf" "$port"
 	done
 	check_fabric "$1" || fail "$1 left the subnet unfinished"
+}
+
+# power NAME off|on: from the last of the switches in 'victims' to the last write.
+power() {
+	local at victim
+
+	signal sm STOP
+	while read -r victim; do
+		lab_do "power-$2" "$victim"
+	done <victims
+	at=$(now)
+	signal sm CONT
+	until settle && ctl sm metrics | grep -q '^ibsm_converged 1'; do :; done
+	sample "$1.seconds" "$(calc "($last_write - $at) / 1e6")"
+}
+
+# measure_outage FABRIC: the manager's own leaf stays on.
+measure_outage() {
+	fresh_fabric lab "$1"
+	awk -F'"' '/^Switch/ { print $2 }' fabric.topo | grep -vxF "$(awk '{ print $1; exit }' cables)" >switches
+	shuf -n $(($(wc -l <switches) / 2)) --random-source=<(yes ibsm) switches >victims
+	start_manager ibsmd
+	settle
+	power off off
+	power on on
+	check_fabric ibsmd || fail "ibsmd left the subnet unfinished"
+}
+
+# measure_interruption TORUS: a cable fails, and another once the rebalance is being planned.
+measure_interruption() {
+	local at
+
+	fresh_fabric lab "$1"
+	printf '[routing]\nrebalance_after = 2s\n' >sm.conf
+	start_manager ibsmd
+	settle
+	lab_do link-down sw5 sw6
+	await logged sm 'converged: [1-9]' || fail "the first cable was not repaired"
+	sleep 2.3
+	at=$(now)
+	lab_do link-down sw21 sw22
+	pause=0.005 await prints '^ibsm_convergences_total 3' ctl sm metrics || fail "the second cable was not repaired"
+	sample repair.seconds "$(calc "($(now) - $at) / 1e6")"
+	: >sm.conf
 }
 
 standby_is_ready() {

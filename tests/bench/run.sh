@@ -7,16 +7,16 @@
 # shellcheck source=tests/bench/measure.sh
 . "${srcdir:-.}/tests/bench/measure.sh"
 
-all_rows=(ceiling cold-fat3 cold-fat2 repair-selene repair-fat3 routes-fat3 routes-selene delays
-	scaling sa failover edits idle soak)
+all_rows=(ceiling cold-fat3 cold-fat2 repair-selene repair-fat3 routes-fat3 routes-selene events
+	outage delays scaling sa failover edits idle soak)
 
 fat3=fat3,radix=36 fat2=fat2,radix=128 selene=${SELENE:-fat3,radix=26} delayed=fat3,radix=16
 scale=("fat3,radix=16" "fat3,radix=34" "fat3,radix=56")
-idle_seconds=60 soak_rounds=1000
+torus=torus,x=8,y=8,z=8 idle_seconds=60 soak_rounds=1000
 if [[ -n ${SMALL:-} ]]; then
 	fat3=fat3,radix=8 fat2=fat2,radix=16 selene=fat3,radix=6 delayed=fat3,radix=6
 	scale=("fat3,radix=4" "fat3,radix=8")
-	idle_seconds=3 soak_rounds=50
+	torus=torus,x=4,y=4,z=2 idle_seconds=3 soak_rounds=50
 fi
 read -ra managers <<<"${MANAGERS:-ibsmd opensm}"
 ceiling=
@@ -111,6 +111,7 @@ row_repair-selene() {
 		measure_repairs "$manager" "$selene" hosts
 	done
 	compare "A cable fails, $(name_of "$selene"), ibsim" .cable
+	compare "The cable returns, $(name_of "$selene"), ibsim" .mended
 	compare "A host returns, $(name_of "$selene"), ibsim" .host
 }
 
@@ -124,7 +125,7 @@ row_repair-fat3() {
 }
 
 measure_routing() {
-	sample_program routing "$builddir/tests/routing/bench" "$1"
+	sample_program routing "$builddir/tests/routing/bench" "$@"
 }
 
 # routes FABRIC OPENSM_ENGINE [OPENSM_SECONDS]
@@ -136,7 +137,7 @@ routes() {
 		silence=${figure[opensm.silence]}
 		forget_samples
 	fi
-	measure_routing "$1"
+	measure_routing "$1" cables
 	figure[opensm.seconds]=$silence
 	figure[ibsmd.seconds]=${figure[routing.plan_seconds]}
 	compare "Computing all routes, $(name_of "$1"), against $2" "" \
@@ -149,6 +150,32 @@ row_routes-fat3() {
 
 row_routes-selene() {
 	routes "$selene" dfsssp
+}
+
+# planned EVENT: how long its plan took, and how that compares with a cold start's.
+planned() {
+	local seconds=${figure[routing.$1_seconds]}
+
+	echo "$(duration "$seconds") ($(rounded "$(calc "$seconds / ${figure[routing.plan_seconds]}")")×)"
+}
+
+row_events() {
+	measure_routing "$selene"
+	report "Planning when 70 switches return, $(name_of "$selene")" "not run" "$(planned seventy_on)" \
+		"in brackets, against a cold plan"
+	report "Planning when half lose power, and return" "not run" "$(planned half_off), $(planned half_on)" ""
+	report "The slowest plan for any event tried" "not run" "$(planned slowest_repair)" ""
+	forget_samples
+	measure_routing "${scale[-1]}" cables
+	report "Planning when a cable fails, \`${scale[-1]}\`" "not run" "$(planned cable_down)" ""
+}
+
+row_outage() {
+	measure_outage "$selene"
+	report "Half of the switches lose power, and return, $(name_of "$selene"), lab" "not run" \
+		"$(cost off); $(cost on)" ""
+	measure_interruption "$torus"
+	report "A cable fails during a rebalance, \`$torus\`, lab" "not run" "$(cost repair)" ""
 }
 
 # A wide window loses SMPs here, so OpenSM also runs with its default of 4.
@@ -172,7 +199,7 @@ row_scaling() {
 		forget_samples
 		RUNS=1 measure_cold_start ibsmd lab "$fabric"
 		stop_all
-		RUNS=1 measure_routing "$fabric"
+		RUNS=1 measure_routing "$fabric" cables
 		entries=$(awk '/^Switch/ { s++ } /^(Switch|Ca)/ { n++ } END { print s * n }' fabric.topo)
 		planning=${figure[routing.plan_seconds]}
 		report "Cold start, \`$fabric\` ($(rounded "$(grep -c ^Ca fabric.topo)") hosts), lab" "not run" \

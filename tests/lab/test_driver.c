@@ -188,6 +188,7 @@ static void multicast_follows_the_tree(void **state)
 
 	set_tree(fixture, "sw3", every_port);
 	set_tree(fixture, "sw0", every_port);
+	fixture_claim(fixture, "credit loop");
 	arrives(fixture, datagram);
 	fixture_claim(fixture, "reached a switch twice");
 }

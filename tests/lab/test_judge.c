@@ -64,7 +64,7 @@ static void finds_an_interrupted_route(void **state)
 	struct lab_fixture *fixture = *state;
 
 	fixture_bring_up(fixture);
-	fixture->lab->watch_routes = true;
+	fixture->lab->watch_routes = LAB_WATCH_ALL;
 	fixture_route(fixture, 0, 4, -1);
 	assert_int_equal(lab_violations(fixture->lab), 0);
 	fixture_route(fixture, 1, 4, 0);
@@ -81,7 +81,9 @@ static void finds_a_credit_loop(void **state)
 	fixture_route(fixture, 3, 1, 1);
 	fixture_route(fixture, 2, 1, 1);
 	fixture_judge(fixture, NULL);
+	assert_int_equal(lab_violations(fixture->lab), 0);
 	fixture_route(fixture, 3, 2, 1);
+	fixture_claim(fixture, "credit loop of 4 links, closed by a write");
 	fixture_judge(fixture, "is on a credit loop");
 	assert_true(lab_judge(fixture->lab, fixture_port(fixture, "host0"), LAB_ALLOW_CREDIT_LOOPS,
 			      &error));
@@ -105,6 +107,7 @@ static void follows_multicast(void **state)
 	set_group(fixture, "sw3", 1 << 2 | 1 << 3);
 	set_group(fixture, "sw0", 1 << 2 | 1 << 3);
 	set_group(fixture, "sw1", 1 << 1 | 1 << 2);
+	fixture_claim(fixture, "credit loop of 4 links, closed by a multicast write");
 	assert_true(lab_flood(fixture->lab, sender, FIRST_MULTICAST_LID, &receivers));
 	assert_int_equal(receivers.count, 1);
 	assert_int_equal(receivers.at[0], fixture_port(fixture, "host1"));

@@ -1,11 +1,15 @@
 routing_fixture = tests/routing/traffic.c tests/routing/fixture.c tests/routing/fixture.h
-routing_tests = tests/routing/test_determinism tests/routing/test_engines tests/routing/test_faults \
+routing_tests = tests/routing/test_bounds \
+	tests/routing/test_determinism tests/routing/test_engines tests/routing/test_faults \
 	tests/routing/test_judge tests/routing/test_rates tests/routing/test_repair \
 	tests/routing/test_roots tests/routing/test_verify
 
 check_PROGRAMS += $(routing_tests)
 TESTS += $(routing_tests) tests/routing/test_plan.sh
 EXTRA_DIST += tests/routing/test_plan.sh
+
+tests_routing_test_bounds_SOURCES = tests/routing/test_bounds.c $(routing_fixture)
+tests_routing_test_bounds_LDADD = $(TEST_LDADD)
 
 tests_routing_test_determinism_SOURCES = tests/routing/test_determinism.c $(routing_fixture)
 tests_routing_test_determinism_LDADD = $(TEST_LDADD)

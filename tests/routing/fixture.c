@@ -3,6 +3,8 @@
 #include <stdio.h>
 
 #include "fabric/topology.h"
+#include "routing/check/verify.h"
+#include "routing/history.h"
 #include "routing/multicast.h"
 #include "util/sets.h"
 
@@ -60,15 +62,59 @@ static PRINTF_LIKE(2, 3) void object(struct routing_fixture *fixture, const char
 		fail_msg("%s", fixture->objection.text);
 }
 
+/* Whatever the planner has carried over from plan to plan must be what a full look finds. */
+static void check_against_full_verifier(const struct routing_fixture *fixture,
+					const struct plan *plan)
+{
+	const struct route_memory *memory = &plan->history->memory;
+	struct verdict verdict;
+	struct graph graph;
+	struct turns turns;
+	struct load load;
+
+	graph_build(&graph, &fixture->net.fabric, tables_lid_count(&plan->tables), 1);
+	if (!verify_graph(&graph, &plan->tables, &verdict, &turns))
+		assert_true(verdict.credit_loop && plan->warnings & WARNING_CREDIT_LOOP);
+	if (memory->graph) {
+		assert_true(turns_contain(&memory->turns, &turns));
+		load_init(&load, &graph, &plan->tables);
+		load_count(&load, 0);
+		assert_memory_equal(load.routes, memory->loads,
+				    graph.channel_count * sizeof(*load.routes));
+		load_free(&load);
+	}
+	turns_free(&turns);
+	graph_free(&graph);
+}
+
+static bool is_installed(const struct plan *plan, const struct tables *installed)
+{
+	if (plan->tables.switch_count != installed->switch_count ||
+	    plan->tables.block_count != installed->block_count)
+		return false;
+	for (uint32_t row = 0; row < installed->switch_count; row++)
+		for (uint32_t block = 0; block < installed->block_count; block++)
+			if (tables_is_stale(installed, row, block))
+				return false;
+	return !installed->switch_count ||
+	       !memcmp(plan->tables.entries, installed->entries,
+		       (size_t)installed->switch_count * tables_lid_count(installed));
+}
+
 static struct plan *make_plan(struct routing_fixture *fixture, enum plan_goal goal)
 {
 	struct error error;
+
+	fixture->net.is_disturbed =
+		fixture->net.plan && !is_installed(fixture->net.plan, &fixture->net.installed);
+
 	struct plan *plan = offline_plan(&fixture->net, goal, &error);
 
 	if (!plan) {
 		fail_msg("%s", error.text);
 		abort();
 	}
+	check_against_full_verifier(fixture, plan);
 	plan_free(fixture->net.plan);
 	fixture->net.plan = plan;
 	if (fixture->tamper)
@@ -218,8 +264,10 @@ struct replay {
 	struct routing_fixture *fixture;
 	const struct plan *plan;
 	uint32_t lid_count, row_count;
-	uint64_t *paths;   /* by LID and switch, at the start; 0 unless it arrived */
-	bool *works;	   /* the same: it arrived when last followed */
+	uint64_t *paths;  /* by LID and switch, at the start; 0 unless it arrived */
+	bool *works;	  /* the same: it arrived when last followed */
+	bool *was_paused; /* the same */
+	bool is_optional;
 	bool *looped;	   /* by LID: at the start */
 	bool found_looped; /* a credit loop was there at the start, and has not been seen to go */
 	uint32_t written;
@@ -229,6 +277,7 @@ static void note_start(struct replay *replay)
 {
 	replay->paths = xcalloc(replay->lid_count, replay->row_count * sizeof(uint64_t));
 	replay->works = xcalloc(replay->lid_count, replay->row_count * sizeof(bool));
+	replay->was_paused = xcalloc(replay->lid_count, replay->row_count * sizeof(bool));
 	replay->looped = xcalloc(replay->lid_count, sizeof(bool));
 	for (uint32_t lid = 0; lid < replay->lid_count; lid++) {
 		for (uint32_t row = 0; row < replay->row_count; row++) {
@@ -243,8 +292,31 @@ static void note_start(struct replay *replay)
 	replay->fixture->excuses.replayed++;
 	if (replay->found_looped)
 		replay->fixture->excuses.found_looped++;
-	else if (replay->plan->warnings & WARNING_UNSAFE_ORDER)
-		replay->fixture->excuses.unsafe_orders++;
+	else if (replay->plan->warnings & WARNING_FOUND_LOOP)
+		object(replay->fixture, "it blames a credit loop that is not there");
+	replay->fixture->excuses.pausing += replay->plan->schedule.routes_paused > 0;
+}
+
+static bool is_host_lid(const struct fabric *fabric, uint32_t lid)
+{
+	vec_foreach(port, &fabric->ports)
+		if (port->number && port->peer != NONE && port->lid &&
+		    lid >> port->lmc == (uint32_t)port->lid >> port->lmc)
+			return fabric_host_at(fabric, port->peer) != NONE;
+	return false;
+}
+
+static void note_pause(const struct replay *replay, uint32_t lid, uint32_t row)
+{
+	struct routing_fixture *fixture = replay->fixture;
+	const struct fabric *fabric = &fixture->net.fabric;
+
+	replay->was_paused[lid * replay->row_count + row] = true;
+	node_foreach_port(port, &fabric->nodes.at[fabric->switches.at[row]])
+		if (fabric_host_at(fabric, port) != NONE && is_host_lid(fabric, lid))
+			fixture->paused++;
+	if (replay->is_optional || fixture->paused > replay->plan->schedule.routes_paused)
+		object(fixture, "LID %u is interrupted from switch %u", lid, row);
 }
 
 /* Breaking a loop by dropping packets may undo what another write has just mended. */
@@ -257,15 +329,18 @@ static void judge_lid(const struct replay *replay, uint32_t lid, bool dropped)
 
 		if (fate == LOOPS && !replay->looped[lid])
 			object(replay->fixture, "LID %u loops from switch %u", lid, row);
-		if (fate != ARRIVES && (replay->paths[at] || (replay->works[at] && !dropped)))
-			object(replay->fixture, "LID %u is interrupted from switch %u", lid, row);
+		if (fate != ARRIVES && replay->works[at] && !dropped)
+			object(replay->fixture, "LID %u is led astray from switch %u", lid, row);
+		if (fate != ARRIVES && replay->paths[at] && !replay->was_paused[at])
+			note_pause(replay, lid, row);
 		replay->works[at] = fate == ARRIVES;
 	}
 }
 
 static void judge_credit(struct replay *replay)
 {
-	if (replay->plan->warnings & (WARNING_CREDIT_LOOP | WARNING_UNSAFE_ORDER))
+	if (replay->fixture->net.options.allow_credit_loops ||
+	    replay->plan->warnings & WARNING_FOUND_LOOP)
 		return;
 	if (!fixture_has_credit_loop(replay->fixture, false))
 		replay->found_looped = false;
@@ -370,8 +445,9 @@ static void replay_plan(struct replay *replay)
 {
 	const struct plan *plan = replay->plan;
 
-	for (uint32_t stage = 0; stage < plan->stages.count && !is_abandoned(replay); stage++) {
-		write_stage(replay, &plan->stages.at[stage]);
+	for (uint32_t stage = 0; stage < plan->schedule.stages.count && !is_abandoned(replay);
+	     stage++) {
+		write_stage(replay, &plan->schedule.stages.at[stage]);
 		if (!stage && !is_abandoned(replay))
 			activate_links(replay);
 	}
@@ -387,12 +463,14 @@ void fixture_replay(struct routing_fixture *fixture, enum plan_goal goal)
 				 .lid_count = tables_lid_count(&fixture->net.installed),
 				 .row_count = fixture->net.fabric.switches.count };
 
-	fixture->healthy_moved = 0;
+	fixture->healthy_moved = fixture->paused = 0;
+	replay.is_optional = fixture->pauses_nothing;
 	note_start(&replay);
 	replay_plan(&replay);
 	plan_trim(plan);
 	free(replay.paths);
 	free(replay.works);
+	free(replay.was_paused);
 	free(replay.looped);
 }
 

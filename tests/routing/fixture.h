@@ -15,25 +15,23 @@
 /* Counts of plans. */
 struct plan_counts {
 	unsigned replayed;
-	unsigned unsafe_orders; /* warned of a credit loop during the writes */
-	unsigned found_looped;	/* began with tables that held one */
+	unsigned pausing;      /* paused routes between hosts */
+	unsigned found_looped; /* began with tables that held one */
 };
 
 struct routing_fixture {
 	struct offline net;
 	struct rng rng;
+	bool pauses_nothing;  /* not even a route between switches */
 	uint32_t write_limit; /* a schedule is abandoned after so many writes; 0 for never */
 
 	/* Of the last plan. */
 	uint64_t writes;
 	uint64_t healthy_moved; /* routes that worked before it, and take another path after */
+	uint64_t paused;	/* routes between hosts that worked before it, and not throughout */
 	unsigned warnings;	/* enum plan_warning */
 
-	/*
-	 * A plan that warns fails the test, unless the kind is named here. Of those, only
-	 * WARNING_UNSAFE_ORDER and WARNING_CREDIT_LOOP excuse a credit loop during the writes.
-	 */
-	unsigned tolerated;
+	unsigned tolerated; /* a plan that warns fails the test, unless the kind is named here */
 	struct plan_counts excuses;
 
 	/* If set, it plants a fault in each plan, and the judge only notes its first objection. */
@@ -50,7 +48,8 @@ void fixture_start(struct routing_fixture *fixture, const char *shape, enum rout
 		   unsigned lmc);
 void fixture_free(struct routing_fixture *fixture);
 
-/* Plans and writes, failing the test at any loop or interruption, or if the result is unsound. */
+/* Plans and writes, failing the test at any loop, at any pause that the plan has not counted, or if
+ * the result is unsound. */
 void fixture_replay(struct routing_fixture *fixture, enum plan_goal goal);
 
 /* Plans, and installs the result unjudged. */

@@ -7,9 +7,10 @@ enum {
 	SEEDS = 60,
 	FAULTS_PER_SEED = 20,
 
-	/* Plans in a hundred that may have no safe order. Meshes seldom have one for new tables. */
-	MAX_UNSAFE_REPAIRS = 5,
-	MAX_UNSAFE_OTHERS = 30,
+	/* Plans in a hundred that may pause routes between hosts. New tables for a mesh often do.
+	 */
+	MAX_PAUSING_REPAIRS = 5,
+	MAX_PAUSING_OTHERS = 30,
 };
 
 static const char *const shapes[] = {
@@ -27,7 +28,7 @@ static const char *const shapes[] = {
 /* What it takes to repeat a run that fails. */
 static struct label running;
 
-/* Credit loops that the judge let pass: in repairs, and in plans that move working routes. */
+/* What the judge let pass: in repairs, and in plans that move working routes. */
 static struct plan_counts in_repairs, in_others;
 
 /* Why the tables may hold a credit loop, until a plan is written to its end. */
@@ -148,7 +149,7 @@ static void (*const faults[])(struct routing_fixture *fixture) = {
 static void count_excuses(struct plan_counts *total, const struct plan_counts *more)
 {
 	total->replayed += more->replayed;
-	total->unsafe_orders += more->unsafe_orders;
+	total->pausing += more->pausing;
 	total->found_looped += more->found_looped;
 }
 
@@ -161,8 +162,6 @@ static void replay(struct routing_fixture *fixture, enum plan_goal goal)
 	count_excuses(goal == PLAN_REPAIR ? &in_repairs : &in_others, &fixture->excuses);
 	if (!fixture->write_limit)
 		scrambled = false;
-	else if (fixture->warnings & WARNING_UNSAFE_ORDER)
-		scrambled = true;
 }
 
 static void run_step(struct routing_fixture *fixture)
@@ -191,7 +190,7 @@ static void run_seed(unsigned seed)
 	struct routing_fixture fixture;
 
 	fixture_create(&fixture, shape.text, engine, !rng_below(&rng, 4));
-	fixture.tolerated = WARNING_UNSAFE_ORDER;
+	fixture.tolerated = WARNING_FOUND_LOOP;
 	if (engine == ENGINE_MINHOP)
 		fixture.tolerated |= WARNING_FELL_BACK;
 	for (unsigned step = 0; step <= FAULTS_PER_SEED; step++) {
@@ -214,9 +213,9 @@ static void run_seed(unsigned seed)
 
 static void bound_excuses(const char *kind, const struct plan_counts *total, unsigned percent)
 {
-	printf("of %u %s, %u found a credit loop, and %u more had no safe order\n", total->replayed,
-	       kind, total->found_looped, total->unsafe_orders);
-	assert_in_range(total->unsafe_orders, 0, total->replayed * percent / 100);
+	printf("of %u %s, %u found a credit loop, and %u paused routes\n", total->replayed, kind,
+	       total->found_looped, total->pausing);
+	assert_in_range(total->pausing, 0, total->replayed * percent / 100);
 }
 
 static void any_faults_are_mended_safely(UNUSED void **state)
@@ -224,8 +223,8 @@ static void any_faults_are_mended_safely(UNUSED void **state)
 	for (unsigned seed = 0; seed < fixture_seed_count(SEEDS); seed++)
 		run_seed(seed);
 	running = text_label("the count of excuses");
-	bound_excuses("repairs", &in_repairs, MAX_UNSAFE_REPAIRS);
-	bound_excuses("other plans", &in_others, MAX_UNSAFE_OTHERS);
+	bound_excuses("repairs", &in_repairs, MAX_PAUSING_REPAIRS);
+	bound_excuses("other plans", &in_others, MAX_PAUSING_OTHERS);
 }
 
 int main(void)

@@ -10,7 +10,7 @@ static void plant(struct routing_fixture *fixture, struct plan *plan, const char
 	uint16_t lid = fabric->ports.at[fixture_port(fixture, to, 0)].lid;
 
 	tables_row(&plan->tables, row)[lid] = entry;
-	*vec_add(&plan->stages.at[0].writes) =
+	*vec_add(&plan->schedule.stages.at[0].writes) =
 		(struct table_write){ row, lid / LIDS_PER_BLOCK, 1, NONE };
 }
 
@@ -44,7 +44,7 @@ static void add_warning(struct plan *plan, enum plan_warning kind)
 
 static void plant_warning(UNUSED struct routing_fixture *fixture, struct plan *plan)
 {
-	add_warning(plan, WARNING_UNSAFE_ORDER);
+	add_warning(plan, WARNING_WRONG_ROOTS);
 }
 
 static void plant_loop_behind_other_warnings(struct routing_fixture *fixture, struct plan *plan)
@@ -54,10 +54,10 @@ static void plant_loop_behind_other_warnings(struct routing_fixture *fixture, st
 	add_warning(plan, WARNING_WRONG_ROOTS);
 }
 
-static void plant_loop_behind_unsafe_order(struct routing_fixture *fixture, struct plan *plan)
+static void plant_loop_and_blame_the_tables(struct routing_fixture *fixture, struct plan *plan)
 {
 	plant_credit_loop(fixture, plan);
-	add_warning(plan, WARNING_UNSAFE_ORDER);
+	add_warning(plan, WARNING_FOUND_LOOP);
 }
 
 static void plant_nothing(UNUSED struct routing_fixture *fixture, UNUSED struct plan *plan)
@@ -74,6 +74,7 @@ static struct error judge(void (*tamper)(struct routing_fixture *fixture, struct
 	fixture_start(&fixture, "fat2,radix=8", ENGINE_AUTO, 0);
 	fixture.tamper = tamper;
 	fixture.tolerated = tolerated;
+	fixture.pauses_nothing = true;
 	fixture.write_limit = write_limit;
 	fixture_replay(&fixture, PLAN_REPAIR);
 	objection = fixture.objection;
@@ -98,15 +99,15 @@ static void a_warning_must_be_expected(UNUSED void **state)
 			    "an unexpected warning: planted");
 }
 
-static void only_a_warning_of_the_order_excuses_a_loop_in_the_writes(UNUSED void **state)
+static void no_warning_excuses_a_loop_in_the_writes(UNUSED void **state)
 {
 	unsigned others = WARNING_FELL_BACK | WARNING_WRONG_ROOTS;
 
 	assert_non_null(strstr(judge(plant_credit_loop, 0, 0).text, "a credit loop after"));
 	assert_non_null(strstr(judge(plant_loop_behind_other_warnings, others, 0).text,
 			       "a credit loop after"));
-	assert_string_equal(judge(plant_loop_behind_unsafe_order, WARNING_UNSAFE_ORDER, 0).text,
-			    "a credit loop in the result");
+	assert_string_equal(judge(plant_loop_and_blame_the_tables, WARNING_FOUND_LOOP, 0).text,
+			    "it blames a credit loop that is not there");
 }
 
 static void the_measure_gives_what_can_be_worked_out(UNUSED void **state)
@@ -154,7 +155,7 @@ int main(void)
 		cmocka_unit_test(a_sound_plan_passes),
 		cmocka_unit_test(broken_routes_are_caught),
 		cmocka_unit_test(a_warning_must_be_expected),
-		cmocka_unit_test(only_a_warning_of_the_order_excuses_a_loop_in_the_writes),
+		cmocka_unit_test(no_warning_excuses_a_loop_in_the_writes),
 		cmocka_unit_test(the_measure_gives_what_can_be_worked_out),
 		cmocka_unit_test(the_measure_sees_traffic_crowd_onto_one_spine),
 	};

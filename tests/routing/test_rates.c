@@ -22,8 +22,8 @@ enum news {
 	NEWS_COUNT
 };
 
-/* A few plans on a mesh, or over a half-written repair, have no safe order. */
-static unsigned risky_plans, unsafe_orders;
+/* A few plans on a mesh pause some routes. */
+static unsigned mesh_plans, pausing_plans;
 
 static uint32_t routes_over(const struct routing_fixture *fixture, uint32_t trunk)
 {
@@ -67,9 +67,7 @@ static void expect_routes_to_follow(const char *shape, enum news news, unsigned 
 	uint32_t trunk = fixture_random_trunk(&fixture), full = routes_over(&fixture, trunk);
 	double cold = fixture_bandwidth(&fixture);
 	bool is_mesh = fixture.net.plan->engine == ENGINE_ACYCLIC;
-	bool is_risky = is_mesh || news == UNPLUGGED_BRIEFLY;
 
-	fixture.tolerated = is_risky ? WARNING_UNSAFE_ORDER : 0;
 	change_rate(&fixture, trunk, "1xSDR", news);
 	if (routes_over(&fixture, trunk) > full / 10)
 		fail_msg("%s, news %d, seed %u: %u of %u routes stay", shape, news, seed,
@@ -82,13 +80,17 @@ static void expect_routes_to_follow(const char *shape, enum news news, unsigned 
 	if (news == FOUND_BY_NEW_MANAGER)
 		fixture_retrain(&fixture, trunk, "4xHDR", true);
 	change_rate(&fixture, trunk, "4xHDR", news);
-	if (routes_over(&fixture, trunk) < (is_mesh ? full / 3 : full * 9 / 10) ||
+	/* On a mesh, a share that cannot be had without pausing a route is forgone. */
+	if (is_mesh && routes_over(&fixture, trunk) < full / 3)
+		pausing_plans++;
+	if ((!is_mesh && routes_over(&fixture, trunk) < full * 9 / 10) ||
 	    fixture_bandwidth(&fixture) < (is_mesh ? 0.98 : 0.99) * cold)
 		fail_msg("%s, news %d, seed %u: %u of %u routes return, for %.3f of %.3f", shape,
 			 news, seed, routes_over(&fixture, trunk), full,
 			 fixture_bandwidth(&fixture), cold);
-	risky_plans += is_risky ? fixture.excuses.replayed : 0;
-	unsafe_orders += fixture.excuses.unsafe_orders;
+	assert_true(is_mesh || !fixture.excuses.pausing);
+	mesh_plans += is_mesh ? fixture.excuses.replayed : 0;
+	pausing_plans += fixture.excuses.pausing;
 	fixture_free(&fixture);
 }
 
@@ -98,7 +100,7 @@ static void routes_leave_a_slow_trunk_and_return_with_its_rate(UNUSED void **sta
 		for (size_t i = 0; i < ARRAY_SIZE(shapes); i++)
 			for (enum news news = 0; news < NEWS_COUNT; news++)
 				expect_routes_to_follow(shapes[i], news, round * NEWS_COUNT + news);
-	assert_in_range(unsafe_orders, 0, risky_plans / 20);
+	assert_in_range(pausing_plans, 0, mesh_plans / 20);
 }
 
 static void a_trunk_at_half_rate_keeps_part_of_its_share(UNUSED void **state)
@@ -126,7 +128,8 @@ static void only_the_routes_over_a_slow_trunk_move(UNUSED void **state)
 	change_rate(&slowed, trunk, "1xSDR", BOUNCES);
 	assert_true(fixture_cut(&failed, trunk));
 	fixture_replay(&failed, PLAN_REPAIR);
-	assert_in_range(slowed.net.plan->routes_moved, 1, failed.net.plan->routes_moved);
+	assert_in_range(slowed.net.plan->schedule.routes_moved, 1,
+			failed.net.plan->schedule.routes_moved);
 	fixture_free(&slowed);
 	fixture_free(&failed);
 }

@@ -190,7 +190,7 @@ static void unsafe_tables_are_mended(UNUSED void **state)
 	scatter_spine_routes(&fixture);
 	assert_true(fixture_has_credit_loop(&fixture, false));
 	fixture_forget(&fixture);
-	fixture.tolerated = WARNING_UNSAFE_ORDER; /* the loop is there until it is written over */
+	fixture.tolerated = WARNING_FOUND_LOOP; /* the loop is there until it is written over */
 	fixture_replay(&fixture, PLAN_REPAIR);
 	assert_in_range(fixture.healthy_moved, 1, 12);
 	fixture_free(&fixture);
@@ -202,7 +202,7 @@ static void unsafe_tables_are_mended(UNUSED void **state)
 	assert_true(fixture_has_credit_loop(&fixture, false));
 	fixture_forget(&fixture);
 	fixture.net.options = (struct routing_options){ 0 };
-	fixture.tolerated = WARNING_UNSAFE_ORDER; /* the loop is there until it is written over */
+	fixture.tolerated = WARNING_FOUND_LOOP; /* the loop is there until it is written over */
 	fixture_replay(&fixture, PLAN_REPAIR);
 	fixture_free(&fixture);
 }

@@ -115,16 +115,17 @@ static void verifiers_agree_with_the_judge(UNUSED void **state)
 	unsigned outcomes[2] = { 0 };
 	struct routing_fixture fixture;
 	struct graph graph;
-	struct table_survey survey;
+	struct installed_routes installed;
 	struct tables sound;
 
 	fixture_start(&fixture, "torus,x=4,y=3,z=1", ENGINE_AUTO, 0);
 	tables_copy(&sound, &fixture.net.installed);
 	graph_build(&graph, &fixture.net.fabric, tables_lid_count(&sound), 1);
-	survey_take(&survey, &graph, &sound, SURVEY_OWNED);
+	installed_survey(&installed, &graph, &sound);
 	for (unsigned round = 0; round < 2000; round++) {
 		uint32_t at =
 			rng_below(&fixture.rng, sound.switch_count * tables_lid_count(&sound));
+		struct differences differences;
 		struct turns turns = { 0 };
 		struct verdict verdict;
 		bool passes;
@@ -132,13 +133,15 @@ static void verifiers_agree_with_the_judge(UNUSED void **state)
 		fixture.net.installed.entries[at] = rng_below(&fixture.rng, 8);
 		passes = verify_tables(&fixture.net.fabric, &fixture.net.installed, 1, &verdict);
 		assert_int_equal(verdict.credit_loop, fixture_has_credit_loop(&fixture, false));
-		assert_true(passes ||
-			    !verify_changes(&sound, &survey, &fixture.net.installed, &turns));
+		differences_find(&differences, &graph, &sound, &fixture.net.installed);
+		assert_true(!verify_changes(&installed, &differences, &turns) || passes);
+		differences_free(&differences);
+		turns_free(&turns);
 		fixture.net.installed.entries[at] = sound.entries[at];
 		outcomes[verdict.credit_loop]++;
 	}
 	assert_true(outcomes[false] > 100 && outcomes[true] > 100);
-	survey_free(&survey);
+	installed_free(&installed);
 	graph_free(&graph);
 	tables_free(&sound);
 	fixture_free(&fixture);

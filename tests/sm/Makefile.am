@@ -17,7 +17,7 @@ tests_sm_test_knowledge_LDADD = $(TESTBED) $(TEST_LDADD)
 tests_sm_test_runtime_LDADD = $(TESTBED) $(TEST_LDADD)
 tests_sm_test_stored_LDADD = $(TESTBED) $(TEST_LDADD)
 
-check_PROGRAMS += tests/sm/scenario tests/sm/random_faults
+check_PROGRAMS += tests/sm/scenario tests/sm/random_faults tests/sm/every_fault
 tests_sm_scenario_SOURCES = tests/sm/expect.c tests/sm/scenario.c tests/sm/scenario.h
 tests_sm_scenario_LDADD = $(TESTBED) $(LDADD)
 tests_sm_random_faults_SOURCES = \
@@ -31,6 +31,8 @@ tests_sm_random_faults_SOURCES = \
 	tests/sm/random/regain.c tests/sm/random/regain.h \
 	tests/sm/random/run.c tests/sm/random/run.h
 tests_sm_random_faults_LDADD = $(TESTBED) $(LDADD)
+tests_sm_every_fault_SOURCES = tests/sm/every_fault.c tests/sm/random/members.c
+tests_sm_every_fault_LDADD = $(CONTROL_FIXTURE) $(TEST_LDADD)
 
-TESTS += tests/sm/random_faults
+TESTS += tests/sm/random_faults tests/sm/every_fault
 EXTRA_DIST += tests/sm/README.md tests/sm/scenarios

@@ -258,6 +258,7 @@ static bool do_allow(struct scenario *scenario)
 	if (take_if(scenario, "unkeyed-hosts"))
 		scenario->bed->allow |= LAB_ALLOW_UNKEYED_HOSTS;
 	take_if(scenario, "nothing");
+	scenario->bed->lab->allow_credit_loops = scenario->bed->allow & LAB_ALLOW_CREDIT_LOOPS;
 	return true;
 }
 
@@ -266,7 +267,9 @@ static bool is_excused(struct lab_watcher *watcher, const struct lab_violation *
 	struct scenario *scenario = container_of(watcher, struct scenario, watcher);
 	uint32_t node = scenario->bed->lab->fabric.ports.at[violation->port].node;
 
-	if (violation->kind != scenario->excused_kind)
+	/* A forwarding loop is a credit loop too. */
+	if (violation->kind != scenario->excused_kind &&
+	    (violation->kind != LAB_CREDIT_LOOP || scenario->excused_kind != LAB_FORWARDING_LOOP))
 		return false;
 	vec_foreach(excused, &scenario->excused_nodes) {
 		if (*excused == node) {

@@ -47,6 +47,8 @@ static void report_change(struct call *call, bool routed)
 		return;
 	}
 	report_uint(&call->report, "routes_moved", now->routes_moved - change->before.routes_moved);
+	report_uint(&call->report, "routes_paused",
+		    now->routes_paused - change->before.routes_paused);
 	if (call->sm->view.plan)
 		report_remark(&call->report, "warning", call->sm->view.plan->warning.text);
 }

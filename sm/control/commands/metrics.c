@@ -81,6 +81,8 @@ static void add_manager(const struct sm *sm, struct buffer *out)
 	add_metric(out, "plan_failures_total", stats->plan_failures, "Plans that failed to verify");
 	add_metric(out, "traps_total", stats->traps, "Traps received");
 	add_metric(out, "routes_moved_total", stats->routes_moved, "Forwarding entries changed");
+	add_metric(out, "routes_paused_total", stats->routes_paused,
+		   "Routes between hosts paused to rule out a credit loop");
 	add_metric(out, "lft_writes_total", stats->lft_writes, "Unicast table blocks written");
 	add_metric(out, "mft_writes_total", stats->mft_writes, "Multicast table blocks written");
 }

@@ -11,7 +11,7 @@ struct preview {
 	struct config *config;
 	VEC(struct planned_write) writes;
 	struct view_copy copy;
-	uint64_t routes_moved, lft_writes;
+	uint64_t routes_moved, routes_paused, lft_writes;
 	enum routing_engine engine;
 	bool planned;
 	struct error error;
@@ -67,6 +67,7 @@ static void report_writes(struct call *call)
 	report_uint(report, "attributes_to_write", preview->writes.count);
 	report_text(report, "engine", routing_engine_name(preview->engine));
 	report_uint(report, "routes_to_move", preview->routes_moved);
+	report_uint(report, "routes_to_pause", preview->routes_paused);
 	report_uint(report, "lft_writes", preview->lft_writes);
 	report_uint(report, "multicast_rejoins",
 		    sa_count_rejoins(call->console->sa, preview->config));
@@ -106,7 +107,8 @@ static void plan_afresh(struct call *call)
 	if (!plan)
 		return;
 	preview->engine = plan->engine;
-	preview->routes_moved = plan->routes_moved;
+	preview->routes_moved = plan->schedule.routes_moved;
+	preview->routes_paused = plan->schedule.routes_paused;
 	preview->lft_writes = plan_count_writes(plan);
 	plan_free(plan);
 }

@@ -10,7 +10,7 @@ static struct control_fixture *watched(const char *shape)
 {
 	struct control_fixture *fixture = fixture_on(shape, "");
 
-	fixture->manager->bed->lab->watch_routes = true;
+	fixture->manager->bed->lab->watch_routes = LAB_WATCH_HOSTS;
 	return fixture;
 }
 

@@ -200,6 +200,24 @@ static enum cause cause_of_loop(struct excuses *excuses, const struct lab_violat
 	return CAUSE_NONE;
 }
 
+/* A manager orders its writes by what it believes of every switch on the cycle, and beside it. */
+static enum cause cause_of_credit_loop(struct excuses *excuses, const index_vec *cycle)
+{
+	const struct testbed_manager *router = marks_at(excuses, cycle->at[0])->router;
+
+	vec_foreach(port, cycle) {
+		const struct node_marks *marks = marks_at(excuses, *port);
+
+		if (excuses->misleading[*port])
+			return excuses->misleading[*port];
+		if (marks->stale_routes)
+			return marks->stale_routes;
+		if (excuses->screen && are_two_masters(marks->router, router))
+			return excuses->screen;
+	}
+	return CAUSE_NONE;
+}
+
 static enum cause cause_of(struct excuses *excuses, const struct lab_violation *violation)
 {
 	uint32_t peer = excuses->lab->fabric.ports.at[violation->port].peer;
@@ -208,6 +226,8 @@ static enum cause cause_of(struct excuses *excuses, const struct lab_violation *
 	switch (violation->kind) {
 	case LAB_FORWARDING_LOOP:
 		return cause_of_loop(excuses, violation);
+	case LAB_CREDIT_LOOP:
+		return cause_of_credit_loop(excuses, violation->cycle);
 	case LAB_ROUTE_INTERRUPTED:
 		return CAUSE_NONE;
 	case LAB_ILLEGAL_SET: /* such as Active, when Armed has gone astray at the other end */
@@ -227,9 +247,23 @@ static void use(struct excuses *excuses, enum cause cause, unsigned offence, uin
 	excuses->used[cause][offence] = true;
 }
 
+/* On a mesh, a repair may pause routes if it says so. */
+static bool is_announced_pause(struct excuses *excuses, const struct lab_violation *violation)
+{
+	const struct testbed_manager *router = marks_at(excuses, violation->port)->router;
+	const struct plan *plan = router && router->sm ? router->sm->view.plan : NULL;
+
+	return violation->kind == LAB_ROUTE_INTERRUPTED && plan && plan->engine == ENGINE_ACYCLIC &&
+	       plan->schedule.routes_paused;
+}
+
 static bool is_excused(struct lab_watcher *watcher, const struct lab_violation *violation)
 {
 	struct excuses *excuses = container_of(watcher, struct excuses, watcher);
+
+	if (is_announced_pause(excuses, violation))
+		return true;
+
 	enum cause cause = excuses->ended ? CAUSE_NONE : cause_of(excuses, violation);
 
 	if (cause)
@@ -288,7 +322,7 @@ struct excuses *excuses_create(struct testbed *bed, struct regain *regain, bool 
 
 void excuses_destroy(struct excuses *excuses, struct excuse_tally *tally)
 {
-	bool violation = false, lid_change = false;
+	bool violation = false, credit_loop = false, lid_change = false;
 
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
 		for (unsigned offence = 0; offence < OFFENCE_COUNT; offence++) {
@@ -297,11 +331,14 @@ void excuses_destroy(struct excuses *excuses, struct excuse_tally *tally)
 			tally->by_kind[cause][offence]++;
 			if (offence == LID_CHANGED)
 				lid_change = true;
+			else if (offence == LAB_CREDIT_LOOP)
+				credit_loop = true;
 			else
 				violation = true;
 		}
 	}
 	tally->with_violation += violation;
+	tally->with_credit_loop += credit_loop;
 	tally->with_lid_change += lid_change;
 	tally->with_regained_key += regain_was_excused(excuses->regain);
 	excuses->lab->watcher = NULL;
@@ -313,9 +350,10 @@ void excuses_destroy(struct excuses *excuses, struct excuse_tally *tally)
 
 void excuses_print(const struct excuse_tally *tally)
 {
-	printf("excused: a violation in %" PRIu64 " runs, a change of LID in %" PRIu64
-	       ", a regained key in %" PRIu64 "\n",
-	       tally->with_violation, tally->with_lid_change, tally->with_regained_key);
+	printf("excused: a credit loop in %" PRIu64 " runs, another violation in %" PRIu64
+	       ", a change of LID in %" PRIu64 ", a regained key in %" PRIu64 "\n",
+	       tally->with_credit_loop, tally->with_violation, tally->with_lid_change,
+	       tally->with_regained_key);
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
 		for (unsigned offence = 0; offence < OFFENCE_COUNT; offence++)
 			if (tally->by_kind[cause][offence])

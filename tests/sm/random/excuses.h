@@ -25,7 +25,7 @@ enum {
 /* Counts of runs. */
 struct excuse_tally {
 	uint64_t by_kind[CAUSE_COUNT][OFFENCE_COUNT];
-	uint64_t with_violation, with_lid_change, with_regained_key;
+	uint64_t with_violation, with_credit_loop, with_lid_change, with_regained_key;
 };
 
 /* It becomes the lab's watcher, and passes what it sees on to 'regain'. */

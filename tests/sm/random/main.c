@@ -30,6 +30,7 @@ enum {
 
 	/* More excuses than these would hide a real fault. */
 	SEEDS_PER_VIOLATION = 200,
+	SEEDS_PER_CREDIT_LOOP = 40,
 	SEEDS_PER_LID_CHANGE = 100,
 	SEEDS_PER_REGAINED_KEY = 1000,
 };
@@ -209,6 +210,7 @@ int main(int argc, char **argv)
 
 	uint64_t count = last - first + 1;
 	bool too_many_excuses = tally.with_violation > 2 + count / SEEDS_PER_VIOLATION ||
+				tally.with_credit_loop > 2 + count / SEEDS_PER_CREDIT_LOOP ||
 				tally.with_lid_change > 2 + count / SEEDS_PER_LID_CHANGE ||
 				tally.with_regained_key > 2 + count / SEEDS_PER_REGAINED_KEY;
 

@@ -105,7 +105,7 @@ bool postcondition_repairs_gently(struct testbed *bed, struct members *members, 
 
 	members_rejoin(members);
 	join_broadcast(bed, members);
-	lab->watch_routes = true;
+	lab->watch_routes = LAB_WATCH_HOSTS;
 	for (unsigned tries = 0, faults = 0; good && faults < GENTLE_FAULTS && tries < 100;
 	     tries++) {
 		uint32_t port = rng_below(rng, lab->fabric.ports.count);

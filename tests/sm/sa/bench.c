@@ -220,6 +220,7 @@ int main(int argc, char **argv)
 	bench.clock = cpu_clock ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
 	bench.bed = testbed_create(argc > 1 + cpu_clock ? argv[1 + cpu_clock] : "fat3,radix=36", 1);
 	bench.bed->with_sa = true;
+	bench.bed->lab->allow_credit_loops = true;
 	bench.sm = testbed_start(bench.bed, "host0",
 				 "[routing]\nengine = minhop\nallow_credit_loops = yes\n")
 			   ->sm;

@@ -315,6 +315,8 @@ static void no_loop_through_a_switch_that_kept_its_trunks(UNUSED void **state)
 	struct rng rng = { 1 };
 
 	fixture_start("torus,x=3,y=3,z=2,hosts=1", configs[1]);
+	fixture.lab->allow_credit_loops =
+		true; /* the new routes need not fit a tree that is stuck */
 	join_all(all, BROADCAST);
 	for (unsigned round = 0; round < 20; round++) {
 		uint32_t trunk = trunk_of_tree(0xc000, rng_below(&rng, 64));
