@@ -17,16 +17,19 @@ static const struct command_option dry_run = { .name = "--dry-run" };
 static const struct command_option exclusive = { .name = "--exclusive" };
 static const struct command_option follow = { .name = "--follow" };
 static const struct command_option format = {
-	.name = "--format", .choices = CHOICES("ibnetdiscover", "graphviz", "slurm")
+	.name = "--format", .choices = CHOICES("ibnetdiscover", "graphviz", "slurm", "slurm-block")
 };
 static const struct command_option index0 = { .name = "--index0" };
 static const struct command_option ipoib_mtu = { .name = "--ipoib-mtu", .value = "BYTES" };
 static const struct command_option ipoib_rate = { .name = "--ipoib-rate", .value = "RATE" };
+static const struct command_option jobs = { .name = "--jobs" };
 static const struct command_option last = { .name = "--last", .value = "N", .limit = UINT32_MAX };
 static const struct command_option membership = { .name = "--membership",
 						  .choices = CHOICES("full", "limited", "both") };
 static const struct command_option mtu = { .name = "--mtu", .value = "BYTES" };
 static const struct command_option no_ipoib = { .name = "--no-ipoib" };
+static const struct command_option pattern = { .name = "--pattern",
+					       .choices = CHOICES("ring", "all-to-all") };
 static const struct command_option pkey = { .name = "--pkey",
 					    .value = "PKEY",
 					    .limit = UINT16_MAX };
@@ -45,7 +48,8 @@ static const struct command_option topology = { .name = "--topology", .value = "
 const struct syntax command_syntax[COMMAND_COUNT] = {
 	[COMMAND_STATUS] = { "status", "", 0, 0, "the manager, the fabric and the routes" },
 	[COMMAND_NODES] = { "nodes", "[NODE]", 0, 1, "switches and host ports" },
-	[COMMAND_LINKS] = { "links", "[NODE]", 0, 1, "cables, with rate and state" },
+	[COMMAND_LINKS] = { "links", "[NODE]", 0, 1, "cables, with rate and state",
+			    OPTIONS(&jobs) },
 	[COMMAND_PATH] = { "path", "FROM TO", 2, 2, "the route between two nodes, and its SL",
 			   OPTIONS(&pkey, &service_id, &qos_class) },
 	[COMMAND_HEALTH] = { "health", "", 0, 0, "links that need attention, worst first",
@@ -59,6 +63,8 @@ const struct syntax command_syntax[COMMAND_COUNT] = {
 	[COMMAND_QOS] = { "qos", "[NODE]", 0, 1,
 			  "lane tables, and the share that each class gets" },
 	[COMMAND_DRAINS] = { "drains", "", 0, 0, "drained cables and switches" },
+	[COMMAND_JOBS] = { "jobs", "[NAME]", 0, 1,
+			   "jobs, and the share of line rate that they get" },
 	[COMMAND_DISPUTES] = { "disputes", "", 0, 0,
 			       "changes that clashed while managers were apart" },
 	[COMMAND_VERIFY] = { "verify", "", 0, 0, "check the routes for holes and loops" },
@@ -85,6 +91,9 @@ const struct syntax command_syntax[COMMAND_COUNT] = {
 				 OPTIONS(&membership, &index0, &exclusive) },
 	[COMMAND_MEMBER_REMOVE] = { "member remove", "PARTITION MEMBER...", 2, MANY,
 				    "take back ports that were added at run time" },
+	[COMMAND_JOB_ADD] = { "job add", "NAME HOST...", 2, MANY,
+			      "route a job's flows apart from others", OPTIONS(&pattern) },
+	[COMMAND_JOB_REMOVE] = { "job remove", "NAME", 1, 1, "forget a job that has ended" },
 	[COMMAND_PORT_LIST] = { "port list", "", 0, 0, "ports that are kept disabled" },
 	[COMMAND_PORT_RESET] = { "port reset", "NODE [PORT]", 1, 3, "make a link train again" },
 	[COMMAND_PORT_DISABLE] = { "port disable", "NODE [PORT]", 1, 3,
@@ -131,7 +140,7 @@ static bool refuse_command(const char *word, struct error *error)
 {
 	const char *names[COMMAND_COUNT];
 
-	if (!strcmp(word, "partition") || !strcmp(word, "member"))
+	if (!strcmp(word, "partition") || !strcmp(word, "member") || !strcmp(word, "job"))
 		return error_set(error, "use \"%s add\" or \"%s remove\"", word, word);
 	if (!strcmp(word, "port"))
 		return error_set(error, "after \"port\", use list, reset, disable or enable");

@@ -54,25 +54,27 @@ _ibsmctl() {
 
 	case $previous in
 	--socket | --topology) _ibsmctl_files; return ;;
-	--format) _ibsmctl_offer "$word" <<<$'ibnetdiscover\ngraphviz\nslurm'; return ;;
+	--format) _ibsmctl_offer "$word" <<<$'ibnetdiscover\ngraphviz\nslurm\nslurm-block'; return ;;
+	--pattern) _ibsmctl_offer "$word" <<<$'ring\nall-to-all'; return ;;
 	--membership) _ibsmctl_offer "$word" <<<$'full\nlimited\nboth'; return ;;
 	--instance | --last | --pkey | --service-id | --qos-class | --ipoib-* | --mtu | --rate | --class | --sl) return ;;
 	esac
 
 	if [[ $word == -* ]]; then
-		[[ ${words[0]:-} == @(partition|member|port) ]] || words=("${words[0]:--}")
+		[[ ${words[0]:-} == @(partition|member|port|job) ]] || words=("${words[0]:--}")
 		_ibsmctl_offer "$word" < <(_ibsmctl_options "$program" "${words[@]:0:2}")
 		return
 	fi
 	case ${#words[@]}:${words[0]:-} in
 	0:) _ibsmctl_offer "$word" < <("$program" --help | sed -n 's/^  \([a-z-]\+\).*/\1/p' | uniq) ;;
 	1:partition) _ibsmctl_offer "$word" <<<$'add\nremove\nset' ;;
-	1:member) _ibsmctl_offer "$word" <<<$'add\nremove' ;;
+	1:member | 1:job) _ibsmctl_offer "$word" <<<$'add\nremove' ;;
 	1:port) _ibsmctl_offer "$word" <<<$'list\nreset\ndisable\nenable' ;;
 	1:discard) _ibsmctl_offer "$word" <<<$'partitions\ndrains\ndisabled' ;;
 	1:resolve) _ibsmctl_offer "$word" <<<$'found\nstored\ndisputes' ;;
 	1:partitions | 2:partition | 2:member)
 		_ibsmctl_offer "$word" < <(_ibsmctl_names "${daemon[@]}" partitions) ;;
+	1:jobs | 2:job) _ibsmctl_offer "$word" < <(_ibsmctl_names "${daemon[@]}" jobs) ;;
 	1:multicast) _ibsmctl_offer "$word" < <(_ibsmctl_names "${daemon[@]}" multicast | grep :) ;;
 	1:nodes | 1:links | 1:qos | 1:handover | 1:drain | 1:undrain | 2:port | [12]:path)
 		_ibsmctl_offer "$word" < <(_ibsmctl_names "${daemon[@]}" nodes) ;;

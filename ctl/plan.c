@@ -7,15 +7,18 @@
 #include "cli/target.h"
 #include "ctl/columns.h"
 #include "ctl/plan_dump.h"
+#include "ctl/plan_jobs.h"
 #include "ctl/plan_progress.h"
 #include "fabric/topology.h"
 #include "routing/check/balance.h"
 #include "routing/check/verify.h"
 #include "routing/offline.h"
 #include "util/clock.h"
+#include "util/file.h"
 
 enum {
 	LARGEST_LMC = 7,
+	MAX_JOBS_FILE = 16 << 20,
 };
 
 static const char usage[] =
@@ -24,15 +27,18 @@ static const char usage[] =
 	"  -l, --lmc N               give each adapter port 2^N LIDs\n"
 	"      --root SWITCH         a top switch of the tree; may be repeated\n"
 	"      --allow-credit-loops  keep minhop's routes even if they can deadlock\n"
+	"      --jobs FILE           then route these jobs: on each line, a name and hosts\n"
+	"      --pattern PATTERN     what the jobs run: ring or all-to-all\n"
 	"      --fail NODE[:PORT]    then repair the loss of a node or cable; may be repeated\n"
 	"      --dump-fts FILE       write the last tables in the format of dump_fts\n"
-	"      --node-name-map FILE  more names for --root and --fail\n\n"
+	"      --node-name-map FILE  more names for --root, --fail and --jobs\n\n"
 	"TOPOLOGY_FILE is the output of ibnetdiscover, or a shape such as fat3,radix=36.\n";
 
 typedef VEC(const char *) word_vec;
 
 struct session {
-	const char *source, *dump_path, *names_path;
+	const char *source, *dump_path, *names_path, *jobs_path;
+	enum job_pattern pattern;
 	word_vec roots, failures;
 	unsigned lmc;
 	bool help;
@@ -40,6 +46,7 @@ struct session {
 	struct offline net;
 	uint32_t *port_by_lid;
 	struct names names;
+	job_vec jobs;
 	VEC(struct target) targets; /* of the failures */
 	struct report report;
 	struct error error;
@@ -72,6 +79,12 @@ static bool take_option(struct session *session, int option, char **argv)
 		return (session->dump_path = optarg);
 	case 'n':
 		return (session->names_path = optarg);
+	case 'j':
+		return (session->jobs_path = optarg);
+	case 'p':
+		return job_pattern_parse(optarg, &session->pattern) ||
+		       error_set(&session->error, "%s is not a pattern; use ring or all-to-all",
+				 optarg);
 	case 'h':
 		return session->help = true;
 	case ':':
@@ -92,6 +105,8 @@ static bool parse_arguments(struct session *session, int argc, char **argv)
 		{ "fail", required_argument, NULL, 'f' },
 		{ "dump-fts", required_argument, NULL, 'd' },
 		{ "node-name-map", required_argument, NULL, 'n' },
+		{ "jobs", required_argument, NULL, 'j' },
+		{ "pattern", required_argument, NULL, 'p' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -164,7 +179,7 @@ static void report_size(struct session *session, uint32_t left_out)
 	report_uint(&session->report, "nodes_cut_off", left_out);
 }
 
-static void report_balance(struct session *session)
+static struct balance measure_balance(const struct session *session)
 {
 	const struct offline *net = &session->net;
 	struct balance balance;
@@ -173,8 +188,7 @@ static void report_balance(struct session *session)
 	graph_build(&graph, &net->fabric, tables_lid_count(&net->installed), 0);
 	balance = balance_measure(&graph, &net->installed);
 	graph_free(&graph);
-	report_share(&session->report, "bandwidth", balance.bandwidth);
-	report_uint(&session->report, "most_trunk_hops", balance.most_hops);
+	return balance;
 }
 
 static bool plan_and_report(struct session *session, uint32_t left_out)
@@ -211,7 +225,35 @@ static bool plan_and_report(struct session *session, uint32_t left_out)
 	}
 	report_uint(report, "lft_writes", plan_count_writes(plan));
 	offline_install(net, plan);
-	report_balance(session);
+
+	struct balance balance = measure_balance(session);
+
+	report_share(report, "bandwidth", balance.bandwidth);
+	report_uint(report, "most_trunk_hops", balance.most_hops);
+	if (net->jobs.count)
+		plan_jobs_report(net, report);
+	return true;
+}
+
+static bool load_jobs(struct session *session)
+{
+	struct buffer text = { 0 };
+	bool good = file_read_text(session->jobs_path, MAX_JOBS_FILE, &text, &session->error);
+
+	buffer_puts(&text, "");
+	good = good &&
+	       plan_jobs_parse(text.data, session->jobs_path, session->pattern, &session->names,
+			       &session->net.fabric, &session->jobs, &session->error);
+	buffer_free(&text);
+	return good;
+}
+
+static bool try_jobs(struct session *session)
+{
+	progress_start("Routing the jobs");
+	if (!plan_jobs_route(&session->net, &session->jobs, &session->report, &session->error))
+		return false;
+	report_share(&session->report, "bandwidth_with_jobs", measure_balance(session).bandwidth);
 	return true;
 }
 
@@ -258,7 +300,9 @@ static bool run(struct session *session)
 	if (!offline_assign_lids(net, session->lmc, &session->error))
 		return error_prefix(&session->error, "%s: ", session->source);
 	index_lids(session);
-	if (!find_targets(session) || !plan_and_report(session, left_out) ||
+	if (!find_targets(session) || (session->jobs_path && !load_jobs(session)))
+		return false;
+	if (!plan_and_report(session, left_out) || (session->jobs.count && !try_jobs(session)) ||
 	    (session->targets.count && !try_failures(session)))
 		return false;
 	progress_start("Writing the tables");
@@ -317,6 +361,7 @@ int plan_main(int argc, char **argv, bool json)
 	offline_free(&session.net);
 	names_free(&session.names);
 	free(session.port_by_lid);
+	jobs_free(&session.jobs);
 	vec_free(&session.roots);
 	vec_free(&session.failures);
 	vec_free(&session.targets);

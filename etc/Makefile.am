@@ -14,6 +14,9 @@ etc/%.service: etc/%.service.in etc/common.service.in Makefile
 examplesdir = $(docdir)/examples
 dist_examples_DATA = etc/ibsmd.conf etc/ai-cluster.conf etc/multi-tenant.conf
 
+slurmdir = $(pkgdatadir)/slurm
+dist_slurm_SCRIPTS = etc/slurm/prolog etc/slurm/epilog
+
 # The live configuration is the operator's: it is neither overwritten nor, once edited, removed.
 live_conf = $(DESTDIR)$(sysconfdir)/ibsmd/ibsmd.conf
 

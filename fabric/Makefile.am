@@ -3,6 +3,9 @@ libibsm_a_SOURCES += \
 	fabric/export.c fabric/export.h \
 	fabric/export_slurm.c \
 	fabric/fabric.c fabric/fabric.h \
+	fabric/host_groups.c fabric/host_groups.h \
+	fabric/hosts.c fabric/hosts.h \
+	fabric/jobs.c fabric/jobs.h \
 	fabric/link_ends.h \
 	fabric/place.c fabric/place.h \
 	fabric/rate.c fabric/rate.h \

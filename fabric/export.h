@@ -16,5 +16,6 @@ struct drawing {
 void export_ibnetdiscover(const struct drawing *drawing, struct buffer *out);
 void export_graphviz(const struct drawing *drawing, struct buffer *out);
 
-/* topology.conf, for Slurm's topology/tree. A host's name is the first word of its description. */
+/* topology.conf, for Slurm's topology/tree and for its topology/block. */
 void export_slurm(const struct drawing *drawing, struct buffer *out);
+void export_slurm_blocks(const struct drawing *drawing, struct buffer *out);

@@ -1,10 +1,10 @@
 /*
  * Slurm wants a tree in which a switch lists either hosts or lower switches, under names that are
- * unique and plain, and in which some switch is above every host.
+ * unique and plain, in which each host is under one leaf, and some switch is above every host.
  */
-#include <ctype.h>
-
 #include "fabric/export.h"
+#include "fabric/host_groups.h"
+#include "fabric/hosts.h"
 #include "util/bytes.h"
 #include "util/hash.h"
 
@@ -22,16 +22,12 @@ struct slurm {
 	const struct drawing *drawing;
 	const struct fabric *fabric;
 	struct slurm_switch *switches; /* by switch index */
-	struct map names;	       /* the hashes of those that are taken */
+	struct host_groups groups;
+	struct map names; /* the hashes of those that are taken */
 	uint64_t *with_hosts;
 	size_t words; /* in each set of switches */
 	struct buffer *out;
 };
-
-static bool is_plain(char c)
-{
-	return isalnum((unsigned char)c) || c == '-' || c == '_' || c == '.';
-}
 
 static bool claim(struct map *taken, const char *name)
 {
@@ -47,7 +43,7 @@ static struct label unique_name(struct slurm *slurm, const char *wanted, uint64_
 	struct label plain = text_label("%.*s", MAX_SWITCH_NAME, wanted);
 
 	for (char *at = plain.text; *at; at++)
-		*at = is_plain(*at) ? *at : '_';
+		*at = host_character_is_plain(*at) ? *at : '_';
 
 	struct label name = plain;
 
@@ -56,41 +52,9 @@ static struct label unique_name(struct slurm *slurm, const char *wanted, uint64_
 	return name;
 }
 
-/* "" if the description is no host's name, as with an adapter that still has its maker's. */
-static struct label host_name(const struct node *node)
-{
-	struct label name =
-		text_label("%.*s", (int)strcspn(node->description, " "), node->description);
-
-	for (const char *at = name.text; *at; at++)
-		if (!is_plain(*at))
-			return text_label("%s", "");
-	if (node->type != NODE_ADAPTER || strstr(node->description, "Mellanox Technologies"))
-		name.text[0] = '\0';
-	return name;
-}
-
 static void list_add(struct buffer *list, const char *name)
 {
 	buffer_printf(list, "%s%s", list->length ? "," : "", name);
-}
-
-static void list_hosts(const struct slurm *slurm, const struct node *node, struct buffer *list)
-{
-	struct map listed = { 0 };
-
-	node_foreach_port(port, node) {
-		uint32_t peer = fabric_host_at(slurm->fabric, port);
-
-		if (peer == NONE)
-			continue;
-
-		struct label name = host_name(fabric_node_of(slurm->fabric, peer));
-
-		if (name.text[0] && claim(&listed, name.text))
-			list_add(list, name.text);
-	}
-	map_free(&listed);
 }
 
 static void list_lower_switches(struct slurm *slurm, const struct node *node, struct buffer *list)
@@ -102,8 +66,9 @@ static void list_lower_switches(struct slurm *slurm, const struct node *node, st
 		if (!fabric_is_trunk(slurm->fabric, port))
 			continue;
 
-		uint32_t index = fabric_node_of(slurm->fabric, slurm->fabric->ports.at[port].peer)
-					 ->switch_index;
+		uint32_t peer = slurm->fabric->ports.at[port].peer;
+		uint32_t index =
+			slurm->groups.leaders[fabric_node_of(slurm->fabric, peer)->switch_index];
 		struct slurm_switch *lower = &slurm->switches[index];
 
 		if (levels[index] >= levels[self] || !lower->name.text[0] ||
@@ -123,7 +88,7 @@ static void write_switch(struct slurm *slurm, uint32_t index)
 	struct label wanted = fabric_node_name(slurm->fabric, index);
 	struct buffer hosts = { 0 }, lower = { 0 };
 
-	list_hosts(slurm, node, &hosts);
+	hostlist_write(&slurm->groups.hosts[node->switch_index], &hosts);
 	list_lower_switches(slurm, node, &lower);
 	if (hosts.length || lower.length)
 		self->name = unique_name(slurm, wanted.text, node->guid);
@@ -168,6 +133,21 @@ static void write_root_if_needed(struct slurm *slurm)
 	buffer_free(&tops);
 }
 
+static void write_left_out(const struct slurm *slurm)
+{
+	const struct fabric *fabric = slurm->fabric;
+	const index_vec *nameless = &slurm->groups.nameless;
+
+	if (nameless->count)
+		buffer_printf(slurm->out,
+			      "# Left out, for want of a host's name: %u adapter port%s\n",
+			      nameless->count, text_plural(nameless->count));
+	vec_foreach(port, nameless)
+		buffer_printf(slurm->out, "#   0x%016" PRIx64 ", on %s\n",
+			      fabric->ports.at[*port].guid,
+			      fabric_port_name(fabric, fabric->ports.at[*port].peer).text);
+}
+
 void export_slurm(const struct drawing *drawing, struct buffer *out)
 {
 	uint32_t count = drawing->fabric.switches.count;
@@ -187,6 +167,7 @@ void export_slurm(const struct drawing *drawing, struct buffer *out)
 		slurm.switches[i].listed_by = NONE;
 		top = MAX(top, drawing->levels[i]);
 	}
+	host_groups_find(&slurm.groups, drawing);
 	buffer_puts(out, "# topology.conf for Slurm's topology/tree plugin, written by ibsmd\n");
 	for (unsigned level = 0; level <= top; level++) {
 		for (uint32_t i = 0; i < drawing->order.count; i++) {
@@ -198,7 +179,71 @@ void export_slurm(const struct drawing *drawing, struct buffer *out)
 		}
 	}
 	write_root_if_needed(&slurm);
+	write_left_out(&slurm);
+	host_groups_free(&slurm.groups);
 	map_free(&slurm.names);
 	free(slurm.with_hosts);
 	free(slurm.switches);
+}
+
+/* Appends the groups at a switch and one hop from it, unless they are listed. */
+static void list_groups_near(const struct slurm *slurm, const struct node *node, bool *is_listed,
+			     index_vec *groups)
+{
+	const struct fabric *fabric = slurm->fabric;
+
+	for (uint32_t port = node->first_port; port <= node->first_port + node->port_count;
+	     port++) {
+		uint32_t at = fabric_is_trunk(fabric, port) ? fabric->ports.at[port].peer : port;
+		uint32_t leader = slurm->groups.leaders[fabric_node_of(fabric, at)->switch_index];
+
+		if (!is_listed[leader] && slurm->groups.hosts[leader].count)
+			vec_push(groups, leader);
+		is_listed[leader] = true;
+	}
+}
+
+/* Slurm makes larger blocks of neighbouring lines, so those under one spine go together. */
+static void order_blocks(const struct slurm *slurm, index_vec *groups)
+{
+	bool *is_listed = xcalloc(slurm->fabric->switches.count, sizeof(bool));
+
+	for (unsigned pass = 0; pass < 2; pass++) {
+		vec_foreach(index, &slurm->drawing->order) {
+			const struct node *node = &slurm->fabric->nodes.at[*index];
+
+			if (node->type == NODE_SWITCH &&
+			    (pass || slurm->drawing->levels[node->switch_index] == 1))
+				list_groups_near(slurm, node, is_listed, groups);
+		}
+	}
+	free(is_listed);
+}
+
+void export_slurm_blocks(const struct drawing *drawing, struct buffer *out)
+{
+	struct slurm slurm = { .drawing = drawing, .fabric = &drawing->fabric, .out = out };
+	uint32_t smallest = UINT32_MAX;
+	index_vec groups = { 0 };
+
+	host_groups_find(&slurm.groups, drawing);
+	order_blocks(&slurm, &groups);
+	buffer_puts(out, "# topology.conf for Slurm's topology/block plugin, written by ibsmd\n");
+	vec_foreach(group, &groups) {
+		uint32_t node = slurm.fabric->switches.at[*group];
+		struct label name = unique_name(&slurm, fabric_node_name(slurm.fabric, node).text,
+						slurm.fabric->nodes.at[node].guid);
+
+		buffer_printf(out, "BlockName=%s Nodes=", name.text);
+		hostlist_write(&slurm.groups.hosts[*group], out);
+		buffer_puts(out, "\n");
+		smallest = MIN(smallest, slurm.groups.hosts[*group].count);
+	}
+	for (uint32_t blocks = 1; blocks <= groups.count; blocks *= 2)
+		buffer_printf(out, "%s%u%s", blocks == 1 ? "BlockSizes=" : ",", blocks * smallest,
+			      2 * blocks > groups.count ? "\n" : "");
+	write_left_out(&slurm);
+	host_groups_free(&slurm.groups);
+	map_free(&slurm.names);
+	vec_free(&groups);
 }

@@ -1,6 +1,7 @@
 libibsm_a_SOURCES += \
 	ctl/plan.c ctl/plan.h \
 	ctl/plan_dump.c ctl/plan_dump.h \
+	ctl/plan_jobs.c ctl/plan_jobs.h \
 	ctl/plan_progress.c ctl/plan_progress.h \
 	routing/attempt.c routing/attempt.h \
 	routing/history.c routing/history.h \
@@ -8,6 +9,7 @@ libibsm_a_SOURCES += \
 	routing/offline.c routing/offline.h \
 	routing/plan.c routing/plan.h \
 	routing/check/balance.c routing/check/balance.h \
+	routing/check/collectives.c routing/check/collectives.h \
 	routing/check/verify.c routing/check/verify.h \
 	routing/engines/acyclic.c routing/engines/acyclic.h \
 	routing/engines/down_paths.c routing/engines/down_paths.h \
@@ -15,8 +17,10 @@ libibsm_a_SOURCES += \
 	routing/engines/engine.h \
 	routing/engines/hierarchical.c routing/engines/hierarchical.h \
 	routing/engines/overhaul.c routing/engines/overhaul.h \
+	routing/engines/regroup.c routing/engines/regroup.h \
 	routing/engines/relief.c routing/engines/relief.h \
 	routing/engines/repair.c routing/engines/repair.h \
+	routing/engines/steering.c routing/engines/steering.h \
 	routing/model/column.c routing/model/column.h \
 	routing/model/differences.c routing/model/differences.h \
 	routing/model/graph.c routing/model/graph.h \
@@ -27,6 +31,7 @@ libibsm_a_SOURCES += \
 	routing/model/tables.c routing/model/tables.h \
 	routing/model/turns.c routing/model/turns.h \
 	routing/search/cdg.c routing/search/cdg.h \
+	routing/search/detour.c routing/search/detour.h \
 	routing/search/distance.c routing/search/distance.h \
 	routing/search/escape_tree.c routing/search/escape_tree.h \
 	routing/search/link_costs.c routing/search/link_costs.h \
@@ -46,4 +51,4 @@ libibsm_a_SOURCES += \
 	routing/update/writes.h \
 	util/parallel.c util/parallel.h
 
-EXTRA_DIST += docs/routing.md
+EXTRA_DIST += docs/jobs.md docs/routing.md

@@ -5,6 +5,7 @@
 #include "routing/engines/hierarchical.h"
 #include "routing/engines/relief.h"
 #include "routing/engines/repair.h"
+#include "routing/engines/steering.h"
 #include "routing/history.h"
 #include "routing/search/escape_tree.h"
 #include "routing/update/schedule.h"
@@ -186,14 +187,16 @@ struct plan *make_draft(struct draft *draft, struct planning *planning, enum rou
 	 * On a mesh the way round a trunk may need turns that only its loss makes room for. So one
 	 * that crawls is routed as if drained. The order of writes must know that it stays Active.
 	 */
-	if (engine == ENGINE_ACYCLIC && !planning->forgoes_relief)
+	if (engine == ENGINE_ACYCLIC && !planning->forgoes_gains)
 		set_usable(planning->graph, &planning->crawling, false);
 	if (method == METHOD_AFRESH || !repair_routes(draft))
 		route_afresh(draft);
 	else if (method == METHOD_REFINE)
 		draft_refine(draft, REBALANCING_STEPS);
-	if (!planning->forgoes_relief)
+	if (!planning->forgoes_gains) {
 		relieve_slow_trunks(draft);
+		steer_jobs(draft, &planning->request->jobs);
+	}
 	set_usable(planning->graph, &planning->crawling, true);
 	return plan;
 }

@@ -21,10 +21,10 @@ struct planning {
 	struct levels levels;
 	struct installed_routes installed;
 	struct turns old_trees;
-	uint8_t *debts;	     /* by channel */
-	index_vec crawling;  /* channels */
-	bool is_optional;    /* so an attempt fails if it would pause any route */
-	bool forgoes_relief; /* no route leaves a trunk for being slow */
+	uint8_t *debts;	    /* by channel */
+	index_vec crawling; /* channels */
+	bool is_optional;   /* so an attempt fails if it would pause any route */
+	bool forgoes_gains; /* no route moves for a slow trunk, or for a job */
 	uint32_t other_root;
 	struct error *error;
 };

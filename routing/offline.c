@@ -6,6 +6,7 @@ void offline_free(struct offline *offline)
 {
 	fabric_free(&offline->fabric);
 	vec_free(&offline->options.roots);
+	jobs_free(&offline->jobs);
 	tables_free(&offline->installed);
 	plan_free(offline->plan);
 	*offline = (struct offline){ 0 };
@@ -148,6 +149,19 @@ uint32_t offline_keep_largest_piece(struct offline *offline)
 	return removed;
 }
 
+void offline_add_job(struct offline *offline, const struct cluster_job *job)
+{
+	index_vec replaced = { 0 };
+
+	jobs_find_replaced(&offline->jobs, job, &replaced);
+	for (uint32_t i = replaced.count; i--;) {
+		vec_free(&offline->jobs.at[replaced.at[i]].members);
+		vec_remove(&offline->jobs, replaced.at[i]);
+	}
+	vec_free(&replaced);
+	jobs_add_copy(&offline->jobs, job);
+}
+
 struct plan *offline_plan(struct offline *offline, enum plan_goal goal, struct error *error)
 {
 	struct plan_request request = {
@@ -156,6 +170,7 @@ struct plan *offline_plan(struct offline *offline, enum plan_goal goal, struct e
 		.previous = offline->plan,
 		.options = &offline->options,
 		.goal = goal,
+		.jobs = offline->jobs,
 		.previous_is_installed = offline->plan && !offline->is_disturbed,
 	};
 
@@ -178,6 +193,8 @@ void offline_install(struct offline *offline, struct plan *plan)
 		}
 	}
 	offline->is_disturbed = false;
+	vec_foreach(job, &offline->jobs)
+		job->is_new = false;
 	for (uint32_t port = 0; port < offline->fabric.ports.count; port++)
 		if (!offline->fabric.ports.at[port].excluded)
 			fabric_set_active(&offline->fabric, port, true);

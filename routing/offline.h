@@ -7,6 +7,7 @@
 struct offline {
 	struct fabric fabric;
 	struct routing_options options;
+	job_vec jobs;
 	struct tables installed;
 	struct plan *plan; /* the last that was installed, trimmed */
 	bool is_disturbed; /* set it after changing the tables by other means */
@@ -24,6 +25,9 @@ void offline_remove_node(struct offline *offline, uint32_t node);
 
 /* Removes every node outside the connected piece with the most end ports. Returns how many. */
 uint32_t offline_keep_largest_piece(struct offline *offline);
+
+/* For the next plan to route. The jobs that it replaces go. */
+void offline_add_job(struct offline *offline, const struct cluster_job *job);
 
 struct plan *offline_plan(struct offline *offline, enum plan_goal goal, struct error *error);
 

@@ -165,16 +165,17 @@ static struct plan *gentler_of(struct plan *plan, struct plan *other)
 	return plan;
 }
 
-/* Makes later attempts leave new trunks unused. False if there are none. */
-static bool forgo_shares(struct planning *planning)
+/* Makes later attempts leave new trunks unused, and jobs unaided. False if there are neither. */
+static bool forgo_gains(struct planning *planning)
 {
+	planning->forgoes_gains = planning->request->jobs.count;
 	for (uint32_t c = 0; c < planning->graph->channel_count; c++) {
 		if (planning->debts[c] == DEBT_MORE_ROUTES) {
 			planning->debts[c] = DEBT_NONE;
-			planning->forgoes_relief = true;
+			planning->forgoes_gains = true;
 		}
 	}
-	return planning->forgoes_relief;
+	return planning->forgoes_gains;
 }
 
 /* On a tree that lacks many cables, routes between hosts turn near the root. Another may suit. */
@@ -191,7 +192,8 @@ static struct plan *try_other_roots(struct planning *planning, struct plan *plan
 	return plan;
 }
 
-/* Neither a tree's usual order nor a new trunk's share is worth pausing a route for. */
+/* A tree's usual order, a new trunk's share and a job's bandwidth are not worth pausing a route
+ * for. */
 static struct plan *repair(struct planning *planning, enum routing_engine engine)
 {
 	enum method gentlest = engine == ENGINE_HIERARCHICAL ? METHOD_ADOPT : METHOD_REPAIR;
@@ -202,7 +204,7 @@ static struct plan *repair(struct planning *planning, enum routing_engine engine
 	if (plan->schedule.routes_paused && engine == ENGINE_HIERARCHICAL)
 		plan = try_other_roots(planning,
 				       gentler_of(plan, attempt(planning, engine, gentlest)));
-	if (plan->schedule.routes_paused && forgo_shares(planning))
+	if (plan->schedule.routes_paused && forgo_gains(planning))
 		plan = gentler_of(plan, attempt(planning, engine, gentlest));
 	return plan;
 }

@@ -11,6 +11,7 @@
 
 #include <stdatomic.h>
 
+#include "fabric/jobs.h"
 #include "routing/engines/engine.h"
 #include "routing/model/tables.h"
 #include "routing/update/writes.h"
@@ -52,6 +53,7 @@ struct plan_request {
 	/* The switch ports that may now forward each multicast LID, with NONE after those of each.
 	 */
 	index_vec multicast_ports;
+	job_vec jobs;		      /* no two share a port */
 	const atomic_bool *cancelled; /* optional: once it is set, planning soon fails */
 };
 

@@ -6,6 +6,8 @@ libibsm_a_SOURCES += \
 	sm/disabling.c sm/disabling.h \
 	sm/doubting.c sm/doubting.h \
 	sm/draining.c sm/draining.h \
+	sm/job_routes.c sm/job_routes.h \
+	sm/scheduling.c \
 	sm/flaps.c sm/flaps.h \
 	sm/image.c sm/image.h \
 	sm/lifecycle.c sm/lifecycle.h \

@@ -77,6 +77,7 @@ struct round {
 	struct plan *published_plan;
 	struct fabric *planned_fabric; /* what that was made for: the same, or an earlier one */
 	bool plan_is_installed;
+	struct job_routes jobs;
 };
 
 static struct lft *lft_of(const struct round *round)
@@ -118,6 +119,22 @@ void round_note_table_reset(struct round *round, bool was_running)
 		note_repair(round); /* whoever made those routes may have left them uneven */
 }
 
+static bool has_new_jobs(const struct round *round)
+{
+	return !job_routes_has_all(&round->jobs, job_book_of(round->core->state));
+}
+
+void round_note_jobs(struct round *round)
+{
+	if (role_is_master(round->core->role) && has_new_jobs(round))
+		agenda_request_round(round->core->agenda);
+}
+
+const struct job_routes *round_job_routes(const struct round *round)
+{
+	return &round->jobs;
+}
+
 void round_plan_afresh(struct round *round)
 {
 	round->next_goal = PLAN_AFRESH;
@@ -131,7 +148,7 @@ static void stop_rebalance_timer(struct round *round)
 		round->rebalance = REBALANCE_WORTHWHILE;
 }
 
-/* Only a round that plans breaks the quiet, so reloads and booting hosts cannot put this off. */
+/* Only a repair breaks the quiet, so reloads, jobs and booting hosts cannot put this off. */
 static void start_rebalance_timer(struct round *round)
 {
 	const struct config *config = round->core->config;
@@ -179,9 +196,8 @@ static void start_plan(struct round *round)
 	if (round->plan_is_installed)
 		request.spare = &round->published_plan->tables;
 	trees_describe(round->parts.trees, &request.multicast_ports);
+	job_routes_begin_plan(&round->jobs, job_book_of(round->core->state), &request.jobs);
 	lft_grow(lft_of(round));
-	if (round->next_goal != PLAN_REBALANCE)
-		stop_rebalance_timer(round);
 	round->goal = round->next_goal;
 	round->next_goal = PLAN_REPAIR;
 	round->plan_started_at = core_now(round->core);
@@ -425,10 +441,18 @@ static enum round_phase after_reading(struct round *round)
 	bool covered = round->plan_is_installed &&
 		       snapshot_is_covered(round->snapshot, round->planned_fabric);
 
-	if (covered && round->rebalance == REBALANCE_DUE && !round->has_given_way)
-		round->next_goal = MAX(round->next_goal, PLAN_REBALANCE);
-	if (!covered || round->next_goal != PLAN_REPAIR)
+	if (!covered || round->next_goal == PLAN_AFRESH) {
+		stop_rebalance_timer(round);
 		return PHASE_HOLDING;
+	}
+	if (has_new_jobs(round)) {
+		round->has_given_way = round->rebalance == REBALANCE_DUE;
+		return PHASE_HOLDING;
+	}
+	if (round->rebalance == REBALANCE_DUE && !round->has_given_way) {
+		round->next_goal = PLAN_REBALANCE;
+		return PHASE_HOLDING;
+	}
 	publish(round);
 	return PHASE_CONFIGURING;
 }
@@ -437,6 +461,7 @@ static void finish(struct round *round)
 {
 	plan_trim(round->published_plan);
 	round->plan_is_installed = true;
+	job_routes_end_plan(&round->jobs);
 	round->parts.view->tables = lft_installed(lft_of(round));
 	change_phase(round, PHASE_IDLE);
 	if (round->flap_policy == FLAPS_WERE_LEFT_OUT)
@@ -455,6 +480,8 @@ static void abandon(struct round *round)
 {
 	keep_goal(round);
 	round->has_given_way = round->goal == PLAN_REBALANCE;
+	if (round->next_goal == PLAN_REBALANCE)
+		round->next_goal = PLAN_REPAIR;
 	if (round->flap_policy == FLAPS_INCLUDED)
 		round->flap_policy = FLAPS_TO_BE_LEFT_OUT;
 	note_repair(round);
@@ -598,6 +625,7 @@ struct round *round_create(struct round_setup setup)
 	*round = (struct round){ .core = setup.program->core,
 				 .parts = setup,
 				 .rebalance_timer.fire = rebalance_due };
+	round->jobs.since = round->core->env->ops->date(round->core->env);
 	return round;
 }
 
@@ -616,5 +644,6 @@ void round_destroy(struct round *round)
 		snapshot_free(round->published_fabric);
 	snapshot_free(round->planned_fabric);
 	plan_free(round->published_plan);
+	job_routes_free(&round->jobs);
 	free(round);
 }

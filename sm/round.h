@@ -26,6 +26,7 @@
 
 #include "sm/election/peers.h"
 #include "sm/flaps.h"
+#include "sm/job_routes.h"
 #include "sm/multicast/trees.h"
 #include "sm/program/program.h"
 
@@ -71,6 +72,10 @@ void round_lose_switch(struct round *round, uint32_t node);
 
 /* A switch's table is no longer the one that the last plan put there. */
 void round_note_table_reset(struct round *round, bool was_running);
+
+/* The stored jobs have changed. */
+void round_note_jobs(struct round *round);
+const struct job_routes *round_job_routes(const struct round *round);
 
 /* After a reload, each if its settings have changed. */
 void round_plan_afresh(struct round *round);

@@ -24,6 +24,7 @@
 #include "sm/reload.h"
 #include "sm/replication/replication.h"
 #include "sm/retirement.h"
+#include "sm/round.h"
 #include "sm/sharing.h"
 #include "sm/state/assemble.h"
 #include "sm/state/documents.h"
@@ -91,6 +92,8 @@ static void document_changed(struct sm *sm, const struct state_document *documen
 		agenda_note_news(sm->core.agenda); /* one from a peer must be looked into too */
 	if (document == &drains_document)
 		draining_note_change(sm->parts->draining);
+	if (document == &jobs_document)
+		round_note_jobs(sm->parts->round);
 	if (bears_on_held_keys && held_keys_review(sm->parts->program->held_keys))
 		reconfigure(sm, config_copy(sm->config));
 }

@@ -20,6 +20,7 @@
 #include "sm/state/disabled.h"
 #include "sm/state/drains.h"
 #include "sm/state/edit.h"
+#include "sm/state/job_book.h"
 #include "sm/subnet/core.h"
 #include "util/log.h"
 
@@ -152,6 +153,14 @@ bool sm_edit_partitions(struct sm *sm, const struct partition_edit *edit, struct
  */
 bool sm_drain(struct sm *sm, uint64_t node_guid, unsigned number, struct error *error);
 bool sm_undrain(struct sm *sm, uint64_t node_guid, unsigned number, struct error *error);
+
+/* Dates a job, and puts it in place of any with its name or one of its ports. */
+bool sm_add_job(struct sm *sm, struct cluster_job *job, struct error *error);
+
+/* For one of those in the book, which lasts until the loop next runs. Its routes stay. */
+bool sm_remove_job(struct sm *sm, const struct cluster_job *job, struct error *error);
+const struct job_book *sm_jobs(const struct sm *sm);
+bool sm_job_is_routed(const struct sm *sm, const struct cluster_job *job);
 
 /* The switch port by which a cable is switched: the nearer to us. NONE if there is none. */
 uint32_t sm_controlling_port(const struct sm *sm, uint32_t port);

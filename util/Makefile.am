@@ -8,6 +8,7 @@ libibsm_a_SOURCES += \
 	util/env.h \
 	util/file.c util/file.h \
 	util/hash.h \
+	util/hostlist.c util/hostlist.h \
 	util/json.c util/json.h \
 	util/lines.c util/lines.h \
 	util/log.c util/log.h \

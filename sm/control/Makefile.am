@@ -20,6 +20,8 @@ libibsm_a_SOURCES += \
 	sm/control/commands/common.c \
 	sm/control/commands/drain.c \
 	sm/control/commands/health.c \
+	sm/control/commands/job_edits.c \
+	sm/control/commands/jobs.c \
 	sm/control/commands/manage.c \
 	sm/control/commands/metrics.c \
 	sm/control/commands/multicast.c \

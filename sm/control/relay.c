@@ -33,6 +33,8 @@ static bool changes_state(enum command command)
 	case COMMAND_PORT_ENABLE:
 	case COMMAND_MEMBER_ADD:
 	case COMMAND_MEMBER_REMOVE:
+	case COMMAND_JOB_ADD:
+	case COMMAND_JOB_REMOVE:
 	case COMMAND_RESOLVE:
 		return true;
 	default:

@@ -141,9 +141,10 @@ static enum stay stay_of(const struct request *request)
 		if (request_option(request, "--refresh") || request_option(request, "--topology"))
 			return STAY_LONG;
 		return STAY_BRIEF;
+	case COMMAND_LINKS:
+		return request_option(request, "--jobs") ? STAY_LONG : STAY_BRIEF;
 	case COMMAND_STATUS:
 	case COMMAND_NODES:
-	case COMMAND_LINKS:
 	case COMMAND_PATH:
 	case COMMAND_PARTITIONS:
 	case COMMAND_MULTICAST:

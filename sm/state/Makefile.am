@@ -11,6 +11,7 @@ libibsm_a_SOURCES += \
 	sm/state/edit.c sm/state/edit.h \
 	sm/state/frame.c sm/state/frame.h \
 	sm/state/isolation.c sm/state/isolation.h \
+	sm/state/job_book.c sm/state/job_book.h \
 	sm/state/keyring.c sm/state/keyring.h \
 	sm/state/leases.c sm/state/leases.h \
 	sm/state/ledger.c sm/state/ledger.h \

@@ -5,6 +5,7 @@
 #include "sm/state/doubts.h"
 #include "sm/state/drains.h"
 #include "sm/state/isolation.h"
+#include "sm/state/job_book.h"
 #include "sm/state/leases.h"
 #include "sm/state/neighbours.h"
 #include "sm/state/secrets.h"
@@ -19,6 +20,7 @@ const struct state_document *const state_documents[] = {
 	&own_secret_document, /* secret */
 	&neighbours_document, /* neighbours */
 	&disabled_document,   /* disabled */
+	&jobs_document,	      /* jobs */
 	NULL,
 };
 

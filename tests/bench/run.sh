@@ -8,15 +8,15 @@
 . "${srcdir:-.}/tests/bench/measure.sh"
 
 all_rows=(ceiling cold-fat3 cold-fat2 repair-selene repair-fat3 routes-fat3 routes-selene events
-	outage delays scaling sa failover edits idle soak)
+	outage jobs delays scaling sa failover edits idle soak)
 
 fat3=fat3,radix=36 fat2=fat2,radix=128 selene=${SELENE:-fat3,radix=26} delayed=fat3,radix=16
 scale=("fat3,radix=16" "fat3,radix=34" "fat3,radix=56")
-torus=torus,x=8,y=8,z=8 idle_seconds=60 soak_rounds=1000
+torus=torus,x=8,y=8,z=8 job_size=64 idle_seconds=60 soak_rounds=1000
 if [[ -n ${SMALL:-} ]]; then
 	fat3=fat3,radix=8 fat2=fat2,radix=16 selene=fat3,radix=6 delayed=fat3,radix=6
 	scale=("fat3,radix=4" "fat3,radix=8")
-	torus=torus,x=4,y=4,z=2 idle_seconds=3 soak_rounds=50
+	torus=torus,x=4,y=4,z=2 job_size=8 idle_seconds=3 soak_rounds=50
 fi
 read -ra managers <<<"${MANAGERS:-ibsmd opensm}"
 ceiling=
@@ -176,6 +176,27 @@ row_outage() {
 		"$(cost off); $(cost on)" ""
 	measure_interruption "$torus"
 	report "A cable fails during a rebalance, \`$torus\`, lab" "not run" "$(cost repair)" ""
+}
+
+# Each run takes other hosts, from a cluster that the runs before have partly filled.
+row_jobs() {
+	local run pattern at hosts
+
+	fresh_fabric lab "$selene"
+	start_manager ibsmd
+	settle
+	awk -F'"' '/^Ca/ && $4 !~ /Mellanox/ { split($4, word, " "); print word[1] }' fabric.topo | sort -u |
+		shuf --random-source=<(yes ibsm) | split -l "$job_size" - hosts.
+	hosts=(hosts.*)
+	for pattern in ring all-to-all; do
+		for run in $(seq "$(runs_of ibsmd)"); do
+			at=$(now)
+			ctl sm job add "job$run" --pattern $pattern "$(sort -V "${hosts[run - 1]}" | paste -sd,)" >/dev/null
+			sample "$pattern.seconds" "$(calc "($(now) - $at) / 1e6")"
+		done
+	done
+	report "Adding a job of $job_size hosts, $(name_of "$selene"), lab" "not run" \
+		"$(cost ring) for rings, $(cost all-to-all) for all-to-all" ""
 }
 
 # A wide window loses SMPs here, so OpenSM also runs with its default of 4.

@@ -1,4 +1,4 @@
-ctl_tests = tests/ctl/fuzz_import
+ctl_tests = tests/ctl/fuzz_import tests/ctl/fuzz_jobs
 ctl_scripts = \
 	tests/ctl/test_import.sh \
 	tests/ctl/test_import_settings.sh \
@@ -11,3 +11,5 @@ EXTRA_DIST += $(ctl_scripts)
 
 tests_ctl_fuzz_import_LDADD = $(FUZZ_LIBS)
 tests_ctl_fuzz_import_DEPENDENCIES = $(noinst_LIBRARIES)
+tests_ctl_fuzz_jobs_LDADD = $(FUZZ_LIBS)
+tests_ctl_fuzz_jobs_DEPENDENCIES = $(noinst_LIBRARIES)

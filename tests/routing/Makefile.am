@@ -1,7 +1,7 @@
 routing_fixture = tests/routing/traffic.c tests/routing/fixture.c tests/routing/fixture.h
 routing_tests = tests/routing/test_bounds \
 	tests/routing/test_determinism tests/routing/test_engines tests/routing/test_faults \
-	tests/routing/test_judge tests/routing/test_rates tests/routing/test_repair \
+	tests/routing/test_jobs tests/routing/test_judge tests/routing/test_rates tests/routing/test_repair \
 	tests/routing/test_roots tests/routing/test_verify
 
 check_PROGRAMS += $(routing_tests)
@@ -19,6 +19,9 @@ tests_routing_test_engines_LDADD = $(TEST_LDADD)
 
 tests_routing_test_faults_SOURCES = tests/routing/test_faults.c $(routing_fixture)
 tests_routing_test_faults_LDADD = $(TEST_LDADD)
+
+tests_routing_test_jobs_SOURCES = tests/routing/test_jobs.c $(routing_fixture)
+tests_routing_test_jobs_LDADD = $(TEST_LDADD)
 
 tests_routing_test_judge_SOURCES = tests/routing/test_judge.c $(routing_fixture)
 tests_routing_test_judge_LDADD = $(TEST_LDADD)

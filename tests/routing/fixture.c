@@ -463,6 +463,8 @@ void fixture_replay(struct routing_fixture *fixture, enum plan_goal goal)
 				 .lid_count = tables_lid_count(&fixture->net.installed),
 				 .row_count = fixture->net.fabric.switches.count };
 
+	vec_foreach(job, &fixture->net.jobs)
+		job->is_new = false;
 	fixture->healthy_moved = fixture->paused = 0;
 	replay.is_optional = fixture->pauses_nothing;
 	note_start(&replay);

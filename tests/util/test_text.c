@@ -3,6 +3,7 @@
 
 #include "tests/support/unit.h"
 #include "util/file.h"
+#include "util/hostlist.h"
 #include "util/log.h"
 #include "util/text.h"
 
@@ -103,9 +104,45 @@ static void a_flood_of_messages_is_counted(UNUSED void **state)
 	assert_true(log_limit_allows(&limit, 2 * MINUTE));
 }
 
+static void assert_expands(const char *list, const char *expected, const char *as_ranges)
+{
+	struct buffer plain = { 0 }, ranges = { 0 };
+	label_vec names = { 0 };
+	struct error error;
+
+	assert_true(hostlist_expand(list, &names, &error));
+	vec_foreach(name, &names)
+		buffer_printf(&plain, "%s ", name->text);
+	hostlist_write(&names, &ranges);
+	assert_string_equal(plain.data, expected);
+	assert_string_equal(ranges.data, as_ranges);
+	buffer_free(&plain);
+	buffer_free(&ranges);
+	vec_free(&names);
+}
+
+static void host_lists_are_read_and_written(UNUSED void **state)
+{
+	static const char *const faulty[] = { "a[",    "a]",   "a[]",	    "a[2-1]",
+					      "a[1,]", "a[x]", "a[1-70000]" };
+	struct error error;
+
+	assert_expands("gpu[070,008-010],login", "gpu070 gpu008 gpu009 gpu010 login ",
+		       "gpu[008-010,070],login");
+	assert_expands("r[1-2]n[9-10] x", "r1n9 r1n10 r2n9 r2n10 x ", "r1n[9-10],r2n[9-10],x");
+	for (size_t i = 0; i < ARRAY_SIZE(faulty); i++) {
+		label_vec names = { 0 };
+
+		assert_false(hostlist_expand(faulty[i], &names, &error));
+		assert_non_null(strstr(error.text, faulty[i]));
+		vec_free(&names);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(host_lists_are_read_and_written),
 		cmocka_unit_test(lines_end_in_any_way),
 		cmocka_unit_test(numbers_and_guids_are_read_whole),
 		cmocka_unit_test(durations_need_a_unit),

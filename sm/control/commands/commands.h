@@ -15,6 +15,7 @@ step_fn command_metrics;
 step_fn command_reload, command_discard, command_sweep, command_handover;
 step_fn command_disputes, command_resolve;
 step_fn command_drains, command_drain, command_undrain;
+step_fn command_jobs, command_job_links, command_job_add, command_job_remove;
 step_fn command_partitions, command_partition_add, command_partition_remove;
 step_fn command_partition_set, command_member_add, command_member_remove;
 step_fn command_port_list, command_port_reset, command_port_disable, command_port_enable;
@@ -58,6 +59,9 @@ void call_report_document(struct call *call, const char *format, const struct bu
 
 /* Fills 'findings' from every port, in steps, and compares the cabling unless 'saved' is NULL. */
 bool survey_step(struct call *call, struct findings *findings, const struct fabric *saved);
+
+/* One row of a table. */
+void call_report_finding(struct call *call, const struct finding *finding);
 
 const char *manager_state_name(enum sm_state state);
 

@@ -65,7 +65,7 @@ static bool has_namesake(const struct call *call, const struct finding *finding)
 		       names_place_node(names, &finding->peer).text);
 }
 
-static void report_finding(struct call *call, const struct finding *finding)
+void call_report_finding(struct call *call, const struct finding *finding)
 {
 	struct report *report = &call->report;
 	bool drained = is_drained(sm_drains(call->sm), finding);
@@ -155,7 +155,7 @@ static void report_findings(struct call *call)
 	uint32_t end = MIN(call->cursor + ROWS_PER_STEP, findings->list.count);
 
 	while (call->cursor < end)
-		report_finding(call, &findings->list.at[call->cursor++]);
+		call_report_finding(call, &findings->list.at[call->cursor++]);
 	if (end < findings->list.count) {
 		call_next(call, report_findings);
 		return;

@@ -158,5 +158,8 @@ static void report_links(struct call *call, const struct node *node)
 
 void command_links(struct call *call)
 {
-	list(call, "links", report_links);
+	if (request_option(&call->request, "--jobs"))
+		command_job_links(call);
+	else
+		list(call, "links", report_links);
 }

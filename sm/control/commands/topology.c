@@ -12,6 +12,7 @@ static const struct format {
 	{ "ibnetdiscover", export_ibnetdiscover },
 	{ "graphviz", export_graphviz },
 	{ "slurm", export_slurm },
+	{ "slurm-block", export_slurm_blocks },
 };
 
 struct exporting {

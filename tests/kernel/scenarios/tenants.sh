@@ -138,6 +138,10 @@ install -m 600 -o ibsmd -g ibsmd /var/lib/ibsmd/secret /var/lib/ibsmd-lab1/
 eventually "it gets in step once it has the file" standby_is_in_step
 check "blue is made at run time" quietly ibsmctl partition add blue --pkey 0x0102 --exclusive --index0 \
 	"$(guid host9)" "$(guid host30)"
+equal "its key takes index 0 from the default one, which is the only harm" \
+	"$(ibsmlab violations 2>/dev/null | sed 's/.*: //; s/to [12] //' | uniq -c | xargs)" \
+	"2 a P_Key moved from index 0 on an Active port"
+ibsmlab reset
 # ib0 follows the key at index 0, but Linux moves its IPv6 groups only when it is next brought up.
 for host in "${red[@]}" "${blue[@]}"; do
 	interface_restart "$host"

@@ -263,7 +263,7 @@ static void an_export_reads_back_the_same(UNUSED void **state)
 	cabling_compare(&fixture->manager->bed->lab->fabric, &read, &differences);
 	assert_int_equal(differences.list.count, 0);
 	assert_has(fixture_refusal(fixture, "topology --format svg"),
-		   "ibnetdiscover|graphviz|slurm");
+		   "ibnetdiscover|graphviz|slurm|slurm-block");
 	fabric_free(&read);
 	fixture_close(fixture);
 }

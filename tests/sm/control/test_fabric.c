@@ -267,6 +267,33 @@ static void slurm_gets_plain_unique_names(UNUSED void **state)
 	free(text);
 }
 
+static void slurm_gets_one_leaf_for_all_rails(UNUSED void **state)
+{
+	static const char *const descriptions[] = { "gpu08 mlx5_0", "gpu09 mlx5_0",
+						    "gpu09 mlx5_1", "gpu08 mlx5_1",
+						    "gpu10 mlx5_0", "localhost HCA-1",
+						    "gpu10 mlx5_1", "gpu12 mlx5_1" };
+
+	for (int blocks = 0; blocks < 2; blocks++) {
+		struct fabric fabric;
+
+		generate(&fabric, TREE);
+		for (size_t i = 0; i < ARRAY_SIZE(descriptions); i++)
+			rename_node(&fabric, text_label("host%zu", i).text, descriptions[i]);
+
+		char *text = exported(&fabric, blocks ? export_slurm_blocks : export_slurm);
+
+		assert_has(text, "Name=leaf0 Nodes=gpu[08-09]\n");
+		assert_has(text, "Name=leaf2 Nodes=gpu[10,12]\n");
+		assert_has(text, blocks ? "BlockSizes=2,4\n"
+					: "SwitchName=spine1 Switches=leaf0,leaf2\n");
+		assert_has(text, "name: 1 adapter port\n#   0x");
+		assert_has(text, ", on leaf2 port 2\n");
+		assert_lacks(text, "leaf1");
+		free(text);
+	}
+}
+
 static void graphviz_gets_names_as_text(UNUSED void **state)
 {
 	struct fabric fabric;
@@ -294,6 +321,7 @@ int main(void)
 		cmocka_unit_test(cabling_differences_are_named),
 		cmocka_unit_test(only_the_worst_findings_are_kept),
 		cmocka_unit_test(slurm_gets_plain_unique_names),
+		cmocka_unit_test(slurm_gets_one_leaf_for_all_rails),
 		cmocka_unit_test(graphviz_gets_names_as_text),
 	};
 
