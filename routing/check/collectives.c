@@ -19,7 +19,7 @@ struct forecasting {
 
 	const struct cluster_job *job;
 	uint32_t phase_count;
-	index_vec ports;		/* by member; NONE for one that is away */
+	uint32_t *ports;		/* by member; NONE for one that is away */
 	VEC(struct crossing) crossings; /* of the phase in hand */
 };
 
@@ -29,12 +29,13 @@ static void take_job(struct forecasting *forecasting, const struct cluster_job *
 
 	forecasting->job = job;
 	forecasting->phase_count = job_count_phases(job);
-	forecasting->ports.count = 0;
-	vec_foreach(member, &job->members) {
-		uint32_t port = map_get(&fabric->port_by_guid, member->guid);
+	free(forecasting->ports);
+	forecasting->ports = xcalloc(job->members.count, sizeof(*forecasting->ports));
+	for (uint32_t i = 0; i < job->members.count; i++) {
+		uint32_t port = map_get(&fabric->port_by_guid, job->members.at[i].guid);
 		bool is_here = port != NONE && fabric->ports.at[port].peer != NONE;
 
-		vec_push(&forecasting->ports, is_here ? port : NONE);
+		forecasting->ports[i] = is_here ? port : NONE;
 	}
 }
 
@@ -68,7 +69,7 @@ static void follow_phase(struct forecasting *forecasting, uint32_t phase)
 
 	forecasting->crossings.count = 0;
 	for (struct rail rail = { 0 }; job_next_rail(forecasting->job, &rail);) {
-		const uint32_t *ports = forecasting->ports.at + rail.first;
+		const uint32_t *ports = forecasting->ports + rail.first;
 
 		if (phase >= pattern_count_phases(pattern, rail.count))
 			continue;
@@ -152,8 +153,8 @@ struct job_forecast *collectives_forecast(const struct fabric *fabric, const str
 		.is_listed = xcalloc(fabric->ports.count, sizeof(bool)),
 	};
 
-	vec_foreach(job, jobs) {
-		take_job(&forecasting, job);
+	for (uint32_t i = 0; i < jobs->count; i++) {
+		take_job(&forecasting, &jobs->at[i]);
 		count_in_mean(&forecasting, 1);
 	}
 	for (uint32_t i = 0; i < jobs->count; i++) {
@@ -163,7 +164,7 @@ struct job_forecast *collectives_forecast(const struct fabric *fabric, const str
 	free(forecasting.mean);
 	free(forecasting.own);
 	free(forecasting.is_listed);
-	vec_free(&forecasting.ports);
+	free(forecasting.ports);
 	vec_free(&forecasting.crossings);
 	return forecasts;
 }

@@ -22,12 +22,12 @@ enum {
 };
 
 /* A channel that carries too much for its rate. */
-struct suspect {
+struct overloaded {
 	uint32_t channel;
 	float overload;
 };
 
-typedef VEC(struct suspect) suspect_vec;
+typedef VEC(struct overloaded) suspect_vec;
 
 struct relief {
 	const struct graph *graph;
@@ -125,7 +125,7 @@ static bool has_better_way(struct relief *relief, uint32_t c)
 
 static int compare_worst_first(const void *a, const void *b)
 {
-	const struct suspect *x = a, *y = b;
+	const struct overloaded *x = a, *y = b;
 
 	if (x->overload != y->overload)
 		return COMPARE(y->overload, x->overload);
@@ -162,7 +162,7 @@ static void find_suspects(const struct relief *relief, suspect_vec *suspects)
 			float overload = overload_of(relief, c);
 
 			if (overload > OVERLOAD)
-				*vec_add(suspects) = (struct suspect){ c, overload };
+				*vec_add(suspects) = (struct overloaded){ c, overload };
 		}
 	} while (suspects->count > MAX_SUSPECTS);
 	vec_sort(suspects, compare_worst_first);

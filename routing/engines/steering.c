@@ -17,7 +17,7 @@ enum {
 	SETTLING_PASSES = 3,
 };
 
-struct sender {
+struct flow_source {
 	uint32_t vertex, phase;
 };
 
@@ -28,7 +28,7 @@ struct bundle {
 };
 
 /* One channel in one phase. */
-struct slot {
+struct phase_slot {
 	uint16_t flows;	  /* of the job in hand */
 	uint16_t clashes; /* so far, which make it dear */
 };
@@ -45,13 +45,13 @@ struct steering {
 	const struct cluster_job *job;
 	index_vec lids; /* by member; 0 for one that has no home */
 	uint32_t phase_count, all_phases;
-	float fold;	    /* the one over the other */
-	struct slot *slots; /* by channel, and then by phase */
+	float fold;		  /* the one over the other */
+	struct phase_slot *slots; /* by channel, and then by phase */
 	bool is_bargaining, has_loose_flows, is_unsettled;
 
 	/* The LID in hand. */
 	uint32_t lid;
-	VEC(struct sender) senders;
+	VEC(struct flow_source) senders;
 	VEC(struct bundle) bundles;
 	const struct bundle *bundle;
 };
@@ -92,7 +92,7 @@ static void take_lid(struct steering *steering, struct rail rail, uint32_t recei
 		if (!count || steering->senders.at[count - 1].vertex != v)
 			*vec_add(&steering->bundles) = (struct bundle){ count, count, v };
 		steering->bundles.at[steering->bundles.count - 1].end++;
-		*vec_add(&steering->senders) = (struct sender){ v, phase % MAX_PHASES };
+		*vec_add(&steering->senders) = (struct flow_source){ v, phase % MAX_PHASES };
 	}
 	detours_begin(steering->detours, steering->lid);
 }
@@ -178,7 +178,7 @@ static void count_among_others(struct steering *steering, float sign)
 			steering->others[c] += weight * (bundle->end - bundle->first);
 }
 
-static struct slot *slot_of(const struct steering *steering, uint32_t c, uint32_t sender)
+static struct phase_slot *slot_of(const struct steering *steering, uint32_t c, uint32_t sender)
 {
 	return &steering->slots[(size_t)c * steering->phase_count +
 				steering->senders.at[sender].phase];
@@ -209,7 +209,7 @@ static bool is_ring(const struct steering *steering)
 }
 
 /* The flows that one of the bundle in hand would meet on a channel. */
-static float company_of(const struct steering *steering, uint32_t c, const struct slot *slot)
+static float company_of(const struct steering *steering, uint32_t c, const struct phase_slot *slot)
 {
 	return steering->others[c] + slot->flows * steering->fold;
 }
@@ -220,7 +220,7 @@ static float cost_of(const void *context, uint32_t c)
 	float slowness = MAX(steering->graph->channels[c].slowness, 1), cost = 0;
 
 	for (uint32_t i = steering->bundle->first; i < steering->bundle->end; i++) {
-		const struct slot *slot = slot_of(steering, c, i);
+		const struct phase_slot *slot = slot_of(steering, c, i);
 
 		cost += company_of(steering, c, slot) *
 			(steering->is_bargaining ? 1 + slot->clashes * PRICE_RISE : 1);
@@ -235,7 +235,7 @@ static void raise_prices(struct steering *steering, const struct bundle *bundle)
 	for (uint32_t c = next_of(steering, bundle->vertex); c != NONE;
 	     c = next_after(steering, c)) {
 		for (uint32_t i = bundle->first; i < bundle->end; i++) {
-			struct slot *slot = slot_of(steering, c, i);
+			struct phase_slot *slot = slot_of(steering, c, i);
 
 			if (company_of(steering, c, slot) < 1)
 				continue;
@@ -282,7 +282,7 @@ static void make_passes(struct steering *steering, unsigned most)
 static void steer_job(struct steering *steering)
 {
 	steering->slots = xcalloc(steering->graph->channel_count,
-				  steering->phase_count * sizeof(struct slot));
+				  steering->phase_count * sizeof(struct phase_slot));
 	steering->fold = (float)steering->phase_count / steering->all_phases;
 	for_each_lid(steering, take_from_others);
 	steering->is_bargaining = true;

@@ -31,6 +31,11 @@ static void retry_port(void *context, uint32_t port)
 	discovery_revisit(context, port);
 }
 
+static void trunk_lost(struct discovery *discovery, uint32_t port)
+{
+	suspects_add(discovery->suspects, port);
+}
+
 struct discovery *discovery_create(const struct core *core, struct subnet *subnet,
 				   const struct discovery_events *events, void *context)
 {
@@ -41,7 +46,7 @@ struct discovery *discovery_create(const struct core *core, struct subnet *subne
 	discovery->observations = observations_create(discovery, subnet);
 	discovery->probes = probes_create(discovery);
 	discovery->identifier = identifier_create(discovery, subnet);
-	discovery->links = links_create(discovery, subnet);
+	discovery->links = links_create(discovery, subnet, trunk_lost);
 	discovery->switches = switches_create(discovery, subnet);
 	discovery->switch_settings = switch_settings_create(core);
 	discovery->descriptions = descriptions_create(core, subnet);

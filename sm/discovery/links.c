@@ -4,7 +4,6 @@
 #include "sm/discovery/observe.h"
 #include "sm/discovery/port_faults.h"
 #include "sm/discovery/port_reader.h"
-#include "sm/discovery/suspects.h"
 #include "sm/discovery/switches.h"
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/directed.h"
@@ -15,16 +14,20 @@
 struct links {
 	const struct core *core;
 	struct discovery *discovery;
+	trunk_lost_fn *trunk_lost;
 	struct subnet *subnet;
 	struct map lost_unseen; /* ports whose last link was up again before we saw it down */
 };
 
-struct links *links_create(struct discovery *discovery, struct subnet *subnet)
+struct links *links_create(struct discovery *discovery, struct subnet *subnet,
+			   trunk_lost_fn *trunk_lost)
 {
 	struct links *links = xmalloc(sizeof(*links));
 
-	*links =
-		(struct links){ .core = discovery->core, .discovery = discovery, .subnet = subnet };
+	*links = (struct links){ .core = discovery->core,
+				 .discovery = discovery,
+				 .subnet = subnet,
+				 .trunk_lost = trunk_lost };
 	return links;
 }
 
@@ -119,7 +122,7 @@ static void suspect_far_end(struct links *links, uint32_t port)
 	if (!can_reach(links->core, port))
 		return;
 	switches_note_lost_link(links->discovery->switches, port_at(links->core, port)->node);
-	suspects_add(links->discovery->suspects, port);
+	links->trunk_lost(links->discovery, port);
 }
 
 /* Whether the directed route to the switch at the far end goes out by this port. */

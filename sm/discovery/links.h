@@ -3,7 +3,11 @@
 
 #include "sm/discovery/discovery.h"
 
-struct links *links_create(struct discovery *discovery, struct subnet *subnet);
+/* This port of a switch has lost its trunk, as the other end shows. It has not been read. */
+typedef void trunk_lost_fn(struct discovery *discovery, uint32_t port);
+
+struct links *links_create(struct discovery *discovery, struct subnet *subnet,
+			   trunk_lost_fn *trunk_lost);
 void links_destroy(struct links *links);
 
 /* Our own port has answered. Its node becomes present, and is read. */

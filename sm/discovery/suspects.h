@@ -14,7 +14,7 @@
 struct suspects *suspects_create(struct discovery *discovery);
 void suspects_destroy(struct suspects *suspects);
 
-/* This port of a switch has lost its trunk, as the other end shows. It is read in due course. */
+/* A switch port that has lost its trunk. It is read in due course. */
 void suspects_add(struct suspects *suspects, uint32_t port);
 
 /* Has a switch scanned, after its trap 128. The link that it reports may be on the way to it. */

@@ -244,6 +244,7 @@ static void a_repair_keeps_jobs_apart_and_nothing_else_moves_them(UNUSED void **
 	fixture_replay(fixture, PLAN_REPAIR);
 	for (unsigned i = 0; i < 10; i++) {
 		follow_all(&cluster, &flows);
+		assert(flows.at);
 
 		uint32_t trunk = flows.at[rng_below(&fixture->rng, flows.count)];
 
