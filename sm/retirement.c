@@ -53,15 +53,13 @@ void sm_retire(struct sm *sm, void (*retired)(void *context), void *context)
 static void flush(struct retirement *retirement)
 {
 	struct sm *sm = retirement->sm;
-	struct error no_standby;
 
 	if (env_now(sm->env) < retirement->flush_until &&
 	    !replication_is_flushed(sm->core.replication)) {
 		agenda_wake_at(sm->core.agenda, retirement->flush_until);
 		return;
 	}
-	/* If there is none that is fit, the election will still try one that is not. */
-	election_hand_over(sm->parts->election, 0, &no_standby);
+	election_yield(sm->parts->election);
 	change_phase(retirement, RETIREMENT_YIELDING);
 }
 

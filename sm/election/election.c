@@ -650,7 +650,7 @@ bool election_hand_over(struct election *election, uint64_t guid, struct error *
 	return true;
 }
 
-void election_retire(struct election *election, void (*retired)(void *context), void *context)
+void election_yield(struct election *election)
 {
 	struct candidacy us = candidacy_of(election);
 	const struct sm_peer *successor = ranking_best_in(&us, SM_STANDBY);
@@ -660,6 +660,11 @@ void election_retire(struct election *election, void (*retired)(void *context), 
 		successor = ranking_best_in(&us, SM_DISCOVERING);
 	if (is_master(election) && successor)
 		hand_over(election, successor);
+}
+
+void election_retire(struct election *election, void (*retired)(void *context), void *context)
+{
+	election_yield(election); /* we may have been elected again */
 	change_state(election, ELECTION_RETIRED);
 	election->retired = retired;
 	election->retired_context = context;

@@ -81,5 +81,8 @@ const struct sm_peer *election_leader(const struct election *election);
 /* Gives mastership to the standby with this port GUID, or to the best one if it is 0. */
 bool election_hand_over(struct election *election, uint64_t guid, struct error *error);
 
+/* A master that is about to stop hands over to the best manager, even one that seems unfit. */
+void election_yield(struct election *election);
+
 /* For a clean stop: hands over if there is a standby, and calls back, soon, from the loop. */
 void election_retire(struct election *election, void (*retired)(void *context), void *context);
