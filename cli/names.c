@@ -137,22 +137,22 @@ const char *names_lookup(const struct names *names, uint64_t guid, const char *d
 	return index == NONE ? description : names->texts.at[index];
 }
 
-static struct label name_of(const struct names *names, uint64_t guid, const char *description)
+static struct label name_of(const struct names *names, uint64_t guid, const char *description,
+			    bool has_namesake)
 {
 	const char *name = names_lookup(names, guid, description);
-	int length = text_trimmed_length(name);
 
-	return length ? text_label("%.*s", length, name) : text_label("0x%016" PRIx64, guid);
+	return fabric_name_of(guid, name, has_namesake && name == description);
 }
 
 struct label names_node(const struct names *names, const struct node *node)
 {
-	return name_of(names, node->guid, node->description);
+	return name_of(names, node->guid, node->description, node->has_namesake);
 }
 
 struct label names_place_node(const struct names *names, const struct place *place)
 {
-	return name_of(names, place->node_guid, place->description);
+	return name_of(names, place->node_guid, place->description, place->has_namesake);
 }
 
 struct label names_place(const struct names *names, const struct place *place)

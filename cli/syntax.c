@@ -11,6 +11,8 @@ enum {
 #define CHOICES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define OPTIONS(...) ((const struct command_option *const[]){ __VA_ARGS__, NULL })
 
+static const struct command_option all = { .name = "--all" };
+static const struct command_option busiest = { .name = "--busiest" };
 static const struct command_option check = { .name = "--check" };
 static const struct command_option class = { .name = "--class", .value = "NAME" };
 static const struct command_option dry_run = { .name = "--dry-run" };
@@ -42,20 +44,22 @@ static const struct command_option refresh = { .name = "--refresh" };
 static const struct command_option service_id = { .name = "--service-id",
 						  .value = "ID",
 						  .limit = UINT64_MAX };
+static const struct command_option since = { .name = "--since", .value = "WHEN" };
 static const struct command_option sl = { .name = "--sl", .value = "N" };
 static const struct command_option topology = { .name = "--topology", .value = "FILE" };
 
 const struct syntax command_syntax[COMMAND_COUNT] = {
 	[COMMAND_STATUS] = { "status", "", 0, 0, "the manager, the fabric and the routes" },
+	[COMMAND_SETTINGS] = { "settings", "", 0, 0, "the configuration in force, without keys" },
 	[COMMAND_NODES] = { "nodes", "[NODE]", 0, 1, "switches and host ports" },
 	[COMMAND_LINKS] = { "links", "[NODE]", 0, 1, "cables, with rate and state",
-			    OPTIONS(&jobs) },
+			    OPTIONS(&jobs, &busiest) },
 	[COMMAND_PATH] = { "path", "FROM TO", 2, 2, "the route between two nodes, and its SL",
 			   OPTIONS(&pkey, &service_id, &qos_class) },
 	[COMMAND_HEALTH] = { "health", "", 0, 0, "links that need attention, worst first",
 			     OPTIONS(&refresh, &topology, &check) },
-	[COMMAND_EVENTS] = { "events", "", 0, 0, "what has happened lately",
-			     OPTIONS(&follow, &last) },
+	[COMMAND_EVENTS] = { "events", "[NODE]", 0, 1, "what has happened lately",
+			     OPTIONS(&follow, &last, &since) },
 	[COMMAND_PARTITIONS] = { "partitions", "[NAME]", 0, 1,
 				 "partitions, or the members of one" },
 	[COMMAND_MULTICAST] = { "multicast", "[GROUP]", 0, 1,
@@ -99,6 +103,12 @@ const struct syntax command_syntax[COMMAND_COUNT] = {
 	[COMMAND_PORT_DISABLE] = { "port disable", "NODE [PORT]", 1, 3,
 				   "take a link down, and keep it so" },
 	[COMMAND_PORT_ENABLE] = { "port enable", "NODE [PORT]", 1, 3, "let it come up again" },
+	[COMMAND_CLEAR] = { "clear", "NODE [PORT]", 1, 3,
+			    "end the findings and holds of a mended cable" },
+	[COMMAND_FORGET] = { "forget", "[NODE [PORT]]", 0, 3,
+			     "retire a node or cable that is missing", OPTIONS(&all) },
+	[COMMAND_REPLACE] = { "replace", "OLD NEW", 2, 2,
+			      "pass memberships, drains and LIDs on to a new node" },
 	[COMMAND_DISCARD] = { "discard", "partitions|drains|disabled", 1, 1,
 			      "give up what a damaged state file held" },
 	[COMMAND_RESOLVE] = { "resolve", "found|stored|disputes", 1, 1,

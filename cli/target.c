@@ -14,14 +14,22 @@ static bool find_by_number(const struct target_scope *scope, const char *text,
 {
 	const struct fabric *fabric = scope->fabric;
 	uint32_t node = NONE, port = NONE;
+	const char *bracket = strrchr(text, '(');
 	uint64_t number;
 
+	/* That is how one of several namesakes is shown. */
+	if (bracket && text[strlen(text) - 1] == ')' && !strncmp(bracket, "(0x", 3) &&
+	    text_parse_guid(text_label("%.*s", (int)strlen(bracket) - 2, bracket + 1).text,
+			    &number))
+		node = map_get(&fabric->node_by_guid, number);
+	if (node != NONE && fabric->nodes.at[node].type != NODE_SWITCH)
+		node = NONE;
 	if (text_parse_guid(text, &number)) {
 		node = map_get(&fabric->node_by_guid, number);
 		port = map_get(&fabric->port_by_guid, number);
 	}
 	if (node == NONE && port == NONE && text_parse_number(text, &number) &&
-	    number <= MAX_UNICAST_LID)
+	    number <= MAX_UNICAST_LID && scope->port_by_lid)
 		port = scope->port_by_lid[number];
 	if (port != NONE)
 		node = fabric->ports.at[port].node;
@@ -30,9 +38,20 @@ static bool find_by_number(const struct target_scope *scope, const char *text,
 	return node != NONE;
 }
 
+/* A managed switch wraps its host name, as "MF0;name:model/U1". Of others, the first word. */
+static struct label short_name(const char *name)
+{
+	if (strncmp(name, "MF0;", 4) != 0)
+		return text_label("%.*s", (int)strcspn(name, " "), name);
+	return text_label("%.*s", (int)strcspn(name + 4, ":"), name + 4);
+}
+
 /* How well a name fits, from 0 for not at all to 3 for exactly. */
 static unsigned fit(const char *name, const char *text, size_t length)
 {
+	if (!strncmp(name, "MF0;", 4) && !strncasecmp(name + 4, text, length) &&
+	    name[4 + length] == ':')
+		return 1;
 	if (strncasecmp(name, text, length) != 0)
 		return 0;
 	if (text_trimmed_length(name) == length)
@@ -107,11 +126,33 @@ static void refuse_ambiguous(const struct names *names, const struct fabric *fab
 		const struct node *node = &fabric->nodes.at[matches->at[i]];
 
 		buffer_printf(&list, "%s\"%.64s\" (0x%016" PRIx64 ")", i ? ", " : "",
-			      names_node(names, node).text, node->guid);
+			      names_lookup(names, node->guid, node->description), node->guid);
 	}
 	error_as(error, ERROR_INVALID, "\"%.64s\" could mean %u nodes: %s%s", text, matches->count,
 		 list.data, matches->count > CANDIDATES_NAMED ? ", ..." : "");
 	buffer_free(&list);
+}
+
+static void refuse_unknown(const struct target_scope *scope, const char *text, struct error *error)
+{
+	uint32_t count = scope->fabric->nodes.count;
+	struct label *names = xcalloc(count, sizeof(*names));
+	const char **candidates = xcalloc(count, sizeof(*candidates));
+
+	for (uint32_t i = 0; i < count; i++) {
+		const struct node *node = &scope->fabric->nodes.at[i];
+
+		names[i] = short_name(names_lookup(scope->names, node->guid, node->description));
+		candidates[i] = names[i].text;
+	}
+
+	const char *meant = text_suggest(text_label("%s", text).text, candidates, count);
+
+	error_as(error, ERROR_NOT_FOUND, "no node has the name, GUID or LID \"%.100s\"; %s", text,
+		 meant ? text_label("did you mean \"%.64s\"?", meant).text
+		       : "see \"ibsmctl nodes\"");
+	free(candidates);
+	free(names);
 }
 
 /* Returns how many nodes the text could mean. */
@@ -131,9 +172,7 @@ static uint32_t find_node(const struct target_scope *scope, const char *text, st
 	else if (count)
 		refuse_ambiguous(scope->names, scope->fabric, text, &matches, error);
 	else
-		error_as(error, ERROR_NOT_FOUND,
-			 "no node has the name, GUID or LID \"%.100s\"; see \"ibsmctl nodes\"",
-			 text);
+		refuse_unknown(scope, text, error);
 	vec_free(&matches);
 	return count;
 }
@@ -182,4 +221,19 @@ bool target_find(const struct target_scope *scope, const char *text, struct targ
 				names_node(scope->names, node).text, node->port_count, number);
 	target->port = node->first_port + number;
 	return true;
+}
+
+bool target_find_all(const struct target_scope *scope, const char *text, index_vec *nodes,
+		     uint32_t *port, struct error *error)
+{
+	struct target target;
+
+	*port = NONE;
+	if (target_find(scope, text, &target, error)) {
+		vec_push(nodes, target.node);
+		*port = target.port;
+		return true;
+	}
+	find_by_name(scope->names, scope->fabric, text, nodes);
+	return nodes->count > 1;
 }

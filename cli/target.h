@@ -7,7 +7,7 @@
 struct target_scope {
 	const struct names *names;
 	const struct fabric *fabric;
-	const uint32_t *port_by_lid; /* up to MAX_UNICAST_LID: the end port that has it, or NONE */
+	const uint32_t *port_by_lid; /* up to MAX_UNICAST_LID: the end port that has it; optional */
 };
 
 /* A node, and one of its ports if that was named too. */
@@ -25,3 +25,7 @@ bool target_find(const struct target_scope *scope, const char *text, struct targ
 
 /* The length of the text before its port, and that port's number; all of it if it has none. */
 size_t target_split_port(const char *text, unsigned *number);
+
+/* The same for looking, where a name may stand for several nodes, as a host's does. */
+bool target_find_all(const struct target_scope *scope, const char *text, index_vec *nodes,
+		     uint32_t *port, struct error *error);

@@ -87,6 +87,7 @@ struct config {
 	bool allow_proxy_joins;
 
 	/* [health] */
+	bool hold_out;		 /* of trunks whose errors keep rising */
 	usec_t counter_interval; /* 0 for never */
 	char *expected_topology; /* a path, or NULL */
 

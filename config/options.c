@@ -106,6 +106,7 @@ const struct config_option config_options[] = {
 
 	{ SECTION_HEALTH, "counter_interval", set_interval, CONFIG(counter_interval), "30s",
 	  100 * MSEC, .max = DAY },
+	{ SECTION_HEALTH, "hold_out", set_bool, CONFIG(hold_out), .initial = "yes" },
 	{ SECTION_HEALTH, "expected_topology", set_path, CONFIG(expected_topology),
 	  .flags = OPTION_MAY_BE_EMPTY },
 

@@ -10,7 +10,7 @@ libibsm_a_SOURCES += \
 	ctl/import/policy_read.c \
 	ctl/import/settings.c \
 	ctl/import/tables.c \
-	ctl/remote.c ctl/remote.h
+	ctl/dump.c ctl/dump.h ctl/remote.c ctl/remote.h
 
 bin_PROGRAMS += ctl/ibsmctl
 ctl_ibsmctl_SOURCES = ctl/main.c

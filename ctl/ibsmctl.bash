@@ -57,7 +57,7 @@ _ibsmctl() {
 	--format) _ibsmctl_offer "$word" <<<$'ibnetdiscover\ngraphviz\nslurm\nslurm-block'; return ;;
 	--pattern) _ibsmctl_offer "$word" <<<$'ring\nall-to-all'; return ;;
 	--membership) _ibsmctl_offer "$word" <<<$'full\nlimited\nboth'; return ;;
-	--instance | --last | --pkey | --service-id | --qos-class | --ipoib-* | --mtu | --rate | --class | --sl) return ;;
+	--instance | --last | --since | --pkey | --service-id | --qos-class | --ipoib-* | --mtu | --rate | --class | --sl) return ;;
 	esac
 
 	if [[ $word == -* ]]; then
@@ -76,7 +76,7 @@ _ibsmctl() {
 		_ibsmctl_offer "$word" < <(_ibsmctl_names "${daemon[@]}" partitions) ;;
 	1:jobs | 2:job) _ibsmctl_offer "$word" < <(_ibsmctl_names "${daemon[@]}" jobs) ;;
 	1:multicast) _ibsmctl_offer "$word" < <(_ibsmctl_names "${daemon[@]}" multicast | grep :) ;;
-	1:nodes | 1:links | 1:qos | 1:handover | 1:drain | 1:undrain | 2:port | [12]:path)
+	1:nodes | 1:events | 1:clear | 2:replace | 1:links | 1:qos | 1:handover | 1:drain | 1:undrain | 2:port | [12]:path)
 		_ibsmctl_offer "$word" < <(_ibsmctl_names "${daemon[@]}" nodes) ;;
 	*:plan | *:import-opensm) _ibsmctl_files ;;
 	esac

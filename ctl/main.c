@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cli/protocol.h"
+#include "ctl/dump.h"
 #include "ctl/import.h"
 #include "ctl/plan.h"
 #include "ctl/remote.h"
@@ -24,6 +25,12 @@ static const struct syntax offline_syntax[] = {
 	{ .name = "import-opensm",
 	  .operands = "OPENSM_CONF",
 	  .summary = "convert OpenSM's configuration" },
+};
+
+static const struct syntax dump_syntax = {
+	.name = "dump",
+	.operands = "",
+	.summary = "print all that a support case needs, without keys"
 };
 
 static void print_command(const struct syntax *syntax)
@@ -59,6 +66,7 @@ static void print_help(const char *word)
 	if (!word || !print_commands_of(word)) {
 		for (size_t i = 0; i < COMMAND_COUNT; i++)
 			print_command(&command_syntax[i]);
+		print_command(&dump_syntax);
 		for (size_t i = 0; i < ARRAY_SIZE(offline_syntax); i++)
 			print_command(&offline_syntax[i]);
 	}
@@ -152,19 +160,25 @@ static int run_remote(const struct invocation *invocation)
 	const char *const *words = (const char *const *)invocation->words.at;
 	const char *socket =
 		invocation->socket.data ? invocation->socket.data : getenv("IBSMD_SOCKET");
+	struct remote remote = { socket ? socket : CONTROL_DEFAULT_SOCKET, invocation->json,
+				 .out = stdout };
+	uint32_t count = invocation->words.count;
 	struct request request = { 0 };
-	struct error error;
-	bool answered = false;
+	struct error error = { 0 };
 	int status = EXIT_SUCCESS;
 
-	if (!request_parse(&request, words, invocation->words.count, &error))
+	if (count && !strcmp(words[0], dump_syntax.name)) {
+		if (count > 1 || invocation->json)
+			return refuse(invocation, "usage: ibsmctl dump >FILE");
+		status = dump_run(&remote, &error) ? EXIT_SUCCESS : EXIT_FAILURE;
+	} else if (!request_parse(&request, words, count, &error)) {
 		status = EXIT_USAGE;
-	else if (!remote_run(socket ? socket : CONTROL_DEFAULT_SOCKET, invocation->json, &request,
-			     words, invocation->words.count, &answered, &error))
+	} else if (!remote_run(&remote, &request, words, count, &error)) {
 		status = EXIT_FAILURE;
+	}
 	if (status != EXIT_SUCCESS)
 		complain(error.text, status == EXIT_USAGE ? ERROR_INVALID : error.code,
-			 invocation->json && !answered);
+			 invocation->json && !remote.has_answered);
 	request_free(&request);
 	return status;
 }

@@ -128,50 +128,51 @@ static int receive_frame(int fd, struct buffer *output, struct error *error)
 	return type;
 }
 
-static bool print(struct buffer *output, struct error *error)
+static bool print(struct buffer *output, FILE *file, struct error *error)
 {
 	struct buffer aligned = { 0 };
 
 	columns_align(buffer_text(output), &aligned);
 	buffer_truncate(output, 0);
 
-	bool written = fputs(buffer_text(&aligned), stdout) >= 0 && !fflush(stdout);
+	bool written = fputs(buffer_text(&aligned), file) >= 0 && !fflush(file);
 
 	buffer_free(&aligned);
 	return written || error_set(error, "cannot write the answer: %s", strerror(errno));
 }
 
 /* All is read before any is printed: columns need it, and a pager must not hold the daemon up. */
-static bool take_answer(int fd, bool endless, bool *answered, struct error *error)
+static bool take_answer(struct remote *remote, int fd, bool endless, struct error *error)
 {
 	struct buffer output = { 0 };
 	int type;
 
 	do
 		type = receive_frame(fd, &output, error);
-	while (type == FRAME_OUTPUT && (!endless || print(&output, error)));
+	while (type == FRAME_OUTPUT && (!endless || print(&output, remote->out, error)));
 
-	*answered = type == FRAME_END && output.length;
+	remote->has_answered = type == FRAME_END && output.length;
 
-	bool succeeded = type == FRAME_END && print(&output, error) && !error->text[0];
+	bool succeeded = type == FRAME_END && print(&output, remote->out, error) && !error->text[0];
 
 	buffer_free(&output);
 	return succeeded;
 }
 
-bool remote_run(const char *socket_path, bool json, const struct request *request,
-		const char *const *words, size_t count, bool *answered, struct error *error)
+bool remote_run(struct remote *remote, const struct request *request, const char *const *words,
+		size_t count, struct error *error)
 {
 	const char *file = request_option(request, "--topology");
 	bool endless = request_option(request, "--follow"), succeeded = false;
 	struct buffer frames = { 0 };
-	int fd = !file || add_file(&frames, file, error) ? connect_to(socket_path, endless, error)
-							 : -1;
+	int fd = !file || add_file(&frames, file, error)
+			 ? connect_to(remote->socket_path, endless, error)
+			 : -1;
 
 	if (fd >= 0) {
-		add_words(&frames, json, words, count);
+		add_words(&frames, remote->json, words, count);
 		send_all(fd, &frames);
-		succeeded = take_answer(fd, endless, answered, error);
+		succeeded = take_answer(remote, fd, endless, error);
 		close(fd);
 	}
 	buffer_free(&frames);

@@ -12,7 +12,8 @@ etc/%.service: etc/%.service.in etc/common.service.in Makefile
 		-e '/^@common[@]$$/{r $(srcdir)/etc/common.service.in' -e 'd;}' $< >$@
 
 examplesdir = $(docdir)/examples
-dist_examples_DATA = etc/ibsmd.conf etc/ai-cluster.conf etc/multi-tenant.conf
+dist_examples_DATA = etc/ibsmd.conf etc/ai-cluster.conf etc/multi-tenant.conf \
+	etc/alerts.yml etc/grafana-dashboard.json
 
 slurmdir = $(pkgdatadir)/slurm
 dist_slurm_SCRIPTS = etc/slurm/prolog etc/slurm/epilog

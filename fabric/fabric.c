@@ -67,6 +67,15 @@ void fabric_unlink(struct fabric *fabric, uint32_t port)
 	ports[port].peer = NONE;
 }
 
+uint32_t fabric_find_port(const struct fabric *fabric, uint64_t node_guid, unsigned number)
+{
+	uint32_t node = map_get(&fabric->node_by_guid, node_guid);
+
+	if (node == NONE || number > fabric->nodes.at[node].port_count)
+		return NONE;
+	return fabric_port(fabric, node, number);
+}
+
 bool fabric_has_link(const struct fabric *fabric, const struct node *node)
 {
 	node_foreach_port(port, node)
@@ -145,13 +154,37 @@ void fabric_free(struct fabric *fabric)
 	map_free(&fabric->port_by_guid);
 }
 
-struct label fabric_node_name(const struct fabric *fabric, uint32_t node)
+void fabric_note_description(struct fabric *fabric, uint32_t index)
 {
-	const struct node *n = &fabric->nodes.at[node];
+	struct node *node = &fabric->nodes.at[index];
 
-	if (n->description[0])
-		return text_label("%s", n->description);
-	return text_label("0x%016" PRIx64, n->guid);
+	node->has_namesake = false;
+	if (node->type != NODE_SWITCH || !node->description[0])
+		return;
+	vec_foreach(each, &fabric->switches) {
+		struct node *other = &fabric->nodes.at[*each];
+
+		if (other->guid != node->guid && !strcmp(other->description, node->description))
+			node->has_namesake = other->has_namesake = true;
+	}
+}
+
+struct label fabric_name_of(uint64_t guid, const char *description, bool has_namesake)
+{
+	int length = (int)text_trimmed_length(description);
+
+	if (!length)
+		return text_label("0x%016" PRIx64, guid);
+	if (has_namesake)
+		return text_label("%.*s (0x%016" PRIx64 ")", length, description, guid);
+	return text_label("%.*s", length, description);
+}
+
+struct label fabric_node_name(const struct fabric *fabric, uint32_t index)
+{
+	const struct node *node = &fabric->nodes.at[index];
+
+	return fabric_name_of(node->guid, node->description, node->has_namesake);
 }
 
 struct label fabric_port_name(const struct fabric *fabric, uint32_t port)

@@ -41,6 +41,7 @@ struct node {
 	uint8_t port_count;
 	bool present; /* a node that is not has no links */
 	bool enhanced_port0;
+	bool has_namesake; /* it is a switch, and another has its description */
 	char description[DESCRIPTION_LENGTH + 1]; /* passed through text_sanitize() */
 };
 
@@ -77,6 +78,9 @@ void fabric_set_port_guid(struct fabric *fabric, uint32_t port, uint64_t guid);
 void fabric_link(struct fabric *fabric, uint32_t a, uint32_t b);
 void fabric_unlink(struct fabric *fabric, uint32_t port);
 
+/* NONE if no node has the GUID, or it lacks the port. */
+uint32_t fabric_find_port(const struct fabric *fabric, uint64_t node_guid, unsigned number);
+
 bool fabric_has_link(const struct fabric *fabric, const struct node *node);
 
 /* Each sets the flag at both ends of the port's link. */
@@ -92,7 +96,11 @@ unsigned fabric_reconnect(struct fabric *fabric);
 void fabric_copy(struct fabric *to, const struct fabric *from);
 void fabric_free(struct fabric *fabric);
 
-/* For messages: "leaf07" (the GUID if it has no description), and "leaf07 port 19". */
+/* Call it when a node's description has changed. */
+void fabric_note_description(struct fabric *fabric, uint32_t node);
+
+/* For messages: the description, with the GUID if that is needed; and "leaf07 port 19". */
+struct label fabric_name_of(uint64_t guid, const char *description, bool has_namesake);
 struct label fabric_node_name(const struct fabric *fabric, uint32_t node);
 struct label fabric_port_name(const struct fabric *fabric, uint32_t port);
 

@@ -6,6 +6,7 @@
 struct place {
 	uint64_t node_guid; /* 0 for no port */
 	uint8_t number;
+	bool has_namesake;
 	char description[DESCRIPTION_LENGTH + 1];
 };
 

@@ -29,6 +29,12 @@ bool link_rate_parse(const char *text, struct link_rate *rate);
 uint32_t link_rate_nominal(struct link_rate rate);
 uint32_t link_rate_payload(struct link_rate rate);
 
+/* The payload, in bytes a second. */
+static inline double link_rate_bytes(struct link_rate rate)
+{
+	return link_rate_payload(rate) * 1e6 / 8;
+}
+
 /* The SA's rate codes are in no order: compare rate_code_rank(), which is 0 for an invalid code. */
 unsigned rate_code_rank(uint8_t code);
 uint8_t rate_code_of_rank(unsigned rank);    /* 0 if there is no such rank */

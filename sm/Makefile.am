@@ -7,6 +7,8 @@ libibsm_a_SOURCES += \
 	sm/doubting.c sm/doubting.h \
 	sm/draining.c sm/draining.h \
 	sm/job_routes.c sm/job_routes.h \
+	sm/remembering.c \
+	sm/replacing.c \
 	sm/scheduling.c \
 	sm/flaps.c sm/flaps.h \
 	sm/image.c sm/image.h \

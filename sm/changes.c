@@ -357,3 +357,8 @@ void sm_flush(struct sm *sm)
 			journal_log(sm->core.journal, LOG_ERR, "%s; its latest changes are lost",
 				    state_save_failure(state, *each));
 }
+
+const char *sm_settings(const struct sm *sm)
+{
+	return sm->parts->changes->listing ? sm->parts->changes->listing : "";
+}

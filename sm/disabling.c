@@ -77,12 +77,7 @@ static void rested(struct reminders *rests, uint32_t port)
 
 uint32_t sm_find_disabled_port(const struct sm *sm, struct disabled_port listed)
 {
-	const struct fabric *fabric = &sm->subnet.fabric;
-	uint32_t node = map_get(&fabric->node_by_guid, listed.node_guid);
-
-	if (node == NONE || listed.number > fabric->nodes.at[node].port_count)
-		return NONE;
-	return fabric_port(fabric, node, listed.number);
+	return fabric_find_port(&sm->subnet.fabric, listed.node_guid, listed.number);
 }
 
 void disabling_review(struct disabling *disabling)

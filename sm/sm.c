@@ -27,6 +27,7 @@
 #include "sm/round.h"
 #include "sm/sharing.h"
 #include "sm/state/assemble.h"
+#include "sm/state/chronicle.h"
 #include "sm/state/documents.h"
 #include "sm/state/doubts.h"
 #include "sm/state/isolation.h"
@@ -86,6 +87,8 @@ static void document_changed(struct sm *sm, const struct state_document *documen
 	bool bears_on_held_keys = document == &doubts_document || document == &isolation_document;
 
 	replication_note_document(sm->core.replication, document);
+	if (document == &events_document)
+		NOTIFY(sm, events_stored);
 	if (document == &disabled_document)
 		disabling_review(sm->parts->disabling);
 	if (document == &doubts_document)
@@ -287,11 +290,6 @@ bool sm_handover(struct sm *sm, uint64_t guid, struct error *error)
 void sm_own_info(const struct sm *sm, uint8_t *info)
 {
 	election_own_info(sm->parts->election, info);
-}
-
-usec_t sm_held_until(const struct sm *sm, uint32_t port)
-{
-	return flaps_held_until(sm->parts->flaps, port);
 }
 
 void sm_reregister(struct sm *sm, uint32_t port)

@@ -20,7 +20,9 @@
 #include "sm/state/disabled.h"
 #include "sm/state/drains.h"
 #include "sm/state/edit.h"
+#include "sm/state/error_log.h"
 #include "sm/state/job_book.h"
+#include "sm/state/roster.h"
 #include "sm/subnet/core.h"
 #include "util/log.h"
 
@@ -76,6 +78,8 @@ struct sm_observer {
 	/* A standby has passed a request on to us, or the master has answered one of ours. */
 	void (*asked)(struct sm_observer *observer, uint64_t ticket, struct decoder request);
 	void (*answered)(struct sm_observer *observer, uint64_t ticket, struct decoder answer);
+	/* The stored events have changed. */
+	void (*events_stored)(struct sm_observer *observer);
 	/* A line was logged. */
 	void (*logged)(struct sm_observer *observer, int level, const char *line);
 
@@ -257,8 +261,34 @@ void sm_note_records_changed(struct sm *sm);
 /* Our own SMInfo, with the key zero. */
 void sm_own_info(const struct sm *sm, uint8_t *info);
 
-/* When the trunk at this port may carry traffic again; 0 unless it is held out for flapping. */
+/* When the trunk at this port may carry traffic again; 0 unless it is held out. */
 usec_t sm_held_until(const struct sm *sm, uint32_t port);
+bool sm_is_held_for_errors(const struct sm *sm, uint32_t port);
+void sm_hold_for_errors(struct sm *sm, uint32_t port, usec_t time);
+void sm_release_hold(struct sm *sm, uint32_t port);
+
+/*
+ * For the documents that observers keep, and change in place. Each stores one; the log of errors is
+ * replaced, and taken over. Only a master may, and not during a proposal.
+ */
+bool sm_may_remember(const struct sm *sm);
+void sm_remember_roster(struct sm *sm);
+void sm_remember_errors(struct sm *sm, struct error_log *log);
+void sm_remember_events(struct sm *sm);
+
+/* Changes. The first retires a node that is missing, or its cable unless 'number' is 0. */
+bool sm_forget(struct sm *sm, uint64_t node_guid, unsigned number, struct error *error);
+bool sm_forget_all_missing(struct sm *sm, struct error *error);
+bool sm_clear_errors(struct sm *sm, const index_vec *ports, struct error *error);
+
+/*
+ * Passes on to a node that is present what was stored for one that is gone. Each call makes one
+ * change. The last retires the old node from the roster, and until then it must be called again.
+ */
+bool sm_replace(struct sm *sm, uint64_t old_guid, uint64_t new_guid, struct error *error);
+
+/* A line for each setting in force. What follows a tab is not to be shown. */
+const char *sm_settings(const struct sm *sm);
 
 /* Whether we are master, and have nothing left to change, read, plan or write. */
 bool sm_is_converged(const struct sm *sm);

@@ -203,6 +203,7 @@ static void lids_assigned(void *context)
 	struct sm *sm = context;
 
 	doubting_look(sm->parts->doubting);
+	flaps_adopt_stored(sm->parts->flaps);
 	disabling_review(sm->parts->disabling);
 	mkeys_record_neighbours(sm->core.mkeys);
 }

@@ -254,3 +254,10 @@ size_t text_trimmed_length(const char *text)
 		length--;
 	return length;
 }
+
+bool text_take_number(char **cursor, const char *separators, uint64_t *value)
+{
+	const char *word = text_next_word(cursor, separators);
+
+	return word && text_parse_number(word, value);
+}

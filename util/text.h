@@ -32,6 +32,9 @@ bool text_parse_guid(const char *text, uint64_t *guid);	   /* 0x..., 16 digits, 
 bool text_parse_bool(const char *text, bool *value);	  /* yes, true, on, 1 and their opposites */
 bool text_parse_duration(const char *text, usec_t *time); /* 250ms, 1.5 s, 10min, 0 */
 
+/* Cuts off the next word, which must be a number. */
+bool text_take_number(char **cursor, const char *separators, uint64_t *value);
+
 /* "4 ms", "1.5 s", "10 min". */
 struct label text_duration(usec_t time);
 

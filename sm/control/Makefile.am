@@ -20,9 +20,11 @@ libibsm_a_SOURCES += \
 	sm/control/commands/common.c \
 	sm/control/commands/drain.c \
 	sm/control/commands/health.c \
+	sm/control/commands/history.c \
 	sm/control/commands/job_edits.c \
 	sm/control/commands/jobs.c \
 	sm/control/commands/manage.c \
+	sm/control/commands/mending.c \
 	sm/control/commands/metrics.c \
 	sm/control/commands/multicast.c \
 	sm/control/commands/nodes.c \
@@ -38,7 +40,10 @@ libibsm_a_SOURCES += \
 	sm/control/commands/verify.c
 
 # The status page is one document, with its style and script inside, compiled in as a string.
-page_sources = sm/control/page/page.html sm/control/page/page.css sm/control/page/page.js
+page_scripts = text.js layout.js map.js search.js page.js
+page_sources = sm/control/page/page.html sm/control/page/page.css \
+	sm/control/page/text.js sm/control/page/layout.js sm/control/page/map.js \
+	sm/control/page/search.js sm/control/page/page.js
 nodist_libibsm_a_SOURCES = sm/control/status_page.c
 EXTRA_DIST += $(page_sources)
 CLEANFILES += sm/control/status_page.c
@@ -46,6 +51,6 @@ CLEANFILES += sm/control/status_page.c
 sm/control/status_page.c: $(page_sources)
 	$(AM_V_GEN)$(MKDIR_P) sm/control && { echo 'const char status_page[] ='; \
 		sed -e '/<style>/r $(srcdir)/sm/control/page/page.css' \
-		    -e '/<script>/r $(srcdir)/sm/control/page/page.js' \
+		    $(page_scripts:%=-e '/<script>/r $(srcdir)/sm/control/page/%') \
 		    $(srcdir)/sm/control/page/page.html | sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/'; \
 		echo ';'; } >$@.tmp && mv $@.tmp $@

@@ -13,6 +13,7 @@ static void count_port(struct census *census, const struct core *core, uint32_t 
 		return;
 	if (!fabric_on_switch(fabric, index)) {
 		census->host_ports++;
+		census->aggregation_nodes += fabric_host_at(fabric, port->peer) == NONE;
 		census->host_ports_in_service += assignment_of(core, index)->in_service;
 	}
 	if (link_end_leads(fabric, index, port->peer)) {

@@ -15,6 +15,10 @@ static step_fn *const first_steps[COMMAND_COUNT] = {
 	[COMMAND_JOBS] = command_jobs,
 	[COMMAND_JOB_ADD] = command_job_add,
 	[COMMAND_JOB_REMOVE] = command_job_remove,
+	[COMMAND_SETTINGS] = command_settings,
+	[COMMAND_FORGET] = command_forget,
+	[COMMAND_CLEAR] = command_clear,
+	[COMMAND_REPLACE] = command_replace,
 	[COMMAND_DISPUTES] = command_disputes,
 	[COMMAND_VERIFY] = command_verify,
 	[COMMAND_TOPOLOGY] = command_topology,
@@ -110,12 +114,17 @@ static void on_answered(struct sm_observer *observer, uint64_t ticket, struct de
 static void on_logged(struct sm_observer *observer, int level, const char *line)
 {
 	struct console *console = console_of(observer);
-	struct env *env = console->sm->env;
 
 	if (level > LOG_INFO)
 		return;
-	events_add(&console->events, env->ops->date(env), level, line);
+	events_add(&console->events, level, line);
 	call_wake_all(console);
+}
+
+static void on_events_stored(struct sm_observer *observer)
+{
+	events_catch_up(&console_of(observer)->events);
+	call_wake_all(console_of(observer));
 }
 
 struct console *console_create(const struct console_setup *setup)
@@ -134,9 +143,11 @@ struct console *console_create(const struct console_setup *setup)
 		.change_ended = on_change_ended,
 		.asked = on_asked,
 		.answered = on_answered,
+		.events_stored = on_events_stored,
 		.logged = on_logged,
 	};
 	TAILQ_INIT(&console->calls);
+	events_start(&console->events, console->sm);
 	sm_observe(console->sm, &console->observer);
 	return console;
 }
@@ -149,6 +160,6 @@ void console_destroy(struct console *console)
 		call_destroy(call);
 	}
 	sm_unobserve(console->sm, &console->observer);
-	events_free(&console->events);
+	events_stop(&console->events);
 	free(console);
 }

@@ -1,35 +1,43 @@
-/* The latest lines that the manager logged, kept in a ring. A zeroed one is empty. */
+/*
+ * The latest lines that this manager and its masters have logged, in a ring, in the order in which
+ * we learned of them. A master stores its own.
+ */
 #pragma once
 
-#include "util/base.h"
-
-enum {
-	EVENT_RING_SIZE = 4096,
-	MAX_EVENT_LENGTH = 1024
-};
-
-struct logged_event {
-	usec_t date;
-	int level;
-	char *text;
-};
+#include "sm/sm.h"
+#include "sm/state/chronicle.h"
 
 struct events {
-	struct logged_event ring[EVENT_RING_SIZE];
+	struct sm *sm;
+	struct logged_event ring[CHRONICLE_SIZE];
 	uint64_t count; /* ever added; events are numbered from 0 */
+
+	bool is_stored[CHRONICLE_SIZE];	    /* by place in the ring */
+	usec_t known_dates[CHRONICLE_SIZE]; /* by place in the chronicle: of what the ring has had
+					     */
+	uint64_t first_unstored;
+	struct timer timer;
 };
 
-void events_add(struct events *events, usec_t date, int level, const char *text);
-void events_free(struct events *events);
+/* For a zeroed one. */
+void events_start(struct events *events, struct sm *sm);
+
+/* Stores what has not been yet. */
+void events_stop(struct events *events);
+
+void events_add(struct events *events, int level, const char *text);
+
+/* Takes in what is new in the stored chronicle. */
+void events_catch_up(struct events *events);
 
 /* The number of the oldest event that is still kept. */
 static inline uint64_t events_oldest(const struct events *events)
 {
-	return events->count - MIN(events->count, EVENT_RING_SIZE);
+	return events->count - MIN(events->count, CHRONICLE_SIZE);
 }
 
 static inline const struct logged_event *events_at(const struct events *events, uint64_t number)
 {
 	assert(number >= events_oldest(events) && number < events->count);
-	return &events->ring[number % EVENT_RING_SIZE];
+	return &events->ring[number % CHRONICLE_SIZE];
 }

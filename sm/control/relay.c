@@ -35,6 +35,9 @@ static bool changes_state(enum command command)
 	case COMMAND_MEMBER_REMOVE:
 	case COMMAND_JOB_ADD:
 	case COMMAND_JOB_REMOVE:
+	case COMMAND_FORGET:
+	case COMMAND_CLEAR:
+	case COMMAND_REPLACE:
 	case COMMAND_RESOLVE:
 		return true;
 	default:

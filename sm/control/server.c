@@ -144,6 +144,7 @@ static enum stay stay_of(const struct request *request)
 	case COMMAND_LINKS:
 		return request_option(request, "--jobs") ? STAY_LONG : STAY_BRIEF;
 	case COMMAND_STATUS:
+	case COMMAND_SETTINGS:
 	case COMMAND_NODES:
 	case COMMAND_PATH:
 	case COMMAND_PARTITIONS:

@@ -7,9 +7,13 @@ enum {
 void view_copy_fabric(struct fabric *to, const struct sm *sm)
 {
 	fabric_copy(to, sm->view.fabric);
-	for (uint32_t node = 0; node < to->nodes.count; node++)
-		memcpy(to->nodes.at[node].description, sm->subnet.fabric.nodes.at[node].description,
-		       sizeof(to->nodes.at[node].description));
+	for (uint32_t index = 0; index < to->nodes.count; index++) {
+		const struct node *node = &sm->subnet.fabric.nodes.at[index];
+
+		memcpy(to->nodes.at[index].description, node->description,
+		       sizeof(node->description));
+		to->nodes.at[index].has_namesake = node->has_namesake;
+	}
 }
 
 static void start_copy(struct view_copy *copy, const struct console *console)

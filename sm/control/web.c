@@ -1,5 +1,7 @@
 #include "sm/control/web.h"
 
+#include <event2/keyvalq_struct.h>
+
 #include "sm/control/http.h"
 #include "sm/control/http_host.h"
 
@@ -27,6 +29,7 @@ static const struct web_route {
 	const char *words;
 	size_t length;
 	bool copies_fabric; /* which few commands may do at a time */
+	bool takes_node;    /* as "?node=NAME" */
 } routes[] = {
 	{ "/metrics", METRICS, COMMAND("metrics") },
 	{ "/metrics/ports", METRICS, COMMAND("metrics\0--ports") },
@@ -35,6 +38,12 @@ static const struct web_route {
 	{ "/api/topology", JSON, COMMAND("topology"), .copies_fabric = true },
 	{ "/api/drains", JSON, COMMAND("drains") },
 	{ "/api/events", JSON, COMMAND("events") },
+	{ "/api/history", JSON, COMMAND("events\0--last=4096") },
+	{ "/api/nodes", JSON, COMMAND("nodes") },
+	{ "/api/links", JSON, COMMAND("links"), .takes_node = true },
+	{ "/api/busiest", JSON, COMMAND("links\0--busiest") },
+	{ "/api/jobs", JSON, COMMAND("jobs"), .copies_fabric = true },
+	{ "/api/partitions", JSON, COMMAND("partitions") },
 };
 
 struct web {
@@ -102,7 +111,7 @@ static void abandon(struct http_producer *producer)
 }
 
 static void run_command(struct web *web, struct http_exchange *exchange,
-			const struct web_route *route)
+			const struct web_route *route, const struct buffer *words)
 {
 	unsigned *at_work = &web->at_work[route - routes];
 
@@ -126,7 +135,27 @@ static void run_command(struct web *web, struct http_exchange *exchange,
 	};
 	set_at_work(relay, true);
 	http_defer(exchange, &relay->producer);
-	relay->call = console_call(web->console, &relay->caller, route->words, route->length);
+	relay->call = console_call(web->console, &relay->caller, words->data, words->length);
+}
+
+static void serve_route(struct web *web, struct http_exchange *exchange,
+			const struct web_route *route, const char *query)
+{
+	struct evkeyvalq values;
+	struct buffer words = { 0 };
+
+	buffer_add(&words, route->words, route->length);
+	if (route->takes_node && query && !evhttp_parse_query_str(query, &values)) {
+		const char *node = evhttp_find_header(&values, "node");
+
+		if (node) {
+			buffer_add(&words, "--", sizeof("--"));
+			buffer_add(&words, node, strlen(node) + 1);
+		}
+		evhttp_clear_headers(&values);
+	}
+	run_command(web, exchange, route, &words);
+	buffer_free(&words);
 }
 
 static const struct web_route *find_route(const char *path)
@@ -152,7 +181,8 @@ static void handle(struct http_exchange *exchange, struct evhttp_request *reques
 			exchange, STATUS_FORBIDDEN, PLAIN,
 			"ibsmd does not answer to this host name; add it to 'hosts' in [http]\n");
 	else if (route)
-		run_command(web, exchange, route);
+		serve_route(web, exchange, route,
+			    evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)));
 	else if (path && !strcmp(path, "/"))
 		http_reply(exchange, HTTP_OK, "text/html; charset=utf-8", status_page);
 	else

@@ -31,6 +31,7 @@ static void store(struct descriptions *descriptions, uint32_t index, const uint8
 	memcpy(raw, data, SMP_DATA_SIZE);
 	text_sanitize(text, raw, DESCRIPTION_LENGTH);
 	snprintf(node->description, sizeof(node->description), "%s", text_trim(text));
+	fabric_note_description(&descriptions->subnet->fabric, index);
 	if (node->type == NODE_SWITCH)
 		descriptions->core->stats->switch_names++;
 	agenda_note_new_name(descriptions->core->agenda);

@@ -93,6 +93,7 @@ bool recall_node(struct discovery *discovery, struct subnet *subnet, struct deco
 	subnet_store_node_info(subnet, index, info);
 	decode_bytes(in, state->description, sizeof(state->description));
 	text_sanitize(node->description, state->description, DESCRIPTION_LENGTH);
+	fabric_note_description(&subnet->fabric, index);
 	if (node->type == NODE_SWITCH)
 		decode_bytes(in, state->switch_info, sizeof(state->switch_info));
 	node->enhanced_port0 = wire_get(state->switch_info, IB_SW_ENHANCED_PORT0_F);

@@ -11,6 +11,7 @@ struct comparison {
 	const struct fabric *saved, *live;
 	uint32_t *match;  /* by saved node: the live one, or NONE */
 	bool *spoken_for; /* by live port: its link is as saved, or has been reported */
+	bool *is_missed;  /* by saved node: it has been reported */
 	struct findings *findings;
 };
 
@@ -116,6 +117,20 @@ static void report_missing(const struct comparison *comparison, uint32_t saved_p
 	finding->detail = text_label("is in the saved topology, but not in the fabric");
 }
 
+/* A switch that is missing is one finding. False if the port is on no such switch. */
+static bool report_missing_switch(const struct comparison *comparison, uint32_t saved_port)
+{
+	const struct fabric *saved = comparison->saved;
+	uint32_t node = saved->ports.at[saved_port].node;
+
+	if (!fabric_on_switch(saved, saved_port) || comparison->match[node] != NONE)
+		return false;
+	if (!comparison->is_missed[node])
+		report_missing(comparison, saved->nodes.at[node].first_port);
+	comparison->is_missed[node] = true;
+	return true;
+}
+
 static void compare_link(const struct comparison *comparison, uint32_t saved_a, uint32_t saved_b)
 {
 	uint32_t a = live_port(comparison, saved_a), b = live_port(comparison, saved_b);
@@ -123,7 +138,11 @@ static void compare_link(const struct comparison *comparison, uint32_t saved_a, 
 	uint32_t peer = live_peer(comparison, linked);
 
 	if (peer == NONE) {
-		report_missing(comparison, saved_a);
+		bool lacks_a = report_missing_switch(comparison, saved_a);
+		bool lacks_b = report_missing_switch(comparison, saved_b);
+
+		if (!lacks_a && !lacks_b)
+			report_missing(comparison, saved_a);
 		return;
 	}
 	comparison->spoken_for[linked] = comparison->spoken_for[peer] = true;
@@ -141,6 +160,7 @@ void cabling_compare(const struct fabric *saved, const struct fabric *live,
 		.live = live,
 		.match = match_nodes(saved, live),
 		.spoken_for = xcalloc(live->ports.count, sizeof(bool)),
+		.is_missed = xcalloc(saved->nodes.count, sizeof(bool)),
 		.findings = findings,
 	};
 
@@ -152,5 +172,6 @@ void cabling_compare(const struct fabric *saved, const struct fabric *live,
 			findings_add(findings, live, port, PROBLEM_UNEXPECTED, SEVERITY_INFO)
 				->detail = text_label("is not in the saved topology");
 	free(comparison.match);
+	free(comparison.is_missed);
 	free(comparison.spoken_for);
 }

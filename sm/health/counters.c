@@ -1,10 +1,11 @@
 #include "sm/health/counters.h"
 
+#include <math.h>
+
 #include "fabric/link_ends.h"
 
 #define SETTLE_TIME (3 * SECOND)  /* from the first convergence to the first reading */
 #define LONGEST_TICK (2 * SECOND) /* waking up costs more than a request does */
-#define WINDOW (30 * MINUTE)
 
 enum {
 	MAX_OUTSTANDING = 32,
@@ -59,6 +60,8 @@ struct counters {
 	VEC(struct port_counters) ports;
 	VEC(struct agent) agents; /* by node index */
 	struct counter_stats stats;
+	errors_read_fn *errors_read;
+	void *context;
 
 	bool in_round;
 	usec_t round_started_at;
@@ -78,11 +81,6 @@ static const struct fabric *fabric_of(const struct counters *counters)
 static struct agent *agent_of(const struct counters *counters, uint32_t port)
 {
 	return &counters->agents.at[fabric_of(counters)->ports.at[port].node];
-}
-
-static uint32_t current_window(const struct counters *counters)
-{
-	return (env_now(counters->sm->env) - counters->sm->stats.started_at) / WINDOW;
 }
 
 /* The tag of a request is the set of counters that it is about. */
@@ -139,16 +137,6 @@ static void learn_abilities(struct agent *agent, const uint8_t *info)
 	agent->narrow = all & ~agent->wide;
 }
 
-static void add_recent(struct port_counters *port, uint32_t window, const uint64_t *rises)
-{
-	for (; port->window < window; port->window = MAX(port->window + 1, window - 1)) {
-		memcpy(port->recent[1], port->recent[0], sizeof(port->recent[0]));
-		memset(port->recent[0], 0, sizeof(port->recent[0]));
-	}
-	for (unsigned i = 0; i < ERROR_COUNTERS; i++)
-		port->recent[0][i] += MIN(rises[i], UINT32_MAX - port->recent[0][i]);
-}
-
 static void take_values(struct port_counters *port, unsigned set, const uint8_t *data, bool wide,
 			uint64_t *rises)
 {
@@ -168,6 +156,15 @@ static void take_values(struct port_counters *port, unsigned set, const uint8_t 
 	port->known |= set;
 }
 
+static void take_traffic(struct port_counters *port, const uint64_t *rises, usec_t now)
+{
+	float seconds = (float)MAX(now - port->traffic_read_at, MSEC) / SECOND;
+
+	port->sent_rate = (float)rises[COUNTER_SENT_WORDS] * BYTES_PER_WORD / seconds;
+	port->received_rate = (float)rises[COUNTER_RECEIVED_WORDS] * BYTES_PER_WORD / seconds;
+	port->traffic_read_at = now;
+}
+
 static void take_reading(struct counters *counters, const struct mad_request *request,
 			 const uint8_t *data)
 {
@@ -179,14 +176,12 @@ static void take_reading(struct counters *counters, const struct mad_request *re
 		    rises);
 	for (unsigned i = 0; i < COUNTER_COUNT; i++)
 		port->total[i] += rises[i];
+	if (request->tag & TRAFFIC)
+		take_traffic(port, rises, now);
 	if (!(request->tag & ERRORS))
 		return;
-
-	/* A host that reboots takes its link down once, and training it again makes errors. */
-	if (rises[COUNTER_LINK_DOWNS] == 1 && !fabric_is_trunk(fabric_of(counters), request->port))
-		memset(rises, 0, sizeof(rises));
-	port->inherited_at = port->inherited_at ? port->inherited_at : env_now(counters->sm->env);
-	add_recent(port, current_window(counters), rises);
+	port->inherited_at = port->inherited_at ? port->inherited_at : now;
+	counters->errors_read(counters->context, request->port, rises, now - port->read_at);
 	port->wait_rate = MIN((double)rises[COUNTER_TRANSMIT_WAIT] * SECOND /
 				      MAX(now - port->read_at, SECOND),
 			      UINT32_MAX);
@@ -426,11 +421,13 @@ static void forget(struct sm_observer *observer)
 	counters->in_round = false;
 }
 
-struct counters *counters_create(struct sm *sm)
+struct counters *counters_create(struct sm *sm, errors_read_fn *errors_read, void *context)
 {
 	struct counters *counters = xcalloc(1, sizeof(*counters));
 
 	counters->sm = sm;
+	counters->errors_read = errors_read;
+	counters->context = context;
 	counters->client.done = on_reply;
 	counters->timer.fire = on_tick;
 	counters->observer = (struct sm_observer){
@@ -460,18 +457,21 @@ const struct port_counters *counters_of(const struct counters *counters, uint32_
 	return state->known || state->misses ? state : NULL;
 }
 
-uint64_t counters_recent(const struct counters *counters, uint32_t port, enum counter counter)
+double counters_link_use(const struct counters *counters, uint32_t port)
 {
-	const struct port_counters *state = counters_of(counters, port);
+	const struct fabric *fabric = fabric_of(counters);
+	uint32_t peer = fabric->ports.at[port].peer;
+	double capacity = link_rate_bytes(fabric->ports.at[port].rate);
 
-	assert(counter < ERROR_COUNTERS);
-	if (!state || !state->total[counter])
-		return 0;
+	if (peer == NONE || !capacity)
+		return NAN;
 
-	uint32_t age = current_window(counters) - state->window;
+	const struct port_counters *state =
+		counters_of(counters, link_is_led_by(fabric, port) ? port : peer);
 
-	return (age <= 1 ? (uint64_t)state->recent[0][counter] : 0) +
-	       (age == 0 ? state->recent[1][counter] : 0);
+	if (!state || !state->traffic_read_at)
+		return NAN;
+	return MIN(MAX(state->sent_rate, state->received_rate) / capacity, 1);
 }
 
 uint64_t counters_refresh(struct counters *counters)

@@ -25,17 +25,28 @@ enum counter {
 	COUNTER_COUNT
 };
 
+enum {
+	BYTES_PER_WORD = 4
+};
+
+/* Whether it rises because a cable damages packets. */
+static inline bool counter_shows_damage(enum counter counter)
+{
+	return counter < ERROR_COUNTERS && counter != COUNTER_LINK_DOWNS &&
+	       counter != COUNTER_DISCARDS;
+}
+
 struct port_counters {
-	uint64_t last[COUNTER_COUNT];	    /* as the port reported them */
-	uint64_t total[COUNTER_COUNT];	    /* the rise since we first read them */
-	uint32_t recent[2][ERROR_COUNTERS]; /* the rise in window 'window', and in the one before */
-	uint32_t window;
-	uint32_t inherited; /* symbol errors that were there at the first reading */
+	uint64_t last[COUNTER_COUNT];  /* as the port reported them */
+	uint64_t total[COUNTER_COUNT]; /* the rise since we first read them */
+	uint32_t inherited;	       /* symbol errors that were there at the first reading */
 	usec_t inherited_at;
 	uint32_t wait_rate; /* PortXmitWait ticks a second, between the last two readings */
 	uint16_t known;	    /* a bit for each counter that 'last' holds */
 	uint8_t misses;	    /* rounds in a row without an answer */
 	usec_t read_at;
+	float sent_rate, received_rate; /* bytes a second, between the last two readings */
+	usec_t traffic_read_at;
 };
 
 struct counter_stats {
@@ -44,14 +55,17 @@ struct counter_stats {
 	usec_t round_finished_at; /* by env_now() */
 };
 
-struct counters *counters_create(struct sm *sm);
+/* A port's error counters have been read, 'interval' after the last time. */
+typedef void errors_read_fn(void *context, uint32_t port, const uint64_t *rises, usec_t interval);
+
+struct counters *counters_create(struct sm *sm, errors_read_fn *errors_read, void *context);
 void counters_destroy(struct counters *counters);
 
 /* NULL if the port was never polled. */
 const struct port_counters *counters_of(const struct counters *counters, uint32_t port);
 
-/* How far an error counter has risen in the last hour; rises are forgotten after 30 to 60 min. */
-uint64_t counters_recent(const struct counters *counters, uint32_t port, enum counter counter);
+/* The share of a link's rate that its busier direction has carried lately; NAN if unknown. */
+double counters_link_use(const struct counters *counters, uint32_t port);
 
 /* Has every port read again without pauses. That is done when stats.rounds reaches the result. */
 uint64_t counters_refresh(struct counters *counters);

@@ -34,6 +34,9 @@ const char *severity_name(enum severity severity)
 const char *problem_name(enum problem problem)
 {
 	static const char *const names[PROBLEM_COUNT] = {
+		[PROBLEM_SWITCH_LOST] = "switch-lost",
+		[PROBLEM_REPLACED] = "replaced",
+		[PROBLEM_HOST_DOWN] = "host-down",
 		[PROBLEM_SYMBOL_ERRORS] = "symbol-errors",
 		[PROBLEM_RECOVERIES] = "recoveries",
 		[PROBLEM_RECEIVE_ERRORS] = "receive-errors",
@@ -59,8 +62,17 @@ const char *problem_name(enum problem problem)
 	return names[problem];
 }
 
-struct finding *findings_add(struct findings *findings, const struct fabric *fabric, uint32_t port,
-			     enum problem problem, enum severity severity)
+enum severity severity_of_rise(enum counter counter, uint64_t rise)
+{
+	const uint64_t *from = limits[counter].from;
+
+	if (rise < from[SEVERITY_INFO])
+		return SEVERITY_COUNT;
+	return (rise >= from[SEVERITY_WARNING]) + (rise >= from[SEVERITY_CRITICAL]);
+}
+
+struct finding *findings_add_at(struct findings *findings, struct place port, struct place peer,
+				enum problem problem, enum severity severity)
 {
 	if (findings->list.count == 2 * MAX_FINDINGS)
 		findings_sort(findings);
@@ -68,11 +80,18 @@ struct finding *findings_add(struct findings *findings, const struct fabric *fab
 	struct finding *finding = vec_add(&findings->list);
 
 	findings->counts[problem][severity]++;
-	finding->problem = problem;
-	finding->severity = severity;
-	finding->port = place_of(fabric, port);
-	finding->peer = place_of(fabric, fabric->ports.at[port].last_peer);
+	*finding = (struct finding){
+		.problem = problem, .severity = severity, .port = port, .peer = peer
+	};
 	return finding;
+}
+
+struct finding *findings_add(struct findings *findings, const struct fabric *fabric, uint32_t port,
+			     enum problem problem, enum severity severity)
+{
+	return findings_add_at(findings, place_of(fabric, port),
+			       place_of(fabric, fabric->ports.at[port].last_peer), problem,
+			       severity);
 }
 
 /* The port that is being judged. */
@@ -93,18 +112,48 @@ static void found(const struct check *check, enum problem problem, enum severity
 	finding->detail = detail;
 }
 
-static void check_errors(const struct check *check, const struct counters *counters)
+/* A link that is down may have no known far end, but the roster has it. */
+static struct place far_place(const struct check *check)
 {
-	for (enum counter counter = 0; counter < ERROR_COUNTERS; counter++) {
-		uint64_t rise = counters_recent(counters, check->port, counter);
-		const uint64_t *from = limits[counter].from;
+	const struct port *port = &check->fabric->ports.at[check->port];
+	const struct roster *roster = roster_of(check->sm->core.state);
+	const struct roster_node *node =
+		roster_find(roster, check->fabric->nodes.at[port->node].guid);
 
-		if (rise >= from[SEVERITY_INFO])
-			found(check, limits[counter].problem,
-			      (rise >= from[SEVERITY_WARNING]) + (rise >= from[SEVERITY_CRITICAL]),
-			      rise,
-			      text_label("%" PRIu64 " %s%s in the last hour", rise,
-					 limits[counter].noun, text_plural(rise)));
+	if (port->last_peer != NONE || !node || port->number >= node->ports.count)
+		return place_of(check->fabric, port->last_peer);
+
+	const struct roster_node *far = roster_far_end(roster, node, port->number);
+
+	return far ? roster_place(far, node->ports.at[port->number].far_number)
+		   : (struct place){ 0 };
+}
+
+static void check_errors(const struct check *check)
+{
+	const struct sm *sm = check->sm;
+	const struct error_record *record =
+		error_log_find(error_log_of(sm->core.state), check->fabric, check->port);
+
+	if (!record || !fabric_node_of(check->fabric, check->port)->present)
+		return;
+	for (enum counter counter = 0; counter < ERROR_COUNTERS; counter++) {
+		uint64_t rise = error_record_count(record, counter, sm->env->ops->date(sm->env));
+		enum severity severity = severity_of_rise(counter, rise);
+
+		if (severity == SEVERITY_COUNT)
+			continue;
+
+		struct finding *finding =
+			findings_add_at(check->findings, place_of(check->fabric, check->port),
+					far_place(check), limits[counter].problem, severity);
+
+		finding->amount = rise;
+		finding->detail = text_label("%" PRIu64 " %s%s in the last hour", rise,
+					     limits[counter].noun, text_plural(rise));
+		finding->last_error = record->tallies[counter].last_date;
+		finding->has_stopped =
+			record->repair == REPAIR_HOLDS && counter != COUNTER_DISCARDS;
 	}
 }
 
@@ -112,10 +161,7 @@ static void check_counters(const struct check *check, const struct counters *cou
 {
 	const struct port_counters *state = counters_of(counters, check->port);
 
-	if (!state)
-		return;
-	check_errors(check, counters);
-	if (check->peer == NONE)
+	if (!state || check->peer == NONE)
 		return;
 	if (state->wait_rate >= CONGESTED_WAIT_RATE)
 		found(check, PROBLEM_CONGESTION, SEVERITY_INFO, state->wait_rate,
@@ -176,30 +222,6 @@ static void check_mtu(const struct check *check)
 				 best_here, best_there));
 }
 
-/* The link has trained, so it is the node at its far end that was given up. */
-static bool faces_lost_node(const struct check *check, uint32_t port, uint32_t far_end)
-{
-	return fabric_node_of(check->fabric, port)->present &&
-	       !fabric_node_of(check->fabric, far_end)->present &&
-	       subnet_link_state(&check->sm->subnet, port) != LINK_DOWN;
-}
-
-/* A host that is switched off is no fault, so only trunks are missed. */
-static void check_absence(const struct check *check, uint32_t last_peer)
-{
-	if (!fabric_on_switch(check->fabric, last_peer) ||
-	    !fabric_on_switch(check->fabric, check->port))
-		return;
-	if (faces_lost_node(check, check->port, last_peer) ||
-	    faces_lost_node(check, last_peer, check->port))
-		found(check, PROBLEM_DOWN, SEVERITY_WARNING, 0,
-		      text_label("has a link, but one end cannot be managed"));
-	else if (fabric_node_of(check->fabric, check->port)->present ||
-		 fabric_node_of(check->fabric, last_peer)->present)
-		found(check, PROBLEM_DOWN, SEVERITY_WARNING, 0,
-		      text_label("was up, and is down now"));
-}
-
 static bool is_excluded(const struct check *check)
 {
 	const struct fabric *planned = check->sm->view.fabric;
@@ -215,12 +237,15 @@ static void check_link(const struct check *check, uint32_t other)
 		MAX(sm_held_until(check->sm, check->port), sm_held_until(check->sm, other));
 	usec_t now = env_now(check->sm->env);
 
-	if (held_until > now) {
+	if (sm_is_held_for_errors(check->sm, check->port)) {
+		found(check, PROBLEM_HELD_OUT, SEVERITY_WARNING, 0,
+		      text_label("its errors kept rising, so it is held out until it is clean"));
+	} else if (held_until > now) {
 		found(check, PROBLEM_HELD_OUT, SEVERITY_WARNING, (held_until - now) / SECOND,
 		      text_label("flapped, and is held out for another %s",
 				 text_duration(held_until - now).text));
 	} else if (check->peer == NONE) {
-		check_absence(check, other);
+		return;
 	} else if (!check->fabric->ports.at[check->port].active) {
 		if (sm_is_converged(check->sm) && !is_excluded(check))
 			found(check, PROBLEM_NOT_ACTIVE, SEVERITY_WARNING, 0,
@@ -238,6 +263,7 @@ void findings_check_port(const struct sm *sm, const struct counters *counters, u
 	const struct check check = { sm, fabric, port, fabric->ports.at[port].peer, findings };
 	uint32_t other = link_other_end(fabric, port);
 
+	check_errors(&check);
 	if (other == NONE)
 		return;
 	check_counters(&check, counters);

@@ -13,6 +13,7 @@ enum severity {
 
 /* Of two findings that are equally severe, the earlier kind matters more. */
 enum problem {
+	PROBLEM_SWITCH_LOST,
 	PROBLEM_SYMBOL_ERRORS,
 	PROBLEM_RECOVERIES,
 	PROBLEM_RECEIVE_ERRORS,
@@ -21,6 +22,7 @@ enum problem {
 	PROBLEM_HELD_OUT,
 	PROBLEM_LINK_DOWNS,
 	PROBLEM_DOWN,
+	PROBLEM_REPLACED,
 	PROBLEM_NOT_ACTIVE,
 	PROBLEM_WIDTH,
 	PROBLEM_SPEED,
@@ -30,6 +32,7 @@ enum problem {
 	PROBLEM_MISSING,
 	PROBLEM_SLOWER,
 	PROBLEM_UNEXPECTED,
+	PROBLEM_HOST_DOWN,
 	PROBLEM_CONGESTION,
 	PROBLEM_OLD_ERRORS,
 	PROBLEM_NO_COUNTERS,
@@ -45,6 +48,8 @@ struct finding {
 	struct place peer;     /* the other end of the cable */
 	struct place expected; /* for PROBLEM_MISCABLED: where the cable should lead */
 	struct label detail;
+	usec_t last_error; /* a date, or 0 */
+	bool has_stopped;  /* since the link was last plugged in */
 };
 
 enum {
@@ -59,6 +64,12 @@ struct findings {
 
 const char *severity_name(enum severity severity);
 const char *problem_name(enum problem problem);
+
+/* How bad it is that an error counter has risen so far in an hour; SEVERITY_COUNT if not at all. */
+enum severity severity_of_rise(enum counter counter, uint64_t rise);
+
+struct finding *findings_add_at(struct findings *findings, struct place port, struct place peer,
+				enum problem problem, enum severity severity);
 
 /* Appends a finding about the link that a port has, or last had. */
 struct finding *findings_add(struct findings *findings, const struct fabric *fabric, uint32_t port,

@@ -1,6 +1,7 @@
 #include "sm/health/health.h"
 
 #include "fabric/topology.h"
+#include "sm/health/memory.h"
 
 /* A topology file can take a good part of a second to read, so a job does it. */
 struct loading {
@@ -13,6 +14,7 @@ struct loading {
 struct health {
 	struct sm *sm;
 	struct sm_observer observer;
+	struct health_memory *memory;
 	struct counters *counters;
 	struct fabric expected;
 	struct error expected_error;
@@ -74,7 +76,8 @@ struct health *health_create(struct sm *sm)
 	struct health *health = xcalloc(1, sizeof(*health));
 
 	health->sm = sm;
-	health->counters = counters_create(sm);
+	health->memory = health_memory_create(sm);
+	health->counters = counters_create(sm, health_memory_note_errors, health->memory);
 	health->observer.reloaded = on_reloaded;
 	sm_observe(sm, &health->observer);
 	load_expected(health);
@@ -92,6 +95,7 @@ void health_destroy(struct health *health)
 	fabric_free(&health->expected);
 	sm_unobserve(health->sm, &health->observer);
 	counters_destroy(health->counters);
+	health_memory_destroy(health->memory);
 	free(health);
 }
 

@@ -9,7 +9,8 @@
 
 struct port_lids {
 	bool settled;
-	bool read_twice; /* it showed a LID that is leased to another */
+	uint16_t bequest; /* a LID to move to, or 0 */
+	bool read_twice;  /* it showed a LID that is leased to another */
 };
 
 struct lids {
@@ -66,6 +67,12 @@ void lids_void(struct lids *lids, uint32_t port)
 	lids_of(lids, port)->settled = false;
 }
 
+void lids_bequeath(struct lids *lids, uint32_t port, uint16_t lid)
+{
+	lids_of(lids, port)->bequest = lid;
+	lids_void(lids, port);
+}
+
 static bool is_running(const struct core *core, uint32_t port)
 {
 	if (is_port0(core, port))
@@ -112,6 +119,7 @@ static void take(struct lids *lids, uint32_t port, uint16_t lid)
 	unsigned lmc = port_info_lmc(core, core->config, port);
 
 	lids_of(lids, port)->settled = true;
+	lids_of(lids, port)->bequest = 0;
 	leases_grant(leases_of(core->state), port_at(core, port)->guid, (struct lease){ lid, lmc });
 	if (assignment->lid == lid && assignment->lmc == lmc)
 		return;
@@ -142,7 +150,7 @@ static uint32_t claimed_lid(const struct lids *lids, uint32_t port, enum lid_cla
 	switch (claim) {
 	case CLAIM_PINNED:
 		pinned = map_get(&lids->pinned, guid);
-		return pinned == NONE ? 0 : pinned;
+		return pinned == NONE ? lids->ports.at[port].bequest : pinned;
 	case CLAIM_SHOWN_AND_LEASED:
 		return shown == leases_find(leases_of(core->state), guid).lid ? shown : 0;
 	case CLAIM_SHOWN_AND_RUNNING:
@@ -171,7 +179,7 @@ static void weigh_claims(struct lids *lids, const struct allocation *allocation,
 
 		if (is_available(lids, port, lid, limit, is_weak))
 			take(lids, port, lid);
-		else if (claim == CLAIM_PINNED && lid)
+		else if (claim == CLAIM_PINNED && lid && !lids_of(lids, port)->bequest)
 			journal_event(lids->core->journal, LOG_WARNING,
 				      "%s cannot have LID %u from [lids]: it is in use, above %u, "
 				      "or not a multiple of 2^lmc",

@@ -32,6 +32,9 @@ void lids_assign(struct lids *lids);
 bool lids_is_settled(struct lids *lids, uint32_t port);
 void lids_void(struct lids *lids, uint32_t port);
 
+/* At the next round the port moves to this LID, if that is free and it has none in [lids]. */
+void lids_bequeath(struct lids *lids, uint32_t port, uint16_t lid);
+
 /*
  * For a standby: notes the LID that each port shows. If the master will not send its leases, each
  * port is leased that LID, so that it gets it back after a takeover.

@@ -24,7 +24,7 @@ struct replication {
 	const struct core *core;
 	const sm_peer_vec *peers;
 	struct replication_hooks hooks;
-	struct roster *roster;
+	struct manager_roster *roster;
 	struct replica *replica;
 	VEC(struct partner) partners;
 

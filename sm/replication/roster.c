@@ -23,32 +23,32 @@ struct roster_entry {
 	unsigned attempts;
 };
 
-struct roster {
+struct manager_roster {
 	const struct core *core;
 	const sm_peer_vec *peers;
 	VEC(struct roster_entry) entries;
 };
 
-struct roster *roster_create(const struct core *core, const sm_peer_vec *peers)
+struct manager_roster *roster_create(const struct core *core, const sm_peer_vec *peers)
 {
-	struct roster *roster = xmalloc(sizeof(*roster));
+	struct manager_roster *roster = xmalloc(sizeof(*roster));
 
-	*roster = (struct roster){ .core = core, .peers = peers };
+	*roster = (struct manager_roster){ .core = core, .peers = peers };
 	return roster;
 }
 
-void roster_clear(struct roster *roster)
+void roster_clear(struct manager_roster *roster)
 {
 	vec_free(&roster->entries);
 }
 
-void roster_destroy(struct roster *roster)
+void roster_destroy(struct manager_roster *roster)
 {
 	roster_clear(roster);
 	free(roster);
 }
 
-const struct sm_peer *roster_peer(const struct roster *roster, uint64_t guid)
+const struct sm_peer *roster_peer(const struct manager_roster *roster, uint64_t guid)
 {
 	vec_foreach(peer, roster->peers)
 		if (peer->guid == guid)
@@ -56,7 +56,7 @@ const struct sm_peer *roster_peer(const struct roster *roster, uint64_t guid)
 	return NULL;
 }
 
-static struct roster_entry *find(const struct roster *roster, uint64_t guid)
+static struct roster_entry *find(const struct manager_roster *roster, uint64_t guid)
 {
 	vec_foreach(entry, &roster->entries)
 		if (entry->guid == guid)
@@ -64,7 +64,7 @@ static struct roster_entry *find(const struct roster *roster, uint64_t guid)
 	return NULL;
 }
 
-bool roster_may_call(struct roster *roster, const struct sm_peer *peer, unsigned *attempt)
+bool roster_may_call(struct manager_roster *roster, const struct sm_peer *peer, unsigned *attempt)
 {
 	struct roster_entry *entry = find(roster, peer->guid);
 
@@ -84,7 +84,7 @@ bool roster_may_call(struct roster *roster, const struct sm_peer *peer, unsigned
 	return true;
 }
 
-void roster_note_step(struct roster *roster, uint64_t guid, const char *trouble)
+void roster_note_step(struct manager_roster *roster, uint64_t guid, const char *trouble)
 {
 	const struct core *core = roster->core;
 	struct roster_entry *entry = find(roster, guid);
@@ -105,7 +105,7 @@ void roster_note_step(struct roster *roster, uint64_t guid, const char *trouble)
 	}
 }
 
-void roster_note_link_ended(struct roster *roster, uint64_t guid, const char *reason)
+void roster_note_link_ended(struct manager_roster *roster, uint64_t guid, const char *reason)
 {
 	struct roster_entry *entry = find(roster, guid);
 
@@ -114,7 +114,7 @@ void roster_note_link_ended(struct roster *roster, uint64_t guid, const char *re
 		entry->link_ended_at = core_stamp(roster->core);
 }
 
-void roster_note_goodbye(struct roster *roster, uint64_t guid)
+void roster_note_goodbye(struct manager_roster *roster, uint64_t guid)
 {
 	struct roster_entry *entry = find(roster, guid);
 
@@ -122,21 +122,21 @@ void roster_note_goodbye(struct roster *roster, uint64_t guid)
 		entry->step = STEP_LEFT;
 }
 
-void roster_retire_absent(struct roster *roster)
+void roster_retire_absent(struct manager_roster *roster)
 {
 	for (uint32_t i = roster->entries.count; i--;)
 		if (!roster_peer(roster, roster->entries.at[i].guid))
 			vec_remove(&roster->entries, i);
 }
 
-usec_t roster_out_since(const struct roster *roster, uint64_t guid)
+usec_t roster_out_since(const struct manager_roster *roster, uint64_t guid)
 {
 	const struct roster_entry *entry = find(roster, guid);
 
 	return entry ? entry->out_since : 0;
 }
 
-static bool is_alarming(const struct roster *roster, const struct roster_entry *entry)
+static bool is_alarming(const struct manager_roster *roster, const struct roster_entry *entry)
 {
 	const struct sm_peer *peer = roster_peer(roster, entry->guid);
 
@@ -148,7 +148,7 @@ static bool is_alarming(const struct roster *roster, const struct roster_entry *
 	return entry->step == STEP_LOST;
 }
 
-bool roster_describe_alarm(const struct roster *roster, struct error *alarm)
+bool roster_describe_alarm(const struct manager_roster *roster, struct error *alarm)
 {
 	const struct roster_entry *first = NULL;
 	uint32_t count = 0;

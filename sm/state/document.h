@@ -64,3 +64,15 @@ static inline struct span span_of_fields(const char *text, unsigned count)
 		length += 1 + strcspn(text + length + 1, " \t");
 	return (struct span){ text, length };
 }
+
+/* Each serves as 'key_of'. */
+
+static inline struct span span_of_first_field(const char *line)
+{
+	return span_of_fields(line, 1);
+}
+
+static inline struct span span_of_two_fields(const char *line)
+{
+	return span_of_fields(line, 2);
+}

@@ -1,13 +1,17 @@
 #include "sm/state/documents.h"
 
 #include "sm/state/additions.h"
+#include "sm/state/chronicle.h"
 #include "sm/state/disabled.h"
 #include "sm/state/doubts.h"
 #include "sm/state/drains.h"
+#include "sm/state/error_log.h"
+#include "sm/state/holds.h"
 #include "sm/state/isolation.h"
 #include "sm/state/job_book.h"
 #include "sm/state/leases.h"
 #include "sm/state/neighbours.h"
+#include "sm/state/roster.h"
 #include "sm/state/secrets.h"
 
 const struct state_document *const state_documents[] = {
@@ -21,6 +25,10 @@ const struct state_document *const state_documents[] = {
 	&neighbours_document, /* neighbours */
 	&disabled_document,   /* disabled */
 	&jobs_document,	      /* jobs */
+	&roster_document,     /* roster */
+	&errors_document,     /* errors */
+	&holds_document,      /* holds */
+	&events_document,     /* events */
 	NULL,
 };
 

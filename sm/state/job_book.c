@@ -50,12 +50,9 @@ static bool parse_line(void *value, char *line)
 	struct cluster_job read = { 0 };
 	uint64_t numbers[FIELD_COUNT];
 
-	for (size_t i = 0; i < FIELD_COUNT; i++) {
-		const char *word = text_next_word(&line, " ");
-
-		if (!word || !text_parse_number(word, &numbers[i]))
+	for (size_t i = 0; i < FIELD_COUNT; i++)
+		if (!text_take_number(&line, " ", &numbers[i]))
 			return false;
-	}
 
 	const char *pattern = text_next_word(&line, " "), *name = text_next_word(&line, " ");
 
@@ -66,7 +63,7 @@ static bool parse_line(void *value, char *line)
 		    (read.pattern == PATTERN_RING ? UINT32_MAX : MAX_ALL_TO_ALL_HOSTS))
 		return false;
 	memcpy(read.name, name, strlen(name));
-	read.date = (usec_t)numbers[FIELD_DATE];
+	read.date = numbers[FIELD_DATE];
 	if (!job_book_find(book, name))
 		add(book, &read);
 
@@ -92,14 +89,9 @@ static void format(const void *value, struct buffer *body)
 	vec_foreach(job, &book->jobs)
 		vec_foreach(member, &job->members)
 			buffer_printf(body,
-				      "0x%016" PRIx64 " %" PRId64 " %u %u 0x%" PRIx64 " %s %s\n",
+				      "0x%016" PRIx64 " %" PRIu64 " %u %u 0x%" PRIx64 " %s %s\n",
 				      member->guid, job->date, member->rail, member->rank,
 				      member->host, job_pattern_name(job->pattern), job->name);
-}
-
-static struct span key_of(const char *line)
-{
-	return span_of_fields(line, 1);
 }
 
 const struct state_document jobs_document = {
@@ -109,7 +101,7 @@ const struct state_document jobs_document = {
 	.parse_line = parse_line,
 	.format = format,
 	.destroy = destroy,
-	.key_of = key_of,
+	.key_of = span_of_first_field,
 	.if_damaged = "running jobs keep their routes, but new ones are not kept apart from them",
 };
 

@@ -81,11 +81,6 @@ static void format(const void *value, struct buffer *body)
 	}
 }
 
-static struct span key_of(const char *line)
-{
-	return span_of_fields(line, 1);
-}
-
 const struct state_document neighbours_document = {
 	.name = "neighbours",
 	.version = 1,
@@ -94,7 +89,7 @@ const struct state_document neighbours_document = {
 	.format = format,
 	.destroy = destroy,
 	.if_damaged = "unless another manager has it, protected ports open when their lease ends",
-	.key_of = key_of,
+	.key_of = span_of_first_field,
 };
 
 static uint64_t guid_at(const struct fabric *fabric, uint32_t port)

@@ -172,7 +172,9 @@ measure_repairs() {
 		fi
 		read -r leaf port < <(pick S "$run")
 		react "$1.cable" Unlink "$leaf" "$port"
-		[[ -z ${3:-} ]] && ((run == $(runs_of "$1"))) || react "$1.mended" ReLink "$leaf" "$port"
+		if [[ -n ${3:-} ]] || ((run < $(runs_of "$1"))); then
+			react "$1.mended" ReLink "$leaf" "$port"
+		fi
 	done
 	check_fabric "$1" || fail "$1 left the subnet unfinished"
 }

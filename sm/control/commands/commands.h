@@ -3,7 +3,8 @@
 
 #include "sm/control/call.h"
 
-step_fn command_status, command_events;
+step_fn command_status, command_settings, command_events;
+step_fn command_forget, command_clear, command_replace;
 step_fn command_nodes, command_links;
 step_fn command_path;
 step_fn command_health;

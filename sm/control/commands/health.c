@@ -1,6 +1,7 @@
 /* "health": the findings, worst first. */
 #include "fabric/topology.h"
 #include "sm/control/commands/commands.h"
+#include "sm/health/absences.h"
 #include "sm/health/cabling.h"
 
 struct checkup {
@@ -28,8 +29,11 @@ static bool is_drained(const struct drains *drains, const struct finding *findin
 static void excuse_drained(const struct drains *drains, struct findings *findings)
 {
 	vec_foreach(finding, &findings->list) {
-		if ((finding->problem != PROBLEM_DOWN && finding->problem != PROBLEM_MISSING) ||
-		    !is_drained(drains, finding))
+		bool is_absence = finding->problem == PROBLEM_DOWN ||
+				  finding->problem == PROBLEM_MISSING ||
+				  finding->problem == PROBLEM_SWITCH_LOST;
+
+		if (!is_absence || !is_drained(drains, finding))
 			continue;
 		findings->counts[finding->problem][finding->severity]--;
 		findings->counts[finding->problem][SEVERITY_INFO]++;
@@ -46,6 +50,7 @@ bool survey_step(struct call *call, struct findings *findings, const struct fabr
 		findings_check_port(call->sm, counters, call->cursor, findings);
 	if (end < call->fabric->ports.count)
 		return false;
+	absences_find(call->sm, findings);
 	if (saved)
 		cabling_compare(saved, call->fabric, findings);
 	excuse_drained(sm_drains(call->sm), findings);
@@ -78,6 +83,13 @@ void call_report_finding(struct call *call, const struct finding *finding)
 	if (has_namesake(call, finding))
 		buffer_printf(&detail, ", with the GUID 0x%016" PRIx64,
 			      finding->expected.node_guid);
+	if (finding->last_error)
+		buffer_printf(&detail, ", the last at %.8s",
+			      strchr(report_local_time(finding->last_error).text, ' ') + 1);
+	if (finding->has_stopped)
+		buffer_puts(
+			&detail,
+			"; none since it was plugged in again, so \"ibsmctl clear\" can end this");
 	buffer_puts(&detail, drained ? " (drained)" : "");
 	report_row(report);
 	report_text(report, "severity", severity_name(finding->severity));
@@ -88,6 +100,11 @@ void call_report_finding(struct call *call, const struct finding *finding)
 	report_details(report);
 	report_uint(report, "amount", finding->amount);
 	report_bool(report, "drained", drained);
+	if (finding->last_error)
+		report_date(report, "last_error", finding->last_error);
+	else
+		report_text(report, "last_error", NULL);
+	report_bool(report, "stopped", finding->has_stopped);
 	call_report_place(call, "expected", &finding->expected);
 	report_close(report);
 	buffer_free(&detail);
@@ -106,6 +123,8 @@ static void say_summary(struct call *call, const uint32_t *counts)
 	struct report *report = &call->report;
 	uint32_t total =
 		counts[SEVERITY_INFO] + counts[SEVERITY_WARNING] + counts[SEVERITY_CRITICAL];
+	uint32_t hosts_down =
+		((struct checkup *)call->state)->findings.counts[PROBLEM_HOST_DOWN][SEVERITY_INFO];
 	usec_t age = counters_age(call);
 
 	if (total)
@@ -115,6 +134,9 @@ static void say_summary(struct call *call, const uint32_t *counts)
 	else
 		report_say(report, call->sm->alarm.text[0] ? "No problems with links."
 							   : "No problems found.");
+	if (hosts_down)
+		report_say(report, "%u host port%s down.", hosts_down,
+			   hosts_down == 1 ? " is" : "s are");
 	if (total > MAX_FINDINGS)
 		report_say(report, "Only the worst %d are listed.", MAX_FINDINGS);
 	if (age == NEVER)
@@ -143,9 +165,12 @@ static void report_summary(struct call *call)
 		report_uint(report, text_label("%s_count", severity_name(severity)).text,
 			    counts[severity]);
 	report_duration(report, "counters_age", counters_age(call));
-	if (request_option(&call->request, "--check") &&
-	    (counts[SEVERITY_WARNING] || counts[SEVERITY_CRITICAL] || call->sm->alarm.text[0] ||
-	     *unread))
+
+	bool needs_attention = counts[SEVERITY_WARNING] || counts[SEVERITY_CRITICAL] ||
+			       call->sm->alarm.text[0] || *unread;
+
+	report_bool(report, "needs_attention", needs_attention);
+	if (needs_attention && request_option(&call->request, "--check"))
 		call_fail(call, "the fabric needs attention");
 }
 

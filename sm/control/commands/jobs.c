@@ -69,12 +69,10 @@ static bool uses_cable(const struct job_study *study, uint32_t job, uint32_t por
 
 static bool is_on_path(const struct job_study *study, uint32_t job, const struct finding *finding)
 {
-	const struct fabric *fabric = &study->copy.fabric;
-	uint32_t node = map_get(&fabric->node_by_guid, finding->port.node_guid);
+	uint32_t port = fabric_find_port(&study->copy.fabric, finding->port.node_guid,
+					 finding->port.number);
 
-	return finding->severity != SEVERITY_INFO && node != NONE &&
-	       finding->port.number <= fabric->nodes.at[node].port_count &&
-	       uses_cable(study, job, fabric_port(fabric, node, finding->port.number));
+	return finding->severity != SEVERITY_INFO && port != NONE && uses_cable(study, job, port);
 }
 
 /* Those that leave by a port or, with 'both_ways', cross its cable. */

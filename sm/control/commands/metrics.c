@@ -1,16 +1,19 @@
 /* "metrics": Prometheus's text format. With --ports, the counters of every port. */
+#include "fabric/link_ends.h"
 #include "sm/control/census.h"
 #include "sm/control/commands/commands.h"
+#include "sm/health/absences.h"
 
 enum {
-	BYTES_PER_WORD = 4,
 	FINDINGS_WITH_SERIES = 200,
+	PORT_CAPACITY = COUNTER_COUNT, /* the family after the counters */
+	PORT_FAMILIES,
 };
 
 struct scrape {
 	struct findings findings;
 	struct buffer text;
-	enum counter counter; /* the family that --ports has reached */
+	unsigned family; /* the one that --ports has reached */
 };
 
 static void release_scrape(void *state)
@@ -165,10 +168,17 @@ static void add_sa(const struct sa *sa, struct buffer *out)
 static void add_fabric(const struct console *console, struct buffer *out)
 {
 	struct census census = census_take(&console->sm->core);
+	struct absence_counts absent = absences_count(console->sm);
 
 	add_metric(out, "switches", census.switches, "Switches");
 	add_metric(out, "host_ports", census.host_ports, "Cabled ports of adapters and routers");
 	add_metric(out, "host_ports_active", census.host_ports_in_service, "Host ports in service");
+	add_metric(out, "host_ports_down", absent.host_ports,
+		   "Host ports that belong, and are down");
+	add_metric(out, "switches_lost", absent.switches, "Switches that belong, and are missing");
+	add_metric(out, "aggregation_nodes", census.aggregation_nodes,
+		   "Host ports that are inside switches");
+	add_metric(out, "jobs", sm_jobs(console->sm)->jobs.count, "Jobs that are routed apart");
 	add_metric(out, "links", census.links, "Links that are up");
 	add_metric(out, "links_active", census.links_active, "Links that are Active");
 	add_metric(out, "lids", census.lids, "Unicast LIDs in use");
@@ -200,6 +210,70 @@ static void add_findings(const struct call *call, const struct findings *finding
 	}
 }
 
+enum partition_figure {
+	PARTITION_PORTS,
+	PARTITION_SENT,
+	PARTITION_RECEIVED,
+	PARTITION_FIGURES
+};
+
+/* A host's traffic is counted at its switch. */
+static void count_host_port(const struct call *call, uint32_t port,
+			    double (*figures)[PARTITION_FIGURES])
+{
+	const struct partition_policy *policy = call->sm->config->partitions;
+	const struct port_assignment *keys =
+		&call->sm->assigned.ports.at[call->fabric->ports.at[port].peer];
+	const struct port_counters *counted =
+		counters_of(health_counters(call->console->health), port);
+	const struct partition *last = NULL;
+
+	for (unsigned i = 0; keys->in_service && keys->pkeys && i < keys->pkey_count; i++) {
+		const struct partition *partition =
+			partitions_by_pkey(policy, keys->pkeys[i] & PKEY_BASE_MASK);
+
+		if (!partition || partition == last)
+			continue;
+		last = partition;
+
+		double *sums = figures[partition - policy->partitions.at];
+
+		sums[PARTITION_PORTS]++;
+		sums[PARTITION_SENT] += counted ? counted->received_rate : 0;
+		sums[PARTITION_RECEIVED] += counted ? counted->sent_rate : 0;
+	}
+}
+
+static void add_partitions(const struct call *call, struct buffer *out)
+{
+	static const struct {
+		const char *name, *help;
+	} families[] = {
+		[PARTITION_PORTS] = { "partition_host_ports",
+				      "Host ports in service that hold its key" },
+		[PARTITION_SENT] = { "partition_sent_bytes_per_second",
+				     "What those send, in any partition" },
+		[PARTITION_RECEIVED] = { "partition_received_bytes_per_second",
+					 "What those receive" },
+	};
+	const struct partition_policy *policy = call->sm->config->partitions;
+	double(*figures)[PARTITION_FIGURES] = xcalloc(policy->partitions.count, sizeof(*figures));
+
+	for (uint32_t port = 0; port < call->fabric->ports.count; port++)
+		if (fabric_host_at(call->fabric, port) != NONE)
+			count_host_port(call, port, figures);
+	for (enum partition_figure figure = 0; figure < PARTITION_FIGURES; figure++) {
+		add_family(out, families[figure].name, families[figure].help);
+		vec_foreach(partition, &policy->partitions) {
+			buffer_printf(out, "ibsm_%s{partition=", families[figure].name);
+			add_label_value(out, partition->name);
+			buffer_printf(out, ",pkey=\"0x%04x\"} %.15g\n", partition->pkey,
+				      figures[partition - policy->partitions.at][figure]);
+		}
+	}
+	free(figures);
+}
+
 static void survey(struct call *call)
 {
 	struct scrape *scrape = call->state;
@@ -209,13 +283,15 @@ static void survey(struct call *call)
 		return;
 	}
 	add_fabric(call->console, &scrape->text);
+	add_partitions(call, &scrape->text);
 	add_findings(call, &scrape->findings, &scrape->text);
 	call_report_document(call, "prometheus", &scrape->text);
 }
 
 static const struct {
 	const char *name, *help;
-} port_families[COUNTER_COUNT] = {
+} port_families[PORT_FAMILIES] = {
+	[PORT_CAPACITY] = { "port_capacity_bytes_per_second", "What its link can carry each way" },
 	[COUNTER_SYMBOL_ERRORS] = { "port_symbol_errors_total", "SymbolErrorCounter" },
 	[COUNTER_RECOVERIES] = { "port_recoveries_total", "LinkErrorRecoveryCounter" },
 	[COUNTER_LINK_DOWNS] = { "port_link_downs_total", "LinkDownedCounter" },
@@ -228,15 +304,28 @@ static const struct {
 	[COUNTER_RECEIVED_WORDS] = { "port_received_bytes_total", "PortRcvData, in bytes" },
 };
 
-/* An error counter has no series until it has risen, since nearly all of them never do. */
-static void add_port(const struct call *call, enum counter counter, uint32_t port,
-		     struct buffer *out)
+/* False if the port has no series. An error counter has none until it has risen, as few ever do. */
+static bool find_port_value(const struct call *call, unsigned family, uint32_t port,
+			    uint64_t *value)
 {
 	const struct port_counters *state =
 		counters_of(health_counters(call->console->health), port);
 
-	if (!state || !(state->known >> counter & 1) ||
-	    (counter < ERROR_COUNTERS && !state->total[counter]))
+	if (family == PORT_CAPACITY) {
+		*value = link_rate_bytes(call->fabric->ports.at[port].rate);
+		return link_is_led_by(call->fabric, port);
+	}
+	if (!state || !(state->known >> family & 1))
+		return false;
+	*value = state->total[family] * (family >= COUNTER_SENT_WORDS ? BYTES_PER_WORD : 1);
+	return *value || family >= ERROR_COUNTERS;
+}
+
+static void add_port(const struct call *call, unsigned family, uint32_t port, struct buffer *out)
+{
+	uint64_t value;
+
+	if (!find_port_value(call, family, port, &value))
 		return;
 
 	struct place here = place_of(call->fabric, port);
@@ -246,10 +335,9 @@ static void add_port(const struct call *call, enum counter counter, uint32_t por
 	if (map_get(&call->fabric->node_by_guid, here.node_guid) !=
 	    call->fabric->ports.at[port].node)
 		return;
-	buffer_printf(out, "ibsm_%s{", port_families[counter].name);
+	buffer_printf(out, "ibsm_%s{", port_families[family].name);
 	add_link_labels(call, out, &here, &there);
-	buffer_printf(out, "} %" PRIu64 "\n",
-		      state->total[counter] * (counter >= COUNTER_SENT_WORDS ? BYTES_PER_WORD : 1));
+	buffer_printf(out, "} %" PRIu64 "\n", value);
 }
 
 static void report_ports(struct call *call)
@@ -260,17 +348,17 @@ static void report_ports(struct call *call)
 	uint32_t end = MIN(call->cursor + PORTS_PER_STEP, count);
 
 	if (!call->cursor)
-		add_family(text, port_families[scrape->counter].name,
-			   port_families[scrape->counter].help);
+		add_family(text, port_families[scrape->family].name,
+			   port_families[scrape->family].help);
 	while (call->cursor < end && text->length < BYTES_PER_STEP)
-		add_port(call, scrape->counter, call->cursor++, text);
+		add_port(call, scrape->family, call->cursor++, text);
 	report_lines(&call->report, buffer_text(text), text->length);
 	buffer_truncate(text, 0);
 	if (call->cursor == count) {
 		call->cursor = 0;
-		scrape->counter++;
+		scrape->family++;
 	}
-	if (scrape->counter < COUNTER_COUNT)
+	if (scrape->family < PORT_FAMILIES)
 		call_next(call, report_ports);
 }
 

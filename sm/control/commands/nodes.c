@@ -2,6 +2,10 @@
 #include "fabric/link_ends.h"
 #include "sm/control/commands/commands.h"
 
+enum {
+	BUSIEST_LINKS = 100
+};
+
 struct listing {
 	index_vec nodes;
 	uint32_t port; /* the only one that was asked for, or NONE */
@@ -29,18 +33,20 @@ static void list(struct call *call, const char *key,
 		 void (*report_node)(struct call *call, const struct node *node))
 {
 	struct listing *listing = call_state(call, sizeof(*listing), release_listing);
-	struct target target = { NONE, NONE };
+	struct target_scope scope = call_scope(call);
+	struct error error;
 
 	listing->whole_fabric = !call->request.operands.count;
+	listing->port = NONE;
 	if (!call_needs_view(call))
 		return;
-	if (listing->whole_fabric)
+	if (listing->whole_fabric) {
 		names_sort_nodes(call->sm->names, call->fabric, &listing->nodes);
-	else if (call_find(call, call->request.operands.at[0], &target))
-		vec_push(&listing->nodes, target.node);
-	else
+	} else if (!target_find_all(&scope, call->request.operands.at[0], &listing->nodes,
+				    &listing->port, &error)) {
+		call_pass_on(call, &error);
 		return;
-	listing->port = target.port;
+	}
 	listing->report_node = report_node;
 	report_table(&call->report, key);
 	call_next(call, list_more);
@@ -138,6 +144,10 @@ static void report_link(struct call *call, uint32_t index, uint32_t other)
 	report_rate(report, "rate", port->rate.width ? link_rate_nominal(port->rate) : 0);
 	report_uint(report, "mtu", mtu_bytes(port->mtu));
 	report_uint(report, "lanes", port->vls);
+	if (!request_option(&call->request, "--busiest"))
+		report_details(report);
+	report_share(report, "use",
+		     counters_link_use(health_counters(call->console->health), index));
 	report_close(report);
 }
 
@@ -156,10 +166,51 @@ static void report_links(struct call *call, const struct node *node)
 	}
 }
 
+struct busy_link {
+	uint32_t port;
+	double use;
+};
+
+static int compare_busiest_first(const void *first, const void *second)
+{
+	const struct busy_link *a = first, *b = second;
+
+	return a->use != b->use ? COMPARE(b->use, a->use) : COMPARE(a->port, b->port);
+}
+
+static void report_busiest(struct call *call)
+{
+	VEC(struct busy_link) links = { 0 };
+	struct target only = { NONE, NONE };
+
+	if (!call_needs_view(call) ||
+	    (call->request.operands.count && !call_find(call, call->request.operands.at[0], &only)))
+		return;
+	for (uint32_t port = 0; port < call->fabric->ports.count; port++) {
+		if (only.node == NONE ? !link_is_led_by(call->fabric, port)
+				      : call->fabric->ports.at[port].node != only.node)
+			continue;
+
+		double use = counters_link_use(health_counters(call->console->health), port);
+
+		if (use > 0)
+			*vec_add(&links) = (struct busy_link){ port, use };
+	}
+	vec_sort(&links, compare_busiest_first);
+	if (!links.count)
+		report_say(&call->report, "No traffic has been counted.");
+	report_table(&call->report, "links");
+	for (uint32_t i = 0; i < MIN(links.count, BUSIEST_LINKS); i++)
+		report_link(call, links.at[i].port, call->fabric->ports.at[links.at[i].port].peer);
+	vec_free(&links);
+}
+
 void command_links(struct call *call)
 {
 	if (request_option(&call->request, "--jobs"))
 		command_job_links(call);
+	else if (request_option(&call->request, "--busiest"))
+		report_busiest(call);
 	else
 		list(call, "links", report_links);
 }

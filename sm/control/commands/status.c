@@ -1,10 +1,7 @@
-/* "status" and "events": what the manager is doing, and what it has done. */
+/* "status" and "settings": what the manager is doing, and what it was told to. */
 #include "sm/control/census.h"
 #include "sm/control/commands/commands.h"
-
-enum {
-	DEFAULT_EVENTS = 50
-};
+#include "sm/health/absences.h"
 
 static void report_manager(struct call *call)
 {
@@ -38,12 +35,17 @@ static void report_fabric(struct call *call)
 {
 	struct report *report = &call->report;
 	struct census census = census_take(&call->sm->core);
+	struct absence_counts absent =
+		call->sm->view.fabric ? absences_count(call->sm) : (struct absence_counts){ 0 };
 	struct sa_stats sa;
 
 	sa_get_stats(call->console->sa, &sa);
 	report_uint(report, "switches", census.switches);
 	report_part(report, "host_ports", census.host_ports, census.host_ports_in_service);
 	report_part(report, "links", census.links, census.links_active);
+	report_uint(report, "aggregation_nodes", census.aggregation_nodes);
+	report_uint(report, "switches_lost", absent.switches);
+	report_uint(report, "host_ports_down", absent.host_ports);
 	report_uint(report, "lids", census.lids);
 	report_uint(report, "multicast_groups", sa.groups);
 	report_uint(report, "drains", drains_count(sm_drains(call->sm)));
@@ -109,49 +111,18 @@ void command_status(struct call *call)
 	report_uint(&call->report, "switch_names_read", call->sm->stats.switch_names);
 }
 
-static void report_event(struct report *report, const struct logged_event *event, uint64_t number)
+static void release_text(void *state)
 {
-	if (!report->is_json) {
-		report_say(report, "%s  %-7s  %s", report_local_time(event->date).text,
-			   log_level_name(event->level), event->text);
-		return;
-	}
-	report_row(report);
-	report_uint(report, "number", number);
-	report_date(report, "time", event->date);
-	report_text(report, "level", log_level_name(event->level));
-	report_text(report, "message", event->text);
-	report_close(report);
+	buffer_free(state);
 }
 
-static void report_events(struct call *call)
+void command_settings(struct call *call)
 {
-	const struct events *events = &call->console->events;
-	uint64_t *next = call->state;
+	struct buffer *text = call_state(call, sizeof(*text), release_text);
 
-	if (*next < events_oldest(events)) {
-		report_say(&call->report, "(%" PRIu64 " events were overwritten unread)",
-			   events_oldest(events) - *next);
-		*next = events_oldest(events);
+	for (const char *line = sm_settings(call->sm); *line; line += *line == '\n') {
+		buffer_printf(text, "%.*s\n", (int)strcspn(line, "\t\n"), line);
+		line += strcspn(line, "\n");
 	}
-	for (unsigned rows = 0; rows < ROWS_PER_STEP && *next < events->count; rows++, ++*next)
-		report_event(&call->report, events_at(events, *next), *next);
-	if (*next < events->count)
-		call_next(call, report_events);
-	else if (request_option(&call->request, "--follow"))
-		call_sleep(call, report_events);
-}
-
-void command_events(struct call *call)
-{
-	const struct events *events = &call->console->events;
-	uint64_t *next = call_state(call, sizeof(*next), NULL);
-	uint64_t last = request_number(&call->request, "--last", DEFAULT_EVENTS);
-
-	*next = MAX(events_oldest(events), events->count - MIN(last, events->count));
-	if (request_option(&call->request, "--follow"))
-		report_rows_alone(&call->report);
-	else
-		report_table(&call->report, "events");
-	report_events(call);
+	call_report_document(call, "settings", text);
 }

@@ -4,6 +4,7 @@
 #include "fabric/export.h"
 #include "sm/control/commands/commands.h"
 #include "sm/control/view_copy.h"
+#include "sm/health/absences.h"
 
 static const struct format {
 	const char *name;
@@ -41,8 +42,10 @@ static void copy_view(const struct call *call, struct drawing *drawing)
 	vec_foreach(node, &drawing->fabric.nodes) {
 		const char *name = names_lookup(call->sm->names, node->guid, NULL);
 
-		if (name)
-			text_sanitize(node->description, name, DESCRIPTION_LENGTH);
+		if (!name)
+			continue;
+		text_sanitize(node->description, name, DESCRIPTION_LENGTH);
+		node->has_namesake = false;
 	}
 }
 
@@ -98,6 +101,40 @@ static void report_switches(struct call *call)
 	}
 }
 
+static void report_lost_switch(struct call *call, const struct roster *roster,
+			       const struct roster_node *node)
+{
+	struct place place = roster_place(node, 0);
+	struct report *report = &call->report;
+
+	report_row(report);
+	report_text(report, "name", names_place_node(call->sm->names, &place).text);
+	report_guid(report, "guid", node->guid);
+	report_uint(report, "level", node->level);
+	report_list(report, "neighbours", NULL);
+	for (unsigned number = 1; number < node->ports.count; number++) {
+		const struct roster_node *far = roster_far_end(roster, node, number);
+
+		if (far && far->type == NODE_SWITCH)
+			report_guid(report, NULL, far->guid);
+	}
+	report_close(report);
+	report_close(report);
+}
+
+static void report_lost_switches(struct call *call)
+{
+	const struct roster *roster = roster_of(call->sm->core.state);
+	index_vec lost = { 0 };
+
+	absences_list_switches(call->sm, &lost);
+	report_table(&call->report, "lost_switches");
+	vec_foreach(index, &lost)
+		report_lost_switch(call, roster, &roster->nodes.at[*index]);
+	report_close(&call->report);
+	vec_free(&lost);
+}
+
 static void report_export(struct call *call)
 {
 	const struct exporting *exporting = call->state;
@@ -106,6 +143,7 @@ static void report_export(struct call *call)
 		call_report_document(call, exporting->format->name, &exporting->text);
 		return;
 	}
+	report_lost_switches(call);
 	report_table(&call->report, "switches");
 	report_switches(call);
 }

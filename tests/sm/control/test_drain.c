@@ -87,8 +87,8 @@ static void a_drain_outlasts_restarts_and_recabling(UNUSED void **state)
 	assert_int_equal(host_routes(fixture, "leaf1:3"), 0);
 	assert_has(fixture_ask(fixture, "health --refresh"), "No problems found");
 	lab_counter_add(bed->lab, testbed_port(bed, "leaf1:3"), LAB_SYMBOL_ERRORS, 30);
-	assert_has(fixture_ask(fixture, "health --refresh"),
-		   "30 symbol errors in the last hour (drained)");
+	assert_has(fixture_ask(fixture, "health --refresh"), "30 symbol errors in the last hour");
+	assert_has(fixture->answer.data, " (drained)");
 	fixture_ask(fixture, "undrain spine0:2");
 	assert_int_not_equal(host_routes(fixture, "leaf1:3"), 0);
 	fixture_restart(fixture);

@@ -192,11 +192,11 @@ static void a_silent_switch_is_told_from_a_dead_one(UNUSED void **state)
 
 	lab_silence(lab_of(fixture), leaf, true);
 	fixture_ask(fixture, "sweep");
-	assert_has(fixture_ask(fixture, "health"), "has a link, but one end cannot be managed");
-	assert_lacks(fixture->answer.data, "is down now");
+	assert_has(fixture_ask(fixture, "health"), "leaf3|-|has a link, but cannot be managed");
+	assert_lacks(fixture->answer.data, "is gone");
 	lab_power(lab_of(fixture), leaf, false);
 	lab_run(lab_of(fixture), 20 * SECOND);
-	assert_has(fixture_ask(fixture, "health"), "is down now");
+	assert_has(fixture_ask(fixture, "health"), "leaf3|-|is gone");
 	assert_lacks(fixture->answer.data, "has a link");
 	fixture_close(fixture);
 }

@@ -36,14 +36,15 @@ static void put_file(struct control_fixture *fixture, const char *name, const ch
 	buffer_free(&file);
 }
 
-/* Every file's name and content, as a string to free(). */
+/* The name and content of each file but those that merely take notes, as a string to free(). */
 static char *disk_image(const struct control_fixture *fixture)
 {
 	struct buffer image = { 0 };
 
 	buffer_puts(&image, "");
 	vec_foreach(file, &fixture->manager->host->disk)
-		buffer_printf(&image, "%s:\n%s", file->name, buffer_text(&file->content));
+		if (strcmp(file->name, "events") != 0 && strcmp(file->name, "roster") != 0)
+			buffer_printf(&image, "%s:\n%s", file->name, buffer_text(&file->content));
 	return image.data;
 }
 
@@ -585,6 +586,7 @@ static void a_disk_that_hangs_stops_no_reload(UNUSED void **state)
 	assert_keys(fixture, "host3", "7fff 0 0 0");
 	assert_null(file_of(fixture, "isolation"));
 	assert_alarm(fixture, "cannot save state file isolation: the disk does not answer");
+	fixture->manager->host->job_time = MSEC;
 	lab_run(bed_of(fixture)->lab, 10 * MINUTE);
 	assert_no_alarm(fixture);
 	fixture_close(fixture);
