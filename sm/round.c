@@ -409,7 +409,7 @@ static void arm_ports(struct round *round)
 
 		if (!takes_part && !guards_silent_host(round->core, index))
 			continue;
-		if (port->excluded && !port->active)
+		if (port->excluded && !port_at(round->core, index)->active)
 			ports_withdraw_target(ports, index);
 		else
 			ports_raise_target(ports, index, TARGET_ARMED);

@@ -135,6 +135,17 @@ static void exclude_unfit(const struct core *core, const struct flaps *flaps,
 	}
 }
 
+/* An Armed port takes packets in, so such a trunk carries them one way, and its turns count. */
+static void count_half_active(const struct core *core, struct fabric *snapshot)
+{
+	for (uint32_t port = 0; port < snapshot->ports.count; port++) {
+		const struct port *copy = &snapshot->ports.at[port];
+
+		if (copy->excluded && !copy->active && link_state_of(core, port) == LINK_ACTIVE)
+			fabric_set_active(snapshot, port, true);
+	}
+}
+
 struct fabric *snapshot_take(struct program *program, const struct flaps *flaps,
 			     index_vec *flapping)
 {
@@ -154,6 +165,7 @@ struct fabric *snapshot_take(struct program *program, const struct flaps *flaps,
 	exclude_unfit(core, flaps, snapshot);
 	drains_apply(drains_of(core->state), snapshot);
 	fabric_reconnect(snapshot);
+	count_half_active(core, snapshot);
 	return snapshot;
 }
 

@@ -7,6 +7,7 @@ struct node_marks {
 	uint8_t stale_routes; /* enum cause: its table may not be what a manager believes */
 	uint8_t mistaken;     /* for another node, or another for it */
 	uint8_t lost_lid;
+	bool has_stuck_trees;
 	const struct testbed_manager *router; /* the last to write to its forwarding table */
 };
 
@@ -28,6 +29,7 @@ struct excuses {
 static const char *const cause_names[CAUSE_COUNT] = {
 	[CAUSE_TWINS] = "twins",
 	[CAUSE_DEAF_SWITCH] = "a switch that could not be managed",
+	[CAUSE_STUCK_TREES] = "a switch that refused its multicast table",
 	[CAUSE_UNHEARD_SWAP] = "cables swapped unheard",
 	[CAUSE_UNSHARED_LEASE] = "a lease that only another manager had",
 };
@@ -53,6 +55,10 @@ void excuses_mark_node(struct excuses *excuses, uint32_t node, enum cause cause)
 	const struct fabric *fabric = &excuses->lab->fabric;
 	struct node_marks *marks = &excuses->nodes[node];
 
+	if (cause == CAUSE_STUCK_TREES) {
+		marks->has_stuck_trees = true;
+		return;
+	}
 	if (fabric->nodes.at[node].type == NODE_SWITCH && cause != CAUSE_UNSHARED_LEASE)
 		excuses->screen = cause;
 	if (cause == CAUSE_DEAF_SWITCH) {
@@ -212,6 +218,8 @@ static enum cause cause_of_credit_loop(struct excuses *excuses, const index_vec 
 			return excuses->misleading[*port];
 		if (marks->stale_routes)
 			return marks->stale_routes;
+		if (marks->has_stuck_trees)
+			return CAUSE_STUCK_TREES;
 		if (excuses->screen && are_two_masters(marks->router, router))
 			return excuses->screen;
 	}

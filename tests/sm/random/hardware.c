@@ -204,6 +204,8 @@ static void refuse_for_a_time(struct run *run)
 	tell(run, "of subject %u for %s", flaw.subject, text_duration(flaw.duration).text);
 	if (flaw.subject == LAB_SWITCH_INFO || flaw.subject == LAB_LFT)
 		excuses_mark_node(run->excuses, node, CAUSE_DEAF_SWITCH);
+	if (flaw.subject == LAB_MFT)
+		excuses_mark_node(run->excuses, node, CAUSE_STUCK_TREES);
 	lab_add_flaw(run->lab, flaw);
 }
 
