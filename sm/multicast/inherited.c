@@ -72,26 +72,10 @@ static bool is_sound(const struct fabric *fabric, const index_vec *ports, const 
 	return sound;
 }
 
-/* The routes that were made without it need not fit a tree that takes it again. */
-static void forget_lost_trunks(const struct fabric *fabric, index_vec *found)
-{
-	uint32_t kept = 0;
-
-	vec_foreach(port, found) {
-		uint32_t far =
-			*port < fabric->ports.count ? fabric->ports.at[*port].last_peer : NONE;
-
-		if (is_in_use(fabric, *port) || far == NONE || !fabric_on_switch(fabric, far))
-			found->at[kept++] = *port;
-	}
-	found->count = kept;
-}
-
 bool inherited_keep(const struct fabric *fabric, index_vec *found, const member_vec *members,
 		    index_vec *ports)
 {
 	indices_sort_unique(found, 0); /* a switch may have been read twice */
-	forget_lost_trunks(fabric, found);
 	vec_foreach(port, found)
 		if (is_in_use(fabric, *port))
 			vec_push(ports, *port);

@@ -325,6 +325,17 @@ bool mft_end_refusals(struct mfts *mfts)
 	return mfts->refusing != before;
 }
 
+bool mft_holds(const struct mfts *mfts, uint32_t port, uint32_t offset)
+{
+	const struct port *p = port_at(mfts->core, port);
+	const struct mft *mft = find(mfts, node_at(mfts->core, p->node)->switch_index);
+	const struct mft_position *positions = mft_find_block(mft, offset / MLIDS_PER_BLOCK);
+
+	return positions &&
+	       positions[p->number / PORTS_PER_POSITION].sure[offset % MLIDS_PER_BLOCK] &
+		       1 << p->number % PORTS_PER_POSITION;
+}
+
 bool mft_is_written(const struct mfts *mfts, uint32_t switch_index, uint32_t offset)
 {
 	const struct mft *mft = find(mfts, switch_index);

@@ -88,6 +88,9 @@ bool mft_settle(struct mfts *mfts);
 /* Ends the refusal of each switch that has settled, or left. True if there was one. */
 bool mft_end_refusals(struct mfts *mfts);
 
+/* Whether a switch port is surely in the entry. */
+bool mft_holds(const struct mfts *mfts, uint32_t port, uint32_t offset);
+
 bool mft_is_written(const struct mfts *mfts, uint32_t switch_index, uint32_t offset);
 
 /* One block as the switch surely holds it, in the form of the attribute. */

@@ -124,6 +124,22 @@ static void replace_ports(struct trees *trees, uint32_t offset, const index_vec 
 	*old = *new;
 }
 
+/* The routes were fitted to what the switches hold, so a tree that stays may gain no trunk. */
+static bool keep_as_found(struct trees *trees, uint32_t offset, const member_vec *members,
+			  index_vec *ports)
+{
+	const struct fabric *fabric = trees->core->view->fabric;
+	bool may_stay =
+		inherited_keep(fabric, &trees->by_mlid.at[offset].inherited, members, ports);
+
+	vec_foreach(port, ports)
+		if (fabric_is_trunk(fabric, *port) && !mft_holds(&trees->mfts, *port, offset))
+			may_stay = false;
+	if (!may_stay)
+		ports->count = 0;
+	return may_stay;
+}
+
 /* Returns the work done. */
 static uint32_t compute(struct trees *trees, uint32_t offset)
 {
@@ -138,7 +154,7 @@ static uint32_t compute(struct trees *trees, uint32_t offset)
 		mft_use(&trees->mfts, offset);
 	if (!view->plan->fits_old_trees)
 		tree->may_stay = false;
-	if (!tree->may_stay || !inherited_keep(view->fabric, &tree->inherited, &members, &ports)) {
+	if (!tree->may_stay || !keep_as_found(trees, offset, &members, &ports)) {
 		tree->may_stay = false;
 		indices_sort_unique(&tree->inherited, 0);
 		inherited_add_members(view->fabric, &tree->inherited, &members);
