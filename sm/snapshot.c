@@ -1,5 +1,6 @@
 #include "sm/snapshot.h"
 
+#include "fabric/link_ends.h"
 #include "sm/program/lft.h"
 #include "sm/program/lids.h"
 #include "sm/state/drains.h"
@@ -135,14 +136,30 @@ static void exclude_unfit(const struct core *core, const struct flaps *flaps,
 	}
 }
 
-/* An Armed port takes packets in, so such a trunk carries them one way, and its turns count. */
-static void count_half_active(const struct core *core, struct fabric *snapshot)
+/*
+ * A trunk that was given up with one end Active and the other Armed still carries packets one way.
+ * The planner must count its turns until it has moved the routes off it.
+ */
+static void keep_half_active(const struct core *core, struct fabric *snapshot)
 {
-	for (uint32_t port = 0; port < snapshot->ports.count; port++) {
-		const struct port *copy = &snapshot->ports.at[port];
+	vec_foreach(node, &snapshot->switches) {
+		node_foreach_port(port, &snapshot->nodes.at[*node]) {
+			const struct port *copy = &snapshot->ports.at[port];
+			uint32_t far = copy->peer == NONE || copy->excluded
+					       ? link_other_end(snapshot, port)
+					       : NONE;
 
-		if (copy->excluded && !copy->active && link_state_of(core, port) == LINK_ACTIVE)
+			if (far == NONE || !snapshot->nodes.at[*node].present ||
+			    !fabric_on_switch(snapshot, far) ||
+			    !fabric_node_of(snapshot, far)->present)
+				continue;
+			if (link_state_of(core, port) != LINK_ACTIVE ||
+			    link_state_of(core, far) != LINK_ARMED)
+				continue;
+			fabric_link(snapshot, port, far);
+			fabric_set_excluded(snapshot, port, true);
 			fabric_set_active(snapshot, port, true);
+		}
 	}
 }
 
@@ -165,7 +182,7 @@ struct fabric *snapshot_take(struct program *program, const struct flaps *flaps,
 	exclude_unfit(core, flaps, snapshot);
 	drains_apply(drains_of(core->state), snapshot);
 	fabric_reconnect(snapshot);
-	count_half_active(core, snapshot);
+	keep_half_active(core, snapshot);
 	return snapshot;
 }
 
