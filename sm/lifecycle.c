@@ -7,6 +7,7 @@
 #include "sm/doubting.h"
 #include "sm/lockout.h"
 #include "sm/observers.h"
+#include "sm/program/attributes.h"
 #include "sm/program/lids.h"
 #include "sm/program/ports.h"
 #include "sm/replication/replication.h"
@@ -34,6 +35,7 @@ struct lifecycle {
 	struct sm *sm;
 	usec_t lingers_until; /* 0 if we do not */
 	usec_t next_poll;
+	usec_t reading_since;
 	uint32_t most_present; /* nodes, at any convergence */
 };
 
@@ -130,6 +132,7 @@ static void start_reading(struct lifecycle *lifecycle, struct role_change change
 	/* Otherwise we start again because of some doubt, which may be about the records. */
 	bool may_be_warm = change.from == SM_STANDBY || is_handover;
 
+	lifecycle->reading_since = env_now(sm->env);
 	agenda_note_news(sm->core.agenda);
 	if (may_be_warm && takeover_is_possible(sm)) {
 		if (takeover_begin(sm->parts->takeover))
@@ -138,6 +141,19 @@ static void start_reading(struct lifecycle *lifecycle, struct role_change change
 		agenda_note_news(sm->core.agenda);
 	}
 	probes_start(sm->parts->discovery->probes);
+}
+
+/* A master that died before we found its port may have written to tables that we had read. */
+static void lead_from_what_was_read(struct lifecycle *lifecycle)
+{
+	struct sm *sm = lifecycle->sm;
+
+	agenda_request_round(sm->core.agenda);
+	if (replica_heard_at(replication_replica(sm->core.replication)) <= lifecycle->reading_since)
+		return;
+	for (uint32_t port = 0; port < port_count(&sm->core); port++)
+		if (is_attached(&sm->core, port))
+			attributes_audit(sm->parts->program->attributes, port);
 }
 
 void lifecycle_change_role(struct lifecycle *lifecycle, struct role_change change)
@@ -166,7 +182,7 @@ void lifecycle_change_role(struct lifecycle *lifecycle, struct role_change chang
 	if (change.to == SM_MASTER) {
 		audit_start(parts->audit);
 		if (!takeover_lead(parts->takeover))
-			agenda_request_round(sm->core.agenda);
+			lead_from_what_was_read(lifecycle);
 	}
 	if (change.from == SM_DISCOVERING && change.to == SM_STANDBY) {
 		lids_learn(parts->program->lids, !sm_follows_ibsmd(sm));
