@@ -99,8 +99,9 @@ check "history can be paged" prints 'now master' page '(async () => {
 	while (!document.querySelector("#older").disabled) await turnPage(1);
 	return document.querySelector("#events").innerText; })()'
 
-lab_do counter leaf0:7 transmit-data 40000000000
-lab_do counter spine0:1 receive-data 40000000000
+# More than the link could carry in ten minutes, so that it is full however long the test has taken.
+lab_do counter leaf0:7 transmit-data 4000000000000
+lab_do counter spine0:1 receive-data 4000000000000
 ctl sm health --refresh >/dev/null
 check "a hot spot is listed" shows 'spine0 port 1 .*100%' '#busiest'
 equal "and drawn" "$(drawn path.busy)" 1
