@@ -47,10 +47,10 @@ browser_start() {
 	exec {to_browser}>to-browser {from_browser}<from-browser
 }
 
+# Returns once the browser has stopped writing to its profile.
 browser_stop() {
-	page '!Browser.close {}' >/dev/null
-	kill "$browser_pid" 2>/dev/null || true
-	wait "$browser_pid" || true
+	echo >&"$to_browser"
+	wait "$browser_pid"
 }
 
 # page EXPRESSION: prints its value.

@@ -2,6 +2,7 @@
 
 Each line of standard input is a JavaScript expression, or a DevTools method and its parameters
 after a "!". Each gets one line back: a string as it is, and anything else as JSON.
+An empty line ends the browser.
 """
 
 import fcntl
@@ -50,8 +51,8 @@ class Browser:
 
 
 browser = Browser(sys.argv[1:])
-for request in sys.stdin:
-    value = browser.answer(request.strip())
+while request := sys.stdin.readline().strip():
+    value = browser.answer(request)
     print(" ".join(value.split()) if isinstance(value, str) else json.dumps(value), flush=True)
 os.close(browser.commands)
 browser.process.wait()
