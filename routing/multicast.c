@@ -104,11 +104,13 @@ void multicast_add_turns(const index_vec *ports, struct turns *trees)
 	index_vec channels = { 0 };
 
 	vec_foreach(port, ports) {
+		uint32_t c = channel_at(trees->graph, *port);
+
 		if (*port == NONE) {
 			turns_add_tree(trees, &channels);
 			channels.count = 0;
-		} else if (channel_at(trees->graph, *port) != NONE) {
-			vec_push(&channels, channel_at(trees->graph, *port));
+		} else if (c != NONE) {
+			vec_push(&channels, c);
 		}
 	}
 	vec_free(&channels);

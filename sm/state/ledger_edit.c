@@ -76,6 +76,14 @@ static const struct keyed_line *take_line(const line_vec *lines, uint32_t *next,
 	return &lines->at[(*next)++];
 }
 
+static void keep_entries(struct ledger *new, const struct ledger *old, uint32_t first, uint32_t end,
+			 usec_t horizon)
+{
+	for (uint32_t i = first; i < end; i++)
+		if (!ledger_is_forgettable(&old->entries.at[i], horizon))
+			ledger_append(new, &old->entries.at[i]);
+}
+
 static void edit_key(struct revision *editing, struct span key)
 {
 	const struct ledger *ledger = editing->old;
@@ -93,9 +101,7 @@ static void edit_key(struct revision *editing, struct span key)
 	bool stays = wanted ? was_there && !strcmp(wanted->line, old->line) : !was_there;
 
 	if (stays && !asked) {
-		for (uint32_t i = first; i < editing->next_old; i++)
-			if (!ledger_is_forgettable(&ledger->entries.at[i], editing->horizon))
-				ledger_append(editing->new, &ledger->entries.at[i]);
+		keep_entries(editing->new, ledger, first, editing->next_old, editing->horizon);
 		return;
 	}
 
@@ -155,14 +161,6 @@ static uint32_t find_key(const struct ledger *ledger, uint32_t low, struct span 
 			high = middle;
 	}
 	return low;
-}
-
-static void keep_entries(struct ledger *new, const struct ledger *old, uint32_t first, uint32_t end,
-			 usec_t horizon)
-{
-	for (uint32_t i = first; i < end; i++)
-		if (!ledger_is_forgettable(&old->entries.at[i], horizon))
-			ledger_append(new, &old->entries.at[i]);
 }
 
 struct ledger *ledger_overlay(const struct ledger *ledger, const struct ledger *news,
