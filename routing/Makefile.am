@@ -4,6 +4,7 @@ libibsm_a_SOURCES += \
 	ctl/plan_jobs.c ctl/plan_jobs.h \
 	ctl/plan_progress.c ctl/plan_progress.h \
 	routing/attempt.c routing/attempt.h \
+	routing/blind_ports.c routing/blind_ports.h \
 	routing/history.c routing/history.h \
 	routing/multicast.c routing/multicast.h \
 	routing/offline.c routing/offline.h \

@@ -113,6 +113,25 @@ struct precedent history_precedent(const struct plan_request *request, const str
 	};
 }
 
+bool history_keeps_order(const struct plan_request *request, const struct plan_history *new)
+{
+	if (!request->previous || !request->previous_is_installed)
+		return false;
+
+	const struct plan_history *old = request->previous->history;
+
+	if (!old->updown || !new->updown)
+		return false;
+	for (uint32_t port = 0; port < new->port_count; port++) {
+		if (!new->trunks[port].rate)
+			continue;
+		if (port >= old->port_count || !old->trunks[port].rate ||
+		    old->trunks[port].leads_up != new->trunks[port].leads_up)
+			return false;
+	}
+	return true;
+}
+
 /* A cold start gives every trunk its share at once, so it leaves no debt to remember. */
 static void keep_trunks(struct plan_history *history, const struct draft *draft)
 {
@@ -125,6 +144,8 @@ static void keep_trunks(struct plan_history *history, const struct draft *draft)
 		if (!graph->channels[c].usable)
 			continue;
 		trunk->rate = rate_of(graph, c);
+		trunk->leads_up =
+			history->updown && updown_is_up(&draft->updown, &graph->channels[c]);
 		trunk->debt = cold ? DEBT_NONE : draft->debts[c];
 	}
 }

@@ -10,6 +10,7 @@
 struct trunk_history {
 	uint32_t rate; /* in Mb/s, that its share was planned for; 0 if it was not usable */
 	uint8_t debt;  /* enum debt: the one that the plan pays, if its writes are all made */
+	bool leads_up; /* in the up/down order, if there is one */
 };
 
 struct plan_history {
@@ -39,6 +40,9 @@ uint8_t *history_find_debts(const struct plan_request *request, const struct gra
 
 /* What the engines may take over from the previous plan. A fresh start takes nothing. */
 struct precedent history_precedent(const struct plan_request *request, const struct graph *graph);
+
+/* Whether the installed tables keep to an up/down order that allows all of a new plan's turns. */
+bool history_keeps_order(const struct plan_request *request, const struct plan_history *new);
 
 /* Also adds the turns of the multicast trees to 'trees'. */
 void history_fill(struct plan_history *history, const struct draft *draft, struct turns *trees);

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "routing/attempt.h"
+#include "routing/blind_ports.h"
 #include "routing/check/balance.h"
 #include "routing/engines/acyclic.h"
 #include "routing/engines/relief.h"
@@ -56,7 +57,7 @@ bool routing_options_alike(const struct routing_options *a, const struct routing
 
 uint64_t plan_count_writes(const struct plan *plan)
 {
-	uint64_t count = 0;
+	uint64_t count = plan->schedule.cuts.writes.count;
 
 	vec_foreach(stage, &plan->schedule.stages)
 		vec_foreach(write, &stage->writes)
@@ -69,6 +70,7 @@ void plan_trim(struct plan *plan)
 	vec_foreach(stage, &plan->schedule.stages)
 		vec_free(&stage->writes);
 	vec_free(&plan->schedule.stages);
+	vec_free(&plan->schedule.cuts.writes);
 	vec_free(&plan->schedule.interim);
 }
 
@@ -447,6 +449,8 @@ static struct plan *plan_connected(struct planning *planning)
 
 	struct plan *plan = plan_with_switches(planning);
 
+	if (plan)
+		blind_ports_cut_first(plan, planning->request, planning->graph);
 	if (plan && complaint.text[0])
 		plan_warn(plan, WARNING_WRONG_ROOTS, &complaint);
 	installed_free(&planning->installed);

@@ -53,6 +53,7 @@ struct plan_request {
 	/* The switch ports that may now forward each multicast LID, with NONE after those of each.
 	 */
 	index_vec multicast_ports;
+	index_vec blind_ports;	      /* see routing/blind_ports.h */
 	job_vec jobs;		      /* no two share a port */
 	const atomic_bool *cancelled; /* optional: once it is set, planning soon fails */
 };

@@ -29,6 +29,7 @@ static void destroy(struct planner *planner)
 {
 	vec_free(&planner->options.roots);
 	vec_free(&planner->request.multicast_ports);
+	vec_free(&planner->request.blind_ports);
 	jobs_free(&planner->request.jobs);
 	free(planner);
 }

@@ -196,6 +196,7 @@ static void start_plan(struct round *round)
 	if (round->plan_is_installed)
 		request.spare = &round->published_plan->tables;
 	trees_describe(round->parts.trees, &request.multicast_ports);
+	snapshot_list_blind_ports(round->core, round->snapshot, &request.blind_ports);
 	job_routes_begin_plan(&round->jobs, job_book_of(round->core->state), &request.jobs);
 	lft_grow(lft_of(round));
 	round->goal = round->next_goal;
@@ -290,6 +291,8 @@ static void change_phase(struct round *round, enum round_phase phase)
 		break;
 	case PHASE_OPENING:
 		raise_tops(round, true);
+		lft_write(lft_of(round), round->published_plan,
+			  &round->published_plan->schedule.cuts);
 		break;
 	case PHASE_FIRST_WRITES:
 		write_next_stage(round);
@@ -596,14 +599,14 @@ static bool take_step(struct round *round)
 		break;
 	case PHASE_WRITING:
 		return go_on_writing(round);
+	case PHASE_OPENING:
 	case PHASE_CONFIGURING:
-		/* A new trunk's turns must not meet those that the first writes have ended. */
+		/* New turns, a new trunk's too, must not meet those that have just been ended. */
 		if (!has_drained(round))
 			return false;
-		change_phase(round, PHASE_ACTIVATING);
+		change_phase(round, round->phase + 1);
 		break;
 	case PHASE_STORING:
-	case PHASE_OPENING:
 	case PHASE_FIRST_WRITES:
 	case PHASE_ACTIVATING:
 		change_phase(round, round->phase + 1);

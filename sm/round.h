@@ -15,7 +15,8 @@
  *	HOLDING		multicast comes to rest			PLANNING
  *	PLANNING	on a worker, while ports are Armed	OPENING; or IDLE, if it fails
  *	OPENING		LinearFDBTop, on idle switches;		FIRST_WRITES
- *			multicast makes way
+ *			multicast makes way; routes
+ *			out of blind ports are cut
  *	FIRST_WRITES	what new trunks need in place		CONFIGURING
  *	CONFIGURING	LinearFDBTop, on the others		ACTIVATING
  *	ACTIVATING	new trunks				WRITING

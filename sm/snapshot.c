@@ -186,6 +186,23 @@ struct fabric *snapshot_take(struct program *program, const struct flaps *flaps,
 	return snapshot;
 }
 
+void snapshot_list_blind_ports(const struct core *core, const struct fabric *snapshot,
+			       index_vec *ports)
+{
+	vec_foreach(node, &snapshot->switches) {
+		if (!snapshot->nodes.at[*node].present)
+			continue;
+		node_foreach_port(port, &snapshot->nodes.at[*node]) {
+			bool may_run = link_state_of(core, port) == LINK_ACTIVE ||
+				       refusal_stands(core->refusals, port, REFUSES_PORT_READ);
+
+			if (may_run && snapshot->ports.at[port].peer == NONE &&
+			    !last_led_to_host(core, port))
+				vec_push(ports, port);
+		}
+	}
+}
+
 void snapshot_free(struct fabric *snapshot)
 {
 	if (snapshot)

@@ -13,6 +13,10 @@ struct fabric *snapshot_take(struct program *program, const struct flaps *flaps,
 			     index_vec *flapping);
 void snapshot_free(struct fabric *snapshot);
 
+/* Appends its blind ports, as routing/blind_ports.h has them. */
+void snapshot_list_blind_ports(const struct core *core, const struct fabric *snapshot,
+			       index_vec *ports);
+
 /* Whether it is the planned fabric, with all trunks up, but for hosts that have left. */
 bool snapshot_is_covered(const struct fabric *snapshot, const struct fabric *planned);
 

@@ -25,6 +25,8 @@ typedef VEC(struct write_stage) write_stage_vec;
 typedef VEC(struct table_block) table_block_vec;
 
 struct write_schedule {
+	struct write_stage cuts; /* before all stages; see routing/blind_ports.h */
+
 	/*
 	 * Stage 0 exists always, and writes every stale block of every present switch. LinearFDBTop
 	 * rises after it. Then the trunks that are neither active nor excluded become Active, one

@@ -247,8 +247,8 @@ static void list_block(const struct mfts *mfts, const struct mft *mft, uint32_t 
 				unsigned number =
 					position * PORTS_PER_POSITION + __builtin_ctz(bits);
 
-				if (number <= node->port_count &&
-				    is_trunk(mfts->core, node->first_port + number))
+				if (number && number <= node->port_count &&
+				    !last_led_to_host(mfts->core, node->first_port + number))
 					vec_push(&ports[i], node->first_port + number);
 			}
 		}

@@ -79,7 +79,7 @@ bool mft_may_receive(const struct mfts *mfts, const struct mft *mft, uint32_t of
 bool mft_position_is_exact(const struct mft_position *masks);
 bool mft_position_is_unknown(const struct mft_position *masks);
 
-/* Appends the trunk ports that are known to forward each MLID, or may be about to, and NONE. */
+/* Appends the ports that forward each MLID or may be about to, but for hosts' ports; and NONE. */
 void mft_list_trunks(const struct mfts *mfts, index_vec *ports);
 
 /* Whether every switch that is present holds what it should. Those that do cease to be dirty. */

@@ -111,6 +111,14 @@ static inline bool is_trunk(const struct core *core, uint32_t port)
 	return fabric_is_trunk(live_fabric(core), port);
 }
 
+/* Whether the cable in a port leads to an adapter or a router, or did when it was last followed. */
+static inline bool last_led_to_host(const struct core *core, uint32_t port)
+{
+	uint32_t far = port_at(core, port)->last_peer;
+
+	return far != NONE && !on_switch(core, far);
+}
+
 static inline bool is_attached(const struct core *core, uint32_t port)
 {
 	return fabric_is_attached(live_fabric(core), port);

@@ -30,6 +30,7 @@ static const char *const cause_names[CAUSE_COUNT] = {
 	[CAUSE_TWINS] = "twins",
 	[CAUSE_DEAF_SWITCH] = "a switch that could not be managed",
 	[CAUSE_STUCK_TREES] = "a switch that refused its multicast table",
+	[CAUSE_KEPT_ROUTE] = "a route kept for a LID that was out of sight",
 	[CAUSE_UNHEARD_SWAP] = "cables swapped unheard",
 	[CAUSE_UNSHARED_LEASE] = "a lease that only another manager had",
 };
@@ -206,6 +207,50 @@ static enum cause cause_of_loop(struct excuses *excuses, const struct lab_violat
 	return CAUSE_NONE;
 }
 
+static bool is_blind_to(const struct sm *sm, const struct fabric *real, uint32_t port)
+{
+	const struct fabric *view = sm->view.fabric;
+	uint32_t seen = fabric_find_port(view, fabric_node_of(real, port)->guid,
+					 real->ports.at[port].number);
+
+	return seen != NONE && fabric_node_of(view, seen)->present &&
+	       view->ports.at[seen].peer == NONE;
+}
+
+static bool is_out_of_sight(const struct sm *sm, uint16_t lid)
+{
+	uint32_t owner = assigned_port_by_lid(&sm->assigned, lid);
+
+	return owner >= sm->view.fabric->ports.count || !fabric_is_attached(sm->view.fabric, owner);
+}
+
+/* To cut such a route could stop hosts that still run, so routing/blind_ports.h keeps it. */
+static bool is_turn_of_kept_route(struct excuses *excuses, const struct sm *sm, uint32_t in,
+				  uint32_t out)
+{
+	struct lab *lab = excuses->lab;
+	const struct port *first = &lab->fabric.ports.at[in], *second = &lab->fabric.ports.at[out];
+
+	if (!sm || !sm->view.fabric || !is_blind_to(sm, &lab->fabric, in))
+		return false;
+	for (uint32_t lid = 1; lid < tables_lid_count(sm->view.tables); lid++)
+		if (lab_route(lab, first->node, lid) == first->number &&
+		    lab_route(lab, second->node, lid) == second->number && is_out_of_sight(sm, lid))
+			return true;
+	return false;
+}
+
+/* Each port of a cycle is followed by the one before it. */
+static bool passes_by_kept_route(struct excuses *excuses, const index_vec *cycle)
+{
+	for (uint32_t i = 0; i < cycle->count; i++)
+		vec_foreach(manager, &excuses->bed->managers)
+			if (is_turn_of_kept_route(excuses, (*manager)->sm,
+						  cycle->at[(i + 1) % cycle->count], cycle->at[i]))
+				return true;
+	return false;
+}
+
 /* A manager orders its writes by what it believes of every switch on the cycle, and beside it. */
 static enum cause cause_of_credit_loop(struct excuses *excuses, const index_vec *cycle)
 {
@@ -223,7 +268,7 @@ static enum cause cause_of_credit_loop(struct excuses *excuses, const index_vec 
 		if (excuses->screen && are_two_masters(marks->router, router))
 			return excuses->screen;
 	}
-	return CAUSE_NONE;
+	return passes_by_kept_route(excuses, cycle) ? CAUSE_KEPT_ROUTE : CAUSE_NONE;
 }
 
 static enum cause cause_of(struct excuses *excuses, const struct lab_violation *violation)

@@ -12,6 +12,7 @@ enum cause {
 	CAUSE_TWINS,	      /* two nodes had one GUID */
 	CAUSE_DEAF_SWITCH,    /* a switch went on forwarding, but could not be managed */
 	CAUSE_STUCK_TREES,    /* excuses only a credit loop through that switch */
+	CAUSE_KEPT_ROUTE,     /* likewise, through a route kept for a LID that is out of sight */
 	CAUSE_UNHEARD_SWAP,   /* two cables changed places while no trap could arrive */
 	CAUSE_UNSHARED_LEASE, /* a port lost its LID, and its lease had not reached the master */
 	CAUSE_COUNT
