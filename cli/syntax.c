@@ -54,7 +54,7 @@ const struct syntax command_syntax[COMMAND_COUNT] = {
 	[COMMAND_NODES] = { "nodes", "[NODE]", 0, 1, "switches and host ports" },
 	[COMMAND_LINKS] = { "links", "[NODE]", 0, 1, "cables, with rate and state",
 			    OPTIONS(&jobs, &busiest) },
-	[COMMAND_PATH] = { "path", "FROM TO", 2, 2, "the route between two nodes, and its SL",
+	[COMMAND_PATH] = { "path", "FROM TO", 2, 2, "the route to a node or a GID, and its SL",
 			   OPTIONS(&pkey, &service_id, &qos_class) },
 	[COMMAND_HEALTH] = { "health", "", 0, 0, "links that need attention, worst first",
 			     OPTIONS(&refresh, &topology, &check) },

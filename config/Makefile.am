@@ -5,6 +5,7 @@ libibsm_a_SOURCES += \
 	config/keys.c \
 	config/loader.c config/loader.h \
 	config/options.c config/options.h \
+	config/prefix_routes.c config/prefix_routes.h \
 	config/sections.c \
 	config/values.c config/values.h
 

@@ -26,6 +26,7 @@ struct config *config_copy(const struct config *config)
 	vec_unshare(&copy->routing.roots);
 	vec_unshare(&copy->m_keys);
 	vec_unshare(&copy->pinned_lids);
+	vec_unshare(&copy->routes);
 	copy->qos = qos_policy_share(config->qos);
 	copy->partitions = partitions_copy(config->partitions);
 	return copy;
@@ -63,6 +64,7 @@ void config_free(struct config *config)
 	vec_free(&config->m_keys);
 	explicit_bzero(&config->keyring, sizeof(config->keyring));
 	vec_free(&config->pinned_lids);
+	vec_free(&config->routes);
 	qos_policy_release(config->qos);
 	partitions_free(config->partitions);
 	free(config);

@@ -1,6 +1,7 @@
 /* ibsmd.conf: parsed whole into an immutable value, which is then put in force or thrown away. */
 #pragma once
 
+#include "config/prefix_routes.h"
 #include "mad/engine.h"
 #include "qos/policy.h"
 #include "routing/plan.h"
@@ -59,6 +60,7 @@ struct config {
 	unsigned head_of_queue_lifetime;
 	unsigned host_head_of_queue_lifetime;
 	usec_t flap_hold; /* how long a flapping link is first held out; 0 for never */
+	bool enable_fdr10;
 
 	/* [smp] */
 	struct mad_pacing pacing;
@@ -105,6 +107,9 @@ struct config {
 
 	/* [lids] */
 	VEC(struct pinned_lid) pinned_lids;
+
+	/* [route NAME], in the order of the file */
+	VEC(struct prefix_route) routes;
 
 	struct keyring keyring;		     /* the manager fills it in */
 	struct qos_policy *qos;		     /* never NULL */

@@ -21,6 +21,7 @@ static section_reader_fn *const readers[SECTION_COUNT] = {
 	[SECTION_CLASS] = read_class,
 	[SECTION_RULE] = read_rule,
 	[SECTION_QOS] = read_qos,
+	[SECTION_ROUTE] = read_route,
 };
 
 uint32_t loader_find(const struct loader *loader, enum section_id id, const char *name)

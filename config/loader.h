@@ -52,6 +52,10 @@ section_reader_fn read_lids, read_group, read_partition, read_multicast, read_cl
 	read_qos;
 setter_fn add_ports, add_port_criterion, add_member, add_partition, set_partition, set_class;
 
+/* In prefix_routes.c. */
+section_reader_fn read_route;
+setter_fn set_remote_prefix, add_router;
+
 /* In keys.c. */
 setter_fn set_m_key_file, set_sm_key;
 bool security_check(struct loader *loader, struct error *error);

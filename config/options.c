@@ -10,6 +10,7 @@
 #define RULE(field) offsetof(struct traffic_rule, field)
 #define PARTITION(field) offsetof(struct partition_draft, partition.field)
 #define MULTICAST(field) offsetof(struct fixed_group, field)
+#define ROUTE(field) offsetof(struct prefix_route, field)
 
 #define DAY (24 * HOUR)
 #define ANY_LIFETIME 31
@@ -33,6 +34,7 @@ const char *const config_sections[SECTION_COUNT] = {
 	[SECTION_CLASS] = "class",
 	[SECTION_RULE] = "rule",
 	[SECTION_QOS] = "qos",
+	[SECTION_ROUTE] = "route",
 };
 
 const struct config_option config_options[] = {
@@ -63,6 +65,7 @@ const struct config_option config_options[] = {
 	  CONFIG(host_head_of_queue_lifetime), "268ms", .max = ENDLESS_LIFETIME },
 	{ SECTION_SUBNET, "flap_hold", set_interval, CONFIG(flap_hold), "10s", 100 * MSEC,
 	  .max = DAY },
+	{ SECTION_SUBNET, "enable_fdr10", set_bool, CONFIG(enable_fdr10), .initial = "yes" },
 
 	{ SECTION_SMP, "window", set_number, CONFIG(pacing.window), "64", 1,
 	  .max = MAD_MAX_WINDOW },
@@ -171,6 +174,12 @@ const struct config_option config_options[] = {
 	{ SECTION_QOS, "vlarb_high", add_arbitration, RAW(high), .flags = OPTION_LIST },
 	{ SECTION_QOS, "vlarb_low", add_arbitration, RAW(low), .flags = OPTION_LIST },
 	{ SECTION_QOS, "high_limit", set_number, RAW(high_limit), .max = UNLIMITED_HIGH_PRIORITY },
+
+	{ SECTION_ROUTE, "prefix", set_remote_prefix, ROUTE(prefix), .flags = OPTION_REQUIRED },
+	{ SECTION_ROUTE, "routers", add_router, .flags = OPTION_LIST | OPTION_REQUIRED },
+	{ SECTION_ROUTE, "mtu", set_mtu, .offset = ROUTE(mtu) },
+	{ SECTION_ROUTE, "rate", set_rate, .offset = ROUTE(rate) },
+	{ SECTION_ROUTE, "lifetime", set_lifetime, ROUTE(lifetime), .max = ANY_LIFETIME },
 };
 
 const size_t config_option_count = ARRAY_SIZE(config_options);

@@ -8,6 +8,7 @@ libibsm_a_SOURCES += \
 	ctl/import/partitions.c \
 	ctl/import/policy.c ctl/import/policy.h \
 	ctl/import/policy_read.c \
+	ctl/import/prefix_routes.c \
 	ctl/import/settings.c \
 	ctl/import/tables.c \
 	ctl/dump.c ctl/dump.h ctl/remote.c ctl/remote.h

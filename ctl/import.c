@@ -14,7 +14,8 @@
 
 #define USAGE                                                                            \
 	"usage: ibsmctl import-opensm [--qos] [--partitions FILE] [--qos-policy FILE]\n" \
-	"                             [--guid2lid FILE] [--m-key-file FILE] OPENSM_CONF\n"
+	"                             [--prefix-routes FILE] [--guid2lid FILE]\n"        \
+	"                             [--m-key-file FILE] OPENSM_CONF\n"
 
 enum {
 	MAX_FILE_SIZE = 16 << 20,
@@ -24,6 +25,7 @@ enum companion {
 	PARTITIONS,
 	QOS_POLICY,
 	ROOTS,
+	PREFIX_ROUTES,
 	GUID2LID,
 	COMPANION_COUNT
 };
@@ -40,6 +42,9 @@ static const struct {
 	[QOS_POLICY] = { "qos_policy_file", "qos-policy.conf", convert_qos_policy,
 			 "there are no traffic classes; if OpenSM has a policy, use --qos-policy" },
 	[ROOTS] = { "root_guid_file", NULL, convert_roots, "ibsmd will find the roots itself" },
+	[PREFIX_ROUTES] = { "prefix_routes_file", "prefix-routes.conf", convert_prefix_routes,
+			    "there are no paths to other subnets; if OpenSM has prefix routes, use "
+			    "--prefix-routes" },
 	[GUID2LID] = { "", "guid2lid", convert_guid2lid, NULL },
 };
 
@@ -157,6 +162,9 @@ static char *locate(struct importer *importer, const char *settings, enum compan
 		free(path);
 		return NULL;
 	}
+	/* Every opensm.conf names a file of prefix routes, and few sites have one. */
+	if (!path && which == PREFIX_ROUTES && (!named || is_at_default(named)))
+		return NULL;
 	if (path)
 		note_if_unheeded(importer, settings, which, path);
 	else if (companions[which].if_missing)
@@ -278,8 +286,7 @@ static bool convert_m_key(struct importer *importer, const char *path, struct er
  */
 static void note_unused_files(struct importer *importer)
 {
-	static const char *const keys[] = { "prefix_routes_file", "torus_config",
-					    "per_module_logging_file" };
+	static const char *const keys[] = { "torus_config", "per_module_logging_file" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
 		const struct opensm_setting *setting = importer_setting(importer, keys[i]);
@@ -360,6 +367,20 @@ static int run(struct importer *importer, struct import_request *request, const 
 	return good ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static enum companion companion_of(int flag)
+{
+	switch (flag) {
+	case 'P':
+		return PARTITIONS;
+	case 'Y':
+		return QOS_POLICY;
+	case 'r':
+		return PREFIX_ROUTES;
+	default:
+		return GUID2LID;
+	}
+}
+
 /* Returns the exit status if there is nothing more to do, or -1. */
 static int parse_options(int argc, char **argv, struct importer *importer,
 			 struct import_request *request)
@@ -367,6 +388,7 @@ static int parse_options(int argc, char **argv, struct importer *importer,
 	static const struct option options[] = {
 		{ "partitions", required_argument, NULL, 'P' },
 		{ "qos-policy", required_argument, NULL, 'Y' },
+		{ "prefix-routes", required_argument, NULL, 'r' },
 		{ "guid2lid", required_argument, NULL, 'g' },
 		{ "m-key-file", required_argument, NULL, 'k' },
 		{ "qos", no_argument, NULL, 'Q' },
@@ -375,9 +397,7 @@ static int parse_options(int argc, char **argv, struct importer *importer,
 	};
 
 	for (int flag; (flag = getopt_long(argc, argv, "P:Y:Qh", options, NULL)) != -1;) {
-		char **path = &request->paths[flag == 'P'   ? PARTITIONS
-					      : flag == 'Y' ? QOS_POLICY
-							    : GUID2LID];
+		char **path = &request->paths[companion_of(flag)];
 
 		if (flag == 'h' || flag == '?') {
 			fputs(USAGE, flag == 'h' ? stdout : stderr);

@@ -40,6 +40,13 @@ static void port_read(void *context, uint32_t port)
 	ports_review(program->ports, port);
 }
 
+static void fdr10_is_off(void *context, uint32_t port)
+{
+	struct sm *sm = context;
+
+	ports_review(sm->parts->program->ports, port);
+}
+
 static void port_locked(void *context, uint32_t port, const uint8_t *info)
 {
 	struct sm *sm = context;
@@ -141,6 +148,7 @@ static void trap_received(void *context, uint32_t port, const uint8_t *notice)
 static const struct discovery_events discovery_events = {
 	.node_added = node_added,
 	.port_read = port_read,
+	.fdr10_is_off = fdr10_is_off,
 	.port_locked = port_locked,
 	.link_ending = link_ending,
 	.port_voided = port_voided,

@@ -34,7 +34,6 @@ static const struct {
 	{ "qos_*max_vls", "see [subnet] lanes" },
 	{ "qos_sw2sw_*", "trunks get the same tables as the other ports of a switch" },
 	{ "force_link_*", LINKS_UNTOUCHED },
-	{ "fdr10", LINKS_UNTOUCHED },
 	{ "*mepi_*speeds", LINKS_UNTOUCHED },
 	{ "part_enforce", "partitions are enforced in both directions" },
 	{ "keep_pkey_indexes", "keys always keep their index" },

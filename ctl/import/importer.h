@@ -57,7 +57,7 @@ typedef bool converter_fn(struct importer *importer, char *text, struct error *e
 
 /* Run those that apply in this order: each uses what the ones before it found. */
 converter_fn convert_settings, convert_partitions, convert_qos_policy, convert_roots,
-	convert_guid2lid;
+	convert_prefix_routes, convert_guid2lid;
 
 /* Appends the configuration, which config_parse() has accepted. */
 bool importer_finish(struct importer *importer, struct buffer *result, struct error *error);

@@ -79,7 +79,7 @@ static const char *const switches[] = {
 static const char *const handled[] = {
 	"routing_engine",	  "m_key",	  "partition_config_file",   "root_guid_file",
 	"qos_policy_file",	  "torus_config", "per_module_logging_file", "prefix_routes_file",
-	"m_key_protection_level",
+	"m_key_protection_level", "fdr10",
 };
 
 static const struct carried *find_carried(const char *key)
@@ -284,6 +284,23 @@ static void keep_protection(struct importer *importer)
 		buffer_puts(section, "sa_key = 0x1\n");
 }
 
+/* OpenSM enables it with 1, disables it with 2, and leaves the ports alone with 0. */
+static void convert_fdr10(struct importer *importer)
+{
+	const struct opensm_setting *setting = importer_setting(importer, "fdr10");
+
+	if (!setting || opensm_same_value(setting->value, "1") ||
+	    opensm_same_value(setting->value, opensm_default("fdr10", importer->is_nvidia)))
+		return;
+	buffer_puts(&importer->sections[SECTION_SUBNET], "enable_fdr10 = no\n");
+	importer->line = setting->line;
+	if (!opensm_same_value(setting->value, "0"))
+		importer_note(importer,
+			      "fdr10 %.40s becomes enable_fdr10 = no: ibsmd never turns FDR10 off, "
+			      "so a port that comes up with it keeps it",
+			      setting->value);
+}
+
 static void advise_on_nvidia(struct importer *importer)
 {
 	importer->line = 0;
@@ -371,6 +388,7 @@ bool convert_settings(struct importer *importer, char *text, struct error *error
 		if (!convert_setting(importer, setting, error))
 			return false;
 	convert_engine(importer);
+	convert_fdr10(importer);
 	if (importer->is_nvidia)
 		advise_on_nvidia(importer);
 	convert_switches(importer);

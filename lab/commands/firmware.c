@@ -16,6 +16,7 @@ static bool add_flaw(struct lab_call *call, enum lab_manner manner)
 		{ "switch-info", LAB_SWITCH_INFO },
 		{ "port-info", LAB_PORT_INFO },
 		{ "guid-info", LAB_GUID_INFO },
+		{ "fdr10", LAB_VENDOR_PORT_INFO },
 		{ "pkeys", LAB_PKEY_TABLE },
 		{ "sl2vl", LAB_SL2VL_TABLE },
 		{ "vlarb", LAB_VLARB_TABLE },
@@ -105,6 +106,7 @@ static const struct lab_choice parts[] = {
 	PART("vlarb-capacity", vlarb_capacity), PART("mtu", mtu), PART("lanes", vls),
 	PART("optimized-sl2vl", optimized_sl2vl), PART("hides-speeds", hides_speeds),
 	PART("extended-counters", extended_counters), PART("stateless-port0", stateless_port0),
+	PART("fdr10-off", fdr10_off),
 	{ NULL, 0 },
 };
 /* clang-format on */

@@ -22,6 +22,7 @@ static bool is_willing(const struct lab *lab, uint32_t port)
 static void enter(struct lab *lab, uint32_t port, enum lab_port_state state)
 {
 	lab->ports[port].state = state;
+	lab->ports[port].fdr10_was_off = lab->ports[port].set.fdr10_off;
 	lab_driver_tell(lab, port);
 	lab->ports[port].excused_until = lab->now + TIME_TO_NOTICE;
 	if (state == LAB_DOWN)

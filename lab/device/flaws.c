@@ -28,6 +28,7 @@ static const uint16_t attribute_of[LAB_SUBJECTS] = {
 	[LAB_MULTICAST_TOP] = SMP_SWITCH_INFO,
 	[LAB_LIFETIME] = SMP_SWITCH_INFO,
 	[LAB_LFT_ABOVE_TOP] = SMP_LFT,
+	[LAB_VENDOR_PORT_INFO] = SMP_VENDOR_PORT_INFO,
 };
 
 void lab_add_flaw(struct lab *lab, struct lab_flaw flaw)
@@ -64,6 +65,7 @@ static uint32_t port_meant(const struct lab *lab, uint32_t port, const uint8_t *
 		return port_sibling(lab, port, mad[AT_DATA + PERFORMANCE_PORT]);
 	switch (get_be16(mad + AT_ATTRIBUTE)) {
 	case SMP_PORT_INFO:
+	case SMP_VENDOR_PORT_INFO:
 	case SMP_SL2VL_TABLE:
 	case SMP_VLARB_TABLE:
 		return port_sibling(lab, port, modifier & 0xff);

@@ -23,6 +23,7 @@ enum lab_subject {
 	LAB_MULTICAST_TOP, /* a Set of SwitchInfo that changes MulticastFDBTop, which stays 0 */
 	LAB_LIFETIME,	   /* a Set of SwitchInfo that changes LifeTimeValue */
 	LAB_LFT_ABOVE_TOP, /* a block that starts above LinearFDBTop */
+	LAB_VENDOR_PORT_INFO,
 	LAB_SUBJECTS
 };
 

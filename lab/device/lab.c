@@ -117,7 +117,9 @@ static void reset_port(struct lab *lab, uint32_t index)
 	free(port->set.guids);
 	free(port->counters);
 	port->counters = NULL;
-	port->set = (struct lab_settings){ .prefix = UINT64_C(0xfe80) << 48 };
+	port->set = (struct lab_settings){ .prefix = UINT64_C(0xfe80) << 48,
+					   .fdr10_off = node_at(lab, index)->hardware.fdr10_off };
+	port->fdr10_was_off = port->set.fdr10_off;
 }
 
 void lab_reset_node(struct lab *lab, uint32_t node)
@@ -151,12 +153,30 @@ static struct link_rate rate_idle_ports(struct lab *lab, const struct node *node
 	return best;
 }
 
+/* Only some devices have FDR10, so a node of no known make that runs at it is taken for one. */
+static void guess_device(struct fabric *fabric, struct node *node)
+{
+	enum {
+		MELLANOX = 0x02c9,
+		SWITCHX = 0xc738,
+		CONNECTX3 = 0x1003
+	};
+
+	node_foreach_port(port, node) {
+		if (node->device_id || fabric->ports.at[port].rate.speed != SPEED_FDR10)
+			continue;
+		node->vendor_id = MELLANOX;
+		node->device_id = node->type == NODE_SWITCH ? SWITCHX : CONNECTX3;
+	}
+}
+
 static void build_node(struct lab *lab, uint32_t index)
 {
 	const struct node *node = &lab->fabric.nodes.at[index];
 	bool is_switch = node->type == NODE_SWITCH, quirks = is_switch && lab->options.quirks;
 	uint8_t speed = rate_idle_ports(lab, node).speed;
 
+	guess_device(&lab->fabric, &lab->fabric.nodes.at[index]);
 	lab->nodes[index].best_speed = speed;
 	lab->nodes[index].hardware = (struct lab_hardware){
 		.lft_capacity = MAX_UNICAST_LID + 1,

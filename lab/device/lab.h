@@ -54,6 +54,7 @@ struct lab_hardware {
 	uint16_t extended_counters;
 	uint16_t multicast_top;
 	uint16_t stateless_port0; /* a base port 0 shows PortState 0 */
+	uint16_t fdr10_off;	  /* from power-on, until a manager enables it */
 };
 
 enum lab_port_state {
@@ -73,7 +74,7 @@ struct lab_settings {
 	uint8_t mtu, vls; /* wire codes; 0 until set */
 	uint8_t enforcement, lifetimes, vl_high_limit, subnet_timeout, thresholds; /* wire bytes */
 	uint8_t width_enabled, speed_enabled, extended_enabled;			   /* 0 for all */
-	bool sleeps, disabled;
+	bool sleeps, disabled, fdr10_off;
 
 	/* Each is NULL until written: use lab_read(), or lab_pkey(). */
 	uint16_t *pkeys;
@@ -85,6 +86,7 @@ struct lab_port {
 	uint8_t state;	       /* enum lab_port_state */
 	bool unplugged;	       /* the same at both ends */
 	struct link_rate rate; /* as trained; lab->fabric has the best that the port can do */
+	bool fdr10_was_off;    /* at this end, when the link last trained */
 	usec_t excused_until;  /* a manager may not have heard yet that the link changed */
 	uint32_t reregistrations;
 	struct lab_counters *counters;

@@ -458,15 +458,38 @@ void sma_port_info(struct smp *smp)
 	get(smp, port);
 }
 
-/* FDR10 is always enabled where it is supported, so a Set changes nothing. */
+static bool runs_at_fdr10(const struct lab *lab, uint32_t port)
+{
+	if (lab->ports[port].state == LAB_DOWN || lab->ports[port].rate.speed != SPEED_FDR10)
+		return false;
+	return port_peer(lab, port) != NONE && !lab->ports[port].fdr10_was_off &&
+	       !lab->ports[port_peer(lab, port)].fdr10_was_off;
+}
+
+/* A link that could run at FDR10 trains at QDR if either end has that off. */
 void sma_vendor_port_info(struct smp *smp)
 {
-	uint32_t port = port_selected(smp->lab, smp->port, smp->modifier);
+	enum {
+		CHANGE_MASK = 3,
+		SUPPORTED = 7,
+		ENABLED = 11,
+		ACTIVE = 15
+	};
+	struct lab *lab = smp->lab;
+	uint32_t port = port_selected(lab, smp->port, smp->modifier);
 
 	if (port == NONE) {
 		sma_refuse(smp, smp->port, "modifier 0x%x", smp->modifier);
 		return;
 	}
-	smp->reply[7] = smp->reply[11] = smp->lab->fabric.ports.at[port].rate.speed >= SPEED_FDR10;
-	smp->reply[15] = smp->lab->ports[port].rate.speed == SPEED_FDR10;
+
+	bool is_supported = lab->fabric.ports.at[port].rate.speed >= SPEED_FDR10;
+
+	if (smp->set && smp->set[ENABLED] & 1 && !is_supported)
+		sma_refuse(smp, port, "FDR10, which the port does not support");
+	else if (smp->set && smp->set[CHANGE_MASK] & 1)
+		lab->ports[port].set.fdr10_off = !(smp->set[ENABLED] & 1);
+	smp->reply[SUPPORTED] = is_supported;
+	smp->reply[ENABLED] = is_supported && !lab->ports[port].set.fdr10_off;
+	smp->reply[ACTIVE] = runs_at_fdr10(lab, port);
 }

@@ -1,6 +1,7 @@
 libibsm_a_SOURCES += \
 	sm/discovery/descriptions.c sm/discovery/descriptions.h \
 	sm/discovery/discovery.c sm/discovery/discovery.h \
+	sm/discovery/fdr10.c sm/discovery/fdr10.h \
 	sm/discovery/gets.c sm/discovery/gets.h \
 	sm/discovery/identify.c sm/discovery/identify.h \
 	sm/discovery/links.c sm/discovery/links.h \

@@ -1,6 +1,7 @@
 #include "sm/discovery/discovery.h"
 
 #include "sm/discovery/descriptions.h"
+#include "sm/discovery/fdr10.h"
 #include "sm/discovery/identify.h"
 #include "sm/discovery/links.h"
 #include "sm/discovery/observe.h"
@@ -50,6 +51,7 @@ struct discovery *discovery_create(const struct core *core, struct subnet *subne
 	discovery->switches = switches_create(discovery, subnet);
 	discovery->switch_settings = switch_settings_create(core);
 	discovery->descriptions = descriptions_create(core, subnet);
+	discovery->fdr10 = fdr10_create(discovery, subnet);
 	discovery->faults = faults_create(core, retry_port, discovery);
 	discovery->suspects = suspects_create(discovery);
 	discovery->traps = traps_create(discovery);
@@ -61,6 +63,7 @@ void discovery_destroy(struct discovery *discovery)
 	traps_destroy(discovery->traps);
 	suspects_destroy(discovery->suspects);
 	faults_destroy(discovery->faults);
+	fdr10_destroy(discovery->fdr10);
 	descriptions_destroy(discovery->descriptions);
 	switch_settings_destroy(discovery->switch_settings);
 	switches_destroy(discovery->switches);
@@ -82,5 +85,5 @@ uint32_t discovery_background_reads(const struct discovery *discovery)
 	return reader_background_reads(discovery->reader) +
 	       probes_background_reads(discovery->probes) +
 	       descriptions_background_reads(discovery->descriptions) +
-	       switches_polls(discovery->switches);
+	       fdr10_background_reads(discovery->fdr10) + switches_polls(discovery->switches);
 }

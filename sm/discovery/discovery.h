@@ -10,6 +10,7 @@
  *	links		links that come and go, and the nodes that go with them
  *	switches	SwitchInfo: change bits and reboots; switch_settings has what we want in it
  *	descriptions	NodeDescription
+ *	fdr10		the vendor's attribute that tells FDR10 from QDR
  *	port_faults	ports to try again later, and why they are out of service
  *	traps		hints of what to read again
  *	recall		what another manager has read
@@ -30,6 +31,8 @@ struct discovery_events {
 
 	/* A port's PortInfo has been read, or has come in the reply to a Set. */
 	void (*port_read)(void *context, uint32_t port);
+	/* A port supports FDR10, and has it off. */
+	void (*fdr10_is_off)(void *context, uint32_t port);
 	/* An end port has an M_Key that we do not know. 'info' is the PortInfo that it showed. */
 	void (*port_locked)(void *context, uint32_t port, const uint8_t *info);
 	/* A link is about to be forgotten: it was seen to go down, or it cannot be managed. */
@@ -68,6 +71,7 @@ struct discovery {
 	struct switches *switches;
 	struct switch_settings *switch_settings;
 	struct descriptions *descriptions;
+	struct fdr10_reader *fdr10;
 	struct port_faults *faults;
 	struct suspects *suspects;
 	struct traps *traps;

@@ -1,6 +1,7 @@
 #include "sm/discovery/observe.h"
 
 #include "sm/discovery/descriptions.h"
+#include "sm/discovery/fdr10.h"
 #include "sm/discovery/gets.h"
 #include "sm/discovery/links.h"
 #include "sm/discovery/port_faults.h"
@@ -45,6 +46,7 @@ void observe_void(struct observations *observations, uint32_t port)
 
 	observations->subnet->ports.at[port].epoch++;
 	mark_outdated(observations, port);
+	fdr10_void(discovery->fdr10, port);
 	mkeys_forget(core->mkeys, port);
 	refusals_void_link(core->refusals, port);
 	discovery->events->port_voided(discovery->context, port);
@@ -145,25 +147,23 @@ void observe_far_end(struct observations *observations, uint32_t port)
 		switches_refresh(discovery->switches, port_at(core, port)->node);
 }
 
-static void note_rate(struct observations *observations, const struct mad_request *request)
+static bool faces_switch(const struct core *core, uint32_t port)
+{
+	return peer_of(core, port) != NONE && on_switch(core, peer_of(core, port));
+}
+
+static void update_rate(struct observations *observations, uint32_t port)
 {
 	const struct core *core = observations->core;
 	struct port *ports = observations->subnet->fabric.ports.at;
-	uint32_t port = request->port, peer = ports[port].peer;
-	bool faces_switch = peer != NONE && on_switch(core, peer);
+	uint32_t peer = ports[port].peer;
 
-	/* The first read of a port cannot ask for extended speeds, not knowing that it has them. */
-	if (request->modifier != subnet_port_info_modifier(core->subnet, port)) {
-		if (!faces_switch)
-			reader_read(observations->discovery->reader, port, PROMPTLY);
-		return;
-	}
 	/* Without its switch's capabilities, a port's extended speeds cannot be made out. */
 	if (is_trunk(core, port) && ports[port].rate.speed &&
 	    !subnet_knows_port(core->subnet, end_port_of(core, port)))
 		return;
 	/* Both ends report the link. A switch is believed, so that they cannot take turns. */
-	if (faces_switch && !on_switch(core, port))
+	if (faces_switch(core, port) && !on_switch(core, port))
 		return;
 
 	struct link_rate rate = subnet_active_rate(core->subnet, port);
@@ -173,6 +173,28 @@ static void note_rate(struct observations *observations, const struct mad_reques
 		agenda_request_round(core->agenda);
 	}
 	ports[port].rate = rate;
+}
+
+static void note_rate(struct observations *observations, const struct mad_request *request)
+{
+	const struct core *core = observations->core;
+	uint32_t port = request->port;
+
+	/* The first read of a port cannot ask for extended speeds, not knowing that it has them. */
+	if (request->modifier == subnet_port_info_modifier(core->subnet, port))
+		update_rate(observations, port);
+	else if (!faces_switch(core, port))
+		reader_read(observations->discovery->reader, port, PROMPTLY);
+	fdr10_note_port(observations->discovery->fdr10, request);
+}
+
+void observe_fdr10(struct observations *observations, uint32_t port)
+{
+	struct discovery *discovery = observations->discovery;
+
+	update_rate(observations, port);
+	if (fdr10_if_off(discovery->fdr10, port))
+		discovery->events->fdr10_is_off(discovery->context, port);
 }
 
 static void look_beyond(struct observations *observations, uint32_t port, enum urgency urgency)

@@ -16,6 +16,9 @@ void observe_port(struct observations *observations, const struct mad_request *r
  */
 void observe_from_peer(struct observations *observations, uint32_t port);
 
+/* The port has shown whether it runs at FDR10. */
+void observe_fdr10(struct observations *observations, uint32_t port);
+
 /* Learns what is not yet known about the far end of a link that was just found. */
 void observe_far_end(struct observations *observations, uint32_t port);
 

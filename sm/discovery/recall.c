@@ -13,7 +13,7 @@ static void write_port(const struct core *core, uint32_t index, struct buffer *o
 	const struct port *port = port_at(core, index);
 	const struct port_state *state = &core->subnet->ports.at[index];
 	const uint8_t small[] = { state->knowledge, port->lmc, port->rate.width, port->rate.speed,
-				  port->mtu,	    port->vls, port->active };
+				  port->mtu,	    port->vls, port->active,	 state->fdr10 };
 
 	buffer_add(out, small, sizeof(small));
 	encode_u16(out, port->lid);
@@ -64,6 +64,7 @@ static bool recall_port(struct subnet *subnet, uint32_t index, struct decoder *i
 	port->mtu = decode_u8(in);
 	port->vls = decode_u8(in);
 	port->active = decode_u8(in);
+	state->fdr10 = decode_u8(in);
 	port->lid = decode_u16(in);
 	port->peer = decode_u32(in);
 	port->last_peer = decode_u32(in);

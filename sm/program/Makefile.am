@@ -6,6 +6,7 @@ libibsm_a_SOURCES += \
 	sm/program/isolation.c sm/program/isolation.h \
 	sm/program/lft.c sm/program/lft.h \
 	sm/program/lids.c sm/program/lids.h \
+	sm/program/link_speed.c \
 	sm/program/pkeys.c sm/program/pkeys.h \
 	sm/program/port_info.c sm/program/port_info.h \
 	sm/program/ports.c sm/program/ports.h \

@@ -31,7 +31,7 @@ struct port_attribute {
 
 	/* The state that 'create' returns is the first argument of the rest. */
 	void *(*create)(struct attribute_setup setup);
-	void (*destroy)(void *state);
+	void (*destroy)(void *state); /* optional */
 
 	/* For NEEDS_SET it fills in attribute, modifier and data. 'failures' are of past Sets. */
 	enum attribute_need (*next)(void *state, uint32_t port, const struct retry *failures,
@@ -57,6 +57,6 @@ struct port_attribute {
 	void (*write_record)(void *state, uint32_t port, struct buffer *out);
 	bool (*adopt)(void *state, uint32_t port, struct decoder *in);
 
-	/* The port's link has changed, or its switch has rebooted. */
+	/* Optional: the port's link has changed, or its switch has rebooted. */
 	void (*forget)(void *state, uint32_t port);
 };

@@ -1,14 +1,12 @@
 #include "sm/program/attributes.h"
 
 extern const struct port_attribute pkey_attribute, arbitration_attribute, sl2vl_attribute,
-	guid_info_attribute;
+	guid_info_attribute, link_speed_attribute;
 
 /* Arbitration goes before SL2VL, so that no traffic is mapped to a VL that is not yet served. */
 static const struct port_attribute *const rows[] = {
-	&pkey_attribute,
-	&arbitration_attribute,
-	&sl2vl_attribute,
-	&guid_info_attribute,
+	&pkey_attribute,      &arbitration_attribute, &sl2vl_attribute,
+	&guid_info_attribute, &link_speed_attribute,
 };
 
 _Static_assert(ARRAY_SIZE(rows) <= MAX_ATTRIBUTES_PER_PORT, "each needs a bit for its refusal");
@@ -30,7 +28,8 @@ struct attributes *attributes_create(struct program *program, struct assigned *a
 void attributes_destroy(struct attributes *attributes)
 {
 	for (unsigned row = 0; row < ARRAY_SIZE(rows); row++)
-		rows[row]->destroy(attributes->states[row]);
+		if (rows[row]->destroy)
+			rows[row]->destroy(attributes->states[row]);
 	free(attributes);
 }
 
@@ -60,7 +59,8 @@ void *attributes_state(const struct attributes *attributes, unsigned row)
 void attributes_forget(struct attributes *attributes, uint32_t port)
 {
 	for (unsigned row = 0; row < ARRAY_SIZE(rows); row++)
-		rows[row]->forget(attributes->states[row], port);
+		if (rows[row]->forget)
+			rows[row]->forget(attributes->states[row], port);
 }
 
 void attributes_note_port(struct attributes *attributes, uint32_t port)

@@ -6,7 +6,8 @@
  *	lft		the forwarding tables
  *	ports		each port's way to Active
  *	port_info	the PortInfo that a port should have
- *	attributes	a port's other attributes, one row each: pkeys, vl_tables, guid_info
+ *	attributes	a port's other attributes, one row each: pkeys, vl_tables, guid_info,
+ *			link_speed
  */
 #pragma once
 

@@ -10,6 +10,7 @@ libibsm_a_SOURCES += \
 	sm/sa/inventory.c sm/sa/inventory.h \
 	sm/sa/joins.c sm/sa/joins.h \
 	sm/sa/layout.c sm/sa/layout.h \
+	sm/sa/lookup.c \
 	sm/sa/member_record.c sm/sa/member_record.h \
 	sm/sa/path.c sm/sa/path.h \
 	sm/sa/path_record.c sm/sa/path_record.h \
@@ -18,6 +19,7 @@ libibsm_a_SOURCES += \
 	sm/sa/records.c \
 	sm/sa/registry.c sm/sa/registry.h \
 	sm/sa/reports.c sm/sa/reports.h \
+	sm/sa/routers.c sm/sa/routers.h \
 	sm/sa/sa.c sm/sa/sa.h \
 	sm/sa/constraint.c sm/sa/constraint.h \
 	sm/sa/services.c sm/sa/services.h \

@@ -111,6 +111,22 @@ static bool choose_sl(const struct path_request *request, uint16_t dropped_level
 	return true;
 }
 
+/* What lies beyond the router is known only to the operator. */
+static void apply_route(const struct prefix_route *route, struct traffic_terms *terms)
+{
+	if (route->mtu)
+		terms->mtu_limit =
+			terms->mtu_limit ? MIN(terms->mtu_limit, route->mtu) : route->mtu;
+	if (route->rate)
+		terms->rate_limit = terms->rate_limit
+					    ? rate_code_min(terms->rate_limit, route->rate)
+					    : route->rate;
+	if (route->lifetime != NONE) {
+		terms->has_lifetime = true;
+		terms->lifetime = route->lifetime;
+	}
+}
+
 static void apply_limits(const struct sm *sm, const struct traffic *traffic, struct sa_path *path)
 {
 	const struct traffic_terms *terms = &path->terms;
@@ -139,6 +155,7 @@ bool path_compute(struct sa *sa, const struct path_request *request, struct sa_p
 
 	path->slid = request->slid;
 	path->dlid = request->dlid;
+	path->prefix_route = request->route;
 	path->pkey = choose_pkey(sa, request);
 	if (!path->pkey)
 		return explain_pkey(sa, &traffic, why);
@@ -147,40 +164,11 @@ bool path_compute(struct sa *sa, const struct path_request *request, struct sa_p
 	traffic.pkey = path->pkey;
 	traffic_classify(sm->config->qos, &sm->subnet.fabric, &traffic, &path->terms);
 	partitions_apply_terms(sm->config->partitions, sm->config->qos, path->pkey, &path->terms);
+	if (request->route)
+		apply_route(request->route, &path->terms);
 	apply_limits(sm, &traffic, path);
 	return choose_sl(request, least.dropped_levels, path, why) &&
 	       meet("MTU", request->mtu, &path->mtu, why) &&
 	       meet("Rate", request->rate, &path->rate, why) &&
 	       meet("PacketLifeTime", request->lifetime, &path->lifetime, why);
-}
-
-bool sa_find_path(struct sa *sa, const struct traffic *traffic, struct sa_path *path,
-		  struct error *error)
-{
-	const struct subnet *subnet = &sa->sm->subnet;
-	const uint32_t ends[] = { traffic->source, traffic->destination };
-	const struct constraint best = { .relation = UMAD_SA_SELECTOR_LARGEST_AVAIL };
-
-	if (!sa->sm->view.fabric)
-		return error_set(error, "there are no routes yet, or this is not the master");
-	for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
-		if (!access_is_addressable(sa->sm, ends[i]))
-			return error_set(error, "%s is down or has no LID",
-					 fabric_port_name(&subnet->fabric, ends[i]).text);
-
-	struct path_request request = {
-		.traffic = *traffic,
-		.slid = sa->sm->assigned.ports.at[traffic->source].lid,
-		.dlid = sa->sm->assigned.ports.at[traffic->destination].lid,
-		.witness = NONE,
-		.mtu = best,
-		.rate = best,
-		.lifetime = best,
-	};
-
-	if (!path_compute(sa, &request, path, error))
-		return false;
-	tables_trace(sa->sm->view.tables, sa->sm->view.fabric, traffic->source, path->dlid,
-		     &path->route);
-	return true;
 }

@@ -8,6 +8,7 @@ struct path_request {
 	struct traffic traffic; /* with addressable ports */
 	uint16_t slid, dlid;
 	uint32_t witness; /* a port that must be in the path's partition too, or NONE */
+	const struct prefix_route *route; /* if the destination is a router on the way; or NULL */
 	struct constraint mtu, rate, lifetime;
 	uint8_t sl;
 	bool names_sl;

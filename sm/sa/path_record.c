@@ -63,6 +63,7 @@ enum {
 	REVERSIBLE = 0x80,
 	MAX_PATHS = 0x7f, /* what NumbPath can say; also how many pairs of LIDs are tried */
 	MULTICAST_PREFIX = 0xff,
+	ROUTED_HOP_LIMIT = 255,
 };
 
 /* One end of the paths that are asked for. */
@@ -123,7 +124,7 @@ static void put_end(const struct sm *sm, const struct end *end, uint8_t *gid)
 		access_put_gid(sm, sm->subnet.fabric.ports.at[end->port].guid, gid);
 }
 
-/* HopLimit stays 0: Linux takes any other value to mean that the path needs a GRH. */
+/* Linux takes any HopLimit but 0 to mean that the path needs a GRH. */
 static void fill_record(const struct search *search, const struct sa_path *path,
 			struct path_record *record)
 {
@@ -137,10 +138,12 @@ static void fill_record(const struct search *search, const struct sa_path *path,
 	 * subnet's prefix, and rejects a connection to any other. Neighbour caches still hold
 	 * link-local GIDs after the prefix has changed.
 	 */
-	put_be64(record->dgid, search->query->sm->config->prefix);
+	if (get_be64(record->dgid) == LINK_LOCAL_PREFIX)
+		put_be64(record->dgid, search->query->sm->config->prefix);
 	put_end(search->query->sm, &search->source, record->sgid);
 	put_be16(record->dlid, path->dlid);
 	put_be16(record->slid, path->slid);
+	put_be32(fields->raw_flow_hop, path->prefix_route ? ROUTED_HOP_LIMIT : 0);
 	fields->traffic_class = search->traffic_class;
 	fields->reversible_count = path->reversible ? REVERSIBLE : 0;
 	put_be16(fields->pkey, path->pkey);
@@ -195,6 +198,29 @@ static bool sees_both(const struct search *search)
 {
 	return access_sees_port(search->query, search->source.port) &&
 	       access_sees_port(search->query, search->destination.port);
+}
+
+/* Makes a router stand for a destination in another subnet. */
+static enum router_outcome choose_router(struct search *search, struct error *why)
+{
+	struct path_request *request = &search->request;
+	struct end *destination = &search->destination;
+
+	request->traffic.source = search->source.port;
+	lids_of(search->query->sm, &search->source, &request->slid);
+	search->query->work++;
+
+	enum router_outcome outcome =
+		routers_choose(search->query->sa, destination->gid, destination->lid, request, why);
+
+	if (outcome == ROUTER_FOUND)
+		destination->port = request->traffic.destination;
+	return outcome;
+}
+
+static bool is_remote(const struct query *query, const struct end *end)
+{
+	return end->gid && routers_have_route(query->sm->config, end->gid);
 }
 
 /* Each end is named by its GID, its LID or both; it is NONE if they name no port, or two. */
@@ -259,6 +285,30 @@ static enum progress list_one_pair(struct search *search)
 	return forgive_empty_table(query);
 }
 
+static enum progress list_remote(struct search *search)
+{
+	struct query *query = search->query;
+	struct error why;
+
+	if (!access_sees_port(query, search->source.port)) {
+		query_refuse(query, UMAD_SA_STATUS_NO_RECORDS,
+			     "the sender shares no partition with the source of the path");
+		return forgive_empty_table(query);
+	}
+
+	enum router_outcome outcome = choose_router(search, &why);
+
+	if (outcome == ROUTER_FOUND)
+		return list_one_pair(search);
+	if (!sm_is_converged(query->sm))
+		return QUERY_LATER; /* a router may be on its way up */
+	query_refuse(query,
+		     outcome == ROUTER_NONE_IS_UP ? UMAD_SA_STATUS_INVALID_GID
+						  : UMAD_SA_STATUS_NO_RECORDS,
+		     "%s", why.text);
+	return forgive_empty_table(query);
+}
+
 /* The first addressable port from *cursor on that the end stands for; false if there is none. */
 static bool seek_end(const struct sm *sm, struct end *end, uint32_t *cursor)
 {
@@ -285,6 +335,19 @@ static enum progress list_next_pair(struct search *search)
 	if (access_sees_port(query, search->destination.port))
 		add_paths(search, NULL);
 	query->cursor.inner++;
+	return QUERY_MORE;
+}
+
+static enum progress list_next_source_of_remote(struct search *search)
+{
+	struct query *query = search->query;
+
+	if (!seek_end(query->sm, &search->source, &query->cursor.outer))
+		return QUERY_DONE;
+	if (access_sees_port(query, search->source.port) &&
+	    choose_router(search, NULL) == ROUTER_FOUND && sees_both(search))
+		add_paths(search, NULL);
+	query->cursor.outer++;
 	return QUERY_MORE;
 }
 
@@ -343,6 +406,8 @@ enum progress path_record_list(struct query *query)
 		refuse_end(query, "S", &search.source);
 	else if (search.destination.gid && asked->dgid[0] == MULTICAST_PREFIX)
 		return list_group(&search, asked);
+	else if (is_remote(query, &search.destination))
+		return names_source ? list_remote(&search) : list_next_source_of_remote(&search);
 	else if (names_destination && search.destination.port == NONE)
 		refuse_end(query, "D", &search.destination);
 	else if (names_source && names_destination)
@@ -368,6 +433,9 @@ static bool check_multipath(struct query *query, const struct multipath_record *
 	for (unsigned i = 0; i < count && !query->status; i++) {
 		uint32_t port = access_port_of_gid(query->sa, asked->gids[i]);
 
+		if (i >= asked->source_count &&
+		    routers_have_route(query->sm->config, asked->gids[i]))
+			continue;
 		if (port == NONE || !access_sees_port(query, port))
 			query_refuse(query, UMAD_SA_STATUS_INVALID_GID, "no port has GID %s",
 				     sa_gid_text(asked->gids[i]).text);
@@ -404,6 +472,8 @@ enum progress path_record_list_multi(struct query *query)
 	search.source = listed_end(query, asked->gids[pair % asked->source_count]);
 	search.destination =
 		listed_end(query, asked->gids[asked->source_count + pair / asked->source_count]);
+	if (search.source.port != NONE && is_remote(query, &search.destination))
+		choose_router(&search, NULL);
 	if (search.source.port != NONE && search.destination.port != NONE && sees_both(&search))
 		add_paths(&search, NULL);
 	return QUERY_MORE;

@@ -23,6 +23,7 @@ static void drop_indices(struct sa *sa)
 	backlog_clear(sa);
 	access_forget(sa);
 	bottleneck_forget(sa);
+	routers_forget(sa);
 	aliases_forget(sa);
 	groups_forget_trees(sa);
 }

@@ -84,8 +84,9 @@ struct sa_path {
 	uint8_t rate;	  /* the SA's code */
 	uint8_t lifetime; /* a lifetime code */
 	bool reversible;
-	struct traffic_terms terms; /* the class, and the rule that chose it */
-	struct route route;	    /* in the view's fabric */
+	struct traffic_terms terms;		 /* the class, and the rule that chose it */
+	struct route route;			 /* in the view's fabric */
+	const struct prefix_route *prefix_route; /* if it goes on to another subnet; or NULL */
 };
 
 /*
@@ -94,3 +95,11 @@ struct sa_path {
  */
 bool sa_find_path(struct sa *sa, const struct traffic *traffic, struct sa_path *path,
 		  struct error *error);
+
+/* The same, to a GID in another subnet. It makes the router traffic->destination. */
+bool sa_find_remote_path(struct sa *sa, struct traffic *traffic, const uint8_t *gid,
+			 struct sa_path *path, struct error *error);
+
+/* Whether a GID has this subnet's prefix; and the port that is up with it, or NONE. */
+bool sa_is_local_gid(const struct sa *sa, const uint8_t *gid);
+uint32_t sa_port_of_gid(const struct sa *sa, const uint8_t *gid);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sm/sa/registry.h"
+#include "sm/sa/routers.h"
 
 enum {
 	MAX_ATTRIBUTES = 20
@@ -24,6 +25,7 @@ struct sa {
 	/* These name them by index. */
 	struct joins *joins;
 	struct bottlenecks *bottlenecks;
+	struct router_ports routers;
 	VEC(uint16_t) first_keys; /* see access_note_port() */
 
 	struct log_limit refusals[MAX_ATTRIBUTES]; /* one for each, so that none hides another */

@@ -167,22 +167,43 @@ static enum link_speed fastest(const struct subnet *subnet, uint32_t port, unsig
 	return base ? SPEED_SDR + highest_bit(base) : SPEED_UNKNOWN;
 }
 
+/* One end is enough to show it, but a host is not believed against a switch. */
+static bool runs_at_fdr10(const struct subnet *subnet, uint32_t port)
+{
+	uint32_t peer = subnet->fabric.ports.at[port].peer;
+
+	if (subnet->ports.at[port].fdr10 & FDR10_ACTIVE)
+		return true;
+	if (peer == NONE ||
+	    (fabric_on_switch(&subnet->fabric, port) && !fabric_on_switch(&subnet->fabric, peer)))
+		return false;
+	return subnet->ports.at[peer].fdr10 & FDR10_ACTIVE;
+}
+
 struct link_rate subnet_active_rate(const struct subnet *subnet, uint32_t port)
 {
-	return (struct link_rate){
+	struct link_rate rate = {
 		widest(subnet_port_field(subnet, port, IB_PORT_LINK_WIDTH_ACTIVE_F)),
 		fastest(subnet, port, SPEED_EXT2_ACTIVE_SHIFT, IB_PORT_LINK_SPEED_EXT_ACTIVE_F,
 			IB_PORT_LINK_SPEED_ACTIVE_F),
 	};
+
+	if (rate.speed == SPEED_QDR && runs_at_fdr10(subnet, port))
+		rate.speed = SPEED_FDR10;
+	return rate;
 }
 
 struct link_rate subnet_best_rate(const struct subnet *subnet, uint32_t port)
 {
-	return (struct link_rate){
+	struct link_rate rate = {
 		widest(subnet_port_field(subnet, port, IB_PORT_LINK_WIDTH_SUPPORTED_F)),
 		fastest(subnet, port, SPEED_EXT2_SUPPORTED_SHIFT,
 			IB_PORT_LINK_SPEED_EXT_SUPPORTED_F, IB_PORT_LINK_SPEED_SUPPORTED_F),
 	};
+
+	if (rate.speed == SPEED_QDR && subnet->ports.at[port].fdr10 & FDR10_SUPPORTED)
+		rate.speed = SPEED_FDR10;
+	return rate;
 }
 
 enum port_role subnet_port_role(const struct subnet *subnet, uint32_t port)

@@ -20,10 +20,18 @@ enum switch_knowledge {
 	SWITCH_SURVEYED, /* each of its ports has been read too, or cannot be */
 };
 
+/* What a port has shown of FDR10 since its link came up. */
+enum fdr10_bit {
+	FDR10_ANSWERED = 1 << 0,
+	FDR10_SUPPORTED = 1 << 1,
+	FDR10_ACTIVE = 1 << 2,
+};
+
 struct port_state {
 	uint8_t info[SMP_DATA_SIZE]; /* PortInfo, with the M_Key field zero */
 	uint16_t epoch;	   /* changes when the link does, which voids the replies on their way */
 	uint8_t knowledge; /* enum port_knowledge */
+	uint8_t fdr10;	   /* enum fdr10_bit */
 };
 
 struct node_state {
@@ -71,7 +79,7 @@ uint32_t subnet_capabilities2(const struct subnet *subnet, uint32_t port);
 /* The greatest width and speed that the port supports. */
 struct link_rate subnet_best_rate(const struct subnet *subnet, uint32_t port);
 
-/* The width and speed that the port's PortInfo shows. */
+/* The width and speed that the port shows. */
 struct link_rate subnet_active_rate(const struct subnet *subnet, uint32_t port);
 
 /* What the SL2VL and arbitration tables of an attached port depend on. */

@@ -25,6 +25,9 @@ static const char *const seeds[] = {
 	"[qos]\nsl2vl = 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\nvlarb_high = 1:32\n"
 	"vlarb_low = 0:64,2:128,3:16,4:1,5:0\nhigh_limit = 4\n[qos router]\nvlarb_high = 3:3\n",
 
+	"[route far]\nprefix = fec0:0:0:2::/64\nrouters = 0x11, any\nmtu = 2048\nrate = 40G\n"
+	"[route rest]\nprefix = *\nrouters = 0x12\nlifetime = 2s\n",
+
 	"# new\n000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f\n0x1234\n",
 
 	"# users\nadmin:pass#word\nrobot : t0ken\n",

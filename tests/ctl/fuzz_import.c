@@ -28,6 +28,8 @@ static const char *const seeds[] = {
 	"use_original_extended_sa_rates_only TRUE\noffsweep_balancing_enabled TRUE\n",
 
 	"0x0000000000000011 0x0004 0x0004\n\n0x0000000000000012 0x0008 0x000b\n",
+
+	"fec0000000000002 0x11 # far\n0xfe80000000000001 *\n*\t2c9\n",
 };
 
 bool fuzz_seed(unsigned number, struct buffer *input)
@@ -58,9 +60,9 @@ static void try_converter(converter_fn *convert, char *text)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static converter_fn *const converters[] = { convert_settings, convert_partitions,
-						    convert_qos_policy, convert_roots,
-						    convert_guid2lid };
+	static converter_fn *const converters[] = { convert_settings,	   convert_partitions,
+						    convert_qos_policy,	   convert_roots,
+						    convert_prefix_routes, convert_guid2lid };
 
 	for (size_t i = 0; i < ARRAY_SIZE(converters); i++)
 		try_converter(converters[i], fuzz_text(data, size));

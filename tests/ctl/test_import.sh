@@ -56,7 +56,7 @@ sharp_enabled 2
 qos TRUE
 qos_vlarb_high 1:32
 qos_ca_sl2vl 0,1,1,
-prefix_routes_file roots
+prefix_routes_file /nowhere/prefixes
 torus_config /etc/rdma/torus-2QoS.conf
 END
 cat >partitions.conf <<'END'
@@ -137,7 +137,7 @@ noted "^opensm.conf:11: vs_key is not carried over"
 noted "^opensm.conf:14: console local is not carried over"
 noted "adaptive routing is not supported; ibsmd installs static"
 noted "virtual ports are not supported"
-noted "prefix_routes_file roots is not carried over"
+noted "prefix_routes_file: found no /nowhere/prefixes"
 noted "SHARP is not supported"
 noted "^qos-policy.conf:22: the pkey of a qos-level"
 noted "^guid2lid:3: LID 4 "
@@ -239,6 +239,18 @@ check "and the fabric stays open" not logged out '^\[partition'
 
 check "a partitions file alone imports" import --qos partitions.conf
 check "as does a policy alone" import qos-policy.conf
+
+printf '%s\r\n' 'fec0000000000002  2c9 # far' '' '0xfe80000000000001 *' '* 0' >prefixes
+echo 'fdr10 2' >routed.conf
+import --prefix-routes prefixes routed.conf
+has "route line1" "prefix = 0xfec0000000000002" "routers = 0x00000000000002c9"
+has "route line4" "prefix = any" "routers = any"
+noted "^prefixes:3: the route to 0xfe80000000000001 is not carried over"
+has subnet "enable_fdr10 = no"
+noted "^routed.conf:1: fdr10 2 becomes"
+echo 'fec0::2 *' >prefixes
+check "a bad prefix is refused" not import --prefix-routes prefixes routed.conf
+noted '^prefixes:1: "fec0::2" is neither'
 
 refuses bad 'a=0x1 : 0x11=full,\n 0x1g;' '2: "0x1g" is not a port GUID'
 refuses bad 'a=0x1 : ALL=full\nb=0x2 : ALL;' '2: .*semicolon missing'

@@ -1,4 +1,6 @@
 /* "path": what the SA would tell a host, and the way that its packets then take. */
+#include <arpa/inet.h>
+
 #include "qos/vls.h"
 #include "sm/control/commands/commands.h"
 
@@ -105,6 +107,10 @@ static void report_terms(struct call *call, const struct traffic *traffic,
 
 	call_report_port(call, "from", traffic->source);
 	call_report_port(call, "to", traffic->destination);
+	if (path->prefix_route) {
+		report_text(report, "remote_gid", call->request.operands.at[1]);
+		report_text(report, "route", path->prefix_route->name.text);
+	}
 	report_uint(report, "source_lid", path->slid);
 	report_uint(report, "destination_lid", path->dlid);
 	report_hex16(report, "pkey", path->pkey);
@@ -118,32 +124,67 @@ static void report_terms(struct call *call, const struct traffic *traffic,
 	report_bool(report, "reversible", path->reversible);
 }
 
-static bool read_traffic(struct call *call, struct traffic *traffic)
+static bool parse_gid(const char *text, uint8_t *gid)
 {
-	const struct request *request = &call->request;
+	return inet_pton(AF_INET6, text, gid) == 1;
+}
 
-	traffic->pkey = request_number(request, "--pkey", 0);
-	traffic->qos_class = request_number(request, "--qos-class", 0);
-	traffic->service_id = request_number(request, "--service-id", 0);
-	traffic->names_pkey = request_option(request, "--pkey");
-	traffic->has_qos_class = request_option(request, "--qos-class");
-	traffic->has_service_id = request_option(request, "--service-id");
-	return call_find_end_port(call, request->operands.at[0], &traffic->source) &&
-	       call_find_end_port(call, request->operands.at[1], &traffic->destination);
+static bool find_end(struct call *call, const char *text, uint32_t *port)
+{
+	uint8_t gid[GID_SIZE];
+	struct error error;
+
+	if (!parse_gid(text, gid))
+		return call_find_end_port(call, text, port);
+	*port = sa_port_of_gid(call->console->sa, gid);
+	if (*port != NONE)
+		return true;
+	error_as(&error, ERROR_NOT_FOUND, "no port that is up in this subnet has the GID %s",
+		 sa_gid_text(gid).text);
+	call_pass_on(call, &error);
+	return false;
+}
+
+static struct traffic read_options(const struct request *request)
+{
+	return (struct traffic){
+		.pkey = request_number(request, "--pkey", 0),
+		.qos_class = request_number(request, "--qos-class", 0),
+		.service_id = request_number(request, "--service-id", 0),
+		.names_pkey = request_option(request, "--pkey"),
+		.has_qos_class = request_option(request, "--qos-class"),
+		.has_service_id = request_option(request, "--service-id"),
+	};
+}
+
+static bool find_path(struct call *call, struct traffic *traffic, struct sa_path *path)
+{
+	struct sa *sa = call->console->sa;
+	const char *to = call->request.operands.at[1];
+	uint8_t gid[GID_SIZE];
+	bool is_remote = parse_gid(to, gid) && !sa_is_local_gid(sa, gid);
+	struct error error;
+
+	if (!find_end(call, call->request.operands.at[0], &traffic->source))
+		return false;
+	if (!is_remote && !find_end(call, to, &traffic->destination))
+		return false;
+
+	bool found = is_remote ? sa_find_remote_path(sa, traffic, gid, path, &error)
+			       : sa_find_path(sa, traffic, path, &error);
+
+	if (!found)
+		call_pass_on(call, &error);
+	return found;
 }
 
 void command_path(struct call *call)
 {
-	struct traffic traffic = { 0 };
+	struct traffic traffic = read_options(&call->request);
 	struct sa_path path;
-	struct error error;
 
-	if (!call_needs_view(call) || !read_traffic(call, &traffic))
+	if (!call_needs_view(call) || !find_path(call, &traffic, &path))
 		return;
-	if (!sa_find_path(call->console->sa, &traffic, &path, &error)) {
-		call_pass_on(call, &error);
-		return;
-	}
 	report_terms(call, &traffic, &path);
 
 	struct trace *trace = call_state(call, sizeof(*trace), release_trace);

@@ -30,14 +30,14 @@ enum {
 
 	/* More excuses than these would hide a real fault. */
 	SEEDS_PER_VIOLATION = 200,
-	SEEDS_PER_CREDIT_LOOP = 40,
+	SEEDS_PER_CREDIT_LOOP = 200,
 	SEEDS_PER_LID_CHANGE = 100,
 	SEEDS_PER_REGAINED_KEY = 1000,
 };
 
 static const char *const topologies[] = {
 	"fat2,radix=4",
-	"fat2,radix=6,leaves=4,shuffle=1",
+	"fat2,radix=6,leaves=4,shuffle=1,rate=4xFDR10",
 	"fat2,radix=8,leaves=4,spines=2,rate=4xNDR",
 	"fat2,radix=12,cut=0.1,absent=0.2,rate=4xEDR",
 	"fat3,radix=4",

@@ -368,6 +368,7 @@ static void to_a_group(UNUSED void **state)
 
 	const uint8_t *path = must_find(1, request);
 
+	assert_memory_equal(path + PR_DGID, broadcast_gid(0xffff).raw, 16);
 	assert_int_equal(get_be16(path + PR_DLID), 0xc000);
 	assert_int_equal(path[PR_MTU], 0x84);
 	request.record[PR_DGID + 15] = 0;
