@@ -1,9 +1,11 @@
 #include "sm/discovery/identify.h"
 
+#include "qos/partitions.h"
 #include "sm/discovery/links.h"
 #include "sm/discovery/port_faults.h"
 #include "sm/discovery/port_reader.h"
 #include "sm/discovery/probes.h"
+#include "sm/state/roster.h"
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/directed.h"
 
@@ -355,6 +357,45 @@ static bool has_room(struct identifier *identifier, uint32_t near)
 	return false;
 }
 
+static bool is_host_port(const struct core *core, uint32_t port)
+{
+	const struct roster *roster = roster_of(core->state);
+	const struct roster_node *node =
+		roster_find(roster, fabric_node_of(live_fabric(core), port)->guid);
+	unsigned number = port_at(core, port)->number;
+
+	if (!node || node->type != NODE_SWITCH || number >= node->ports.count)
+		return false;
+
+	const struct roster_node *far = roster_find(roster, node->ports.at[number].far_guid);
+
+	return far && far->type != NODE_SWITCH;
+}
+
+/*
+ * P_Keys are not enforced on a trunk, so a tenant's host would gain by answering as a switch. A
+ * switch in a host's place is believed only if another cable leads to it too.
+ */
+static bool may_be_disguised_host(struct identifier *identifier, uint32_t near, uint32_t node,
+				  const uint8_t *node_info)
+{
+	const struct core *core = identifier->core;
+	struct port_faults *faults = identifier->discovery->faults;
+
+	if (wire_get(node_info, IB_NODE_TYPE_F) != NODE_SWITCH ||
+	    (node != NONE && node_at(core, node)->present))
+		return false;
+	if (!is_host_port(core, near) || !partitions_isolate(core->config->partitions))
+		return false;
+	if (faults_count(faults, near))
+		faults_report(faults, near, FAULT_SWITCH_FOR_HOST,
+			      "a switch, 0x%016" PRIx64
+			      ", answers behind %s, where a host was; it is "
+			      "kept out until \"ibsmctl forget\" is run for that port",
+			      wire_get64(node_info, IB_NODE_GUID_F), port_name(core, near).text);
+	return true;
+}
+
 /* Twins can send SMPs astray, and hide another master that writes to the same switches. */
 static void note_end_of_twins(struct identifier *identifier, uint32_t near, uint32_t far)
 {
@@ -384,6 +425,8 @@ void identify_far_end(struct identifier *identifier, uint32_t near, const uint8_
 		dispute(identifier, near, rival, node_info);
 		return;
 	}
+	if (may_be_disguised_host(identifier, near, node, node_info))
+		return;
 	if (node == NONE || !is_same_kind(node_at(core, node), node_info)) {
 		if (!has_room(identifier, near))
 			return;

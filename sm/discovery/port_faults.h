@@ -12,6 +12,7 @@ enum port_fault {
 	FAULT_NONSENSE, /* or gives an invalid NodeInfo */
 	FAULT_DUPLICATE,
 	FAULT_PLANES,
+	FAULT_SWITCH_FOR_HOST,
 	FAULT_TOO_FAR,
 	FAULT_TOO_MANY,
 	FAULT_FAR_END_GIVEN_UP,

@@ -303,9 +303,60 @@ static void names_are_found_as_operators_type_them(UNUSED void **state)
 
 #define test(function) cmocka_unit_test_teardown(function, close_desk)
 
+/* leaf7, which the manager has never seen, stands for a host that answers as a switch. */
+static void put_switch_in_place_of_host5(const char *config)
+{
+	bed = fixture_testbed(TREE);
+	lab = bed->lab;
+	node_foreach_port(port, &lab->fabric.nodes.at[testbed_node(bed, "leaf7")])
+		if (fabric_is_trunk(&lab->fabric, port))
+			lab_unplug(lab, port);
+	desk = fixture_open(bed, "host0", config);
+	settle();
+	lab_connect(lab, testbed_port(bed, "leaf1:2"), testbed_port(bed, "leaf7:5"));
+	lab_run(lab, 10 * SECOND);
+}
+
+static enum lab_port_state state_of(const char *port)
+{
+	return lab->ports[testbed_port(bed, port)].state;
+}
+
+static void a_host_gains_nothing_by_answering_as_a_switch(UNUSED void **state)
+{
+	put_switch_in_place_of_host5("[partition default]\nlimited = all\n");
+	assert_int_equal(state_of("leaf1:2"), LAB_INIT);
+	assert_has(fixture_ask(desk, "status"), "leaf1 port 2 is out of service: a switch answers");
+	lab_unplug(lab, testbed_port(bed, "leaf1:2"));
+	fixture_restart(desk);
+	lab_plug(lab, testbed_port(bed, "leaf1:2"));
+	lab_run(lab, 10 * SECOND);
+	assert_int_equal(state_of("leaf1:2"), LAB_INIT);
+	fixture_ask(desk, "forget leaf1 2");
+	settle();
+	assert_int_equal(state_of("leaf1:2"), LAB_ACTIVE);
+}
+
+static void a_switch_with_another_cable_may_take_a_hosts_place(UNUSED void **state)
+{
+	put_switch_in_place_of_host5("[partition default]\nlimited = all\n");
+	lab_plug(lab, testbed_port(bed, "leaf7:6"));
+	settle();
+	assert_int_equal(state_of("leaf1:2"), LAB_ACTIVE);
+}
+
+static void any_switch_may_where_no_ports_are_kept_apart(UNUSED void **state)
+{
+	put_switch_in_place_of_host5("");
+	assert_int_equal(state_of("leaf1:2"), LAB_ACTIVE);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		test(a_host_gains_nothing_by_answering_as_a_switch),
+		test(a_switch_with_another_cable_may_take_a_hosts_place),
+		test(any_switch_may_where_no_ports_are_kept_apart),
 		test(a_sick_fabric_reports_the_same_after_a_restart_and_a_failover),
 		test(what_is_missing_stays_so_until_it_returns_or_is_forgotten),
 		test(a_trunk_whose_errors_keep_rising_is_held_out_until_it_is_clean),
