@@ -361,6 +361,29 @@ static bool is_damaged_tree(const struct planning *planning)
 	       !memchr(planning->debts, DEBT_MORE_ROUTES, planning->graph->channel_count);
 }
 
+/* A mesh that has become a tree keeps its engine if the change pauses routes, and no fewer. */
+static struct plan *stay_acyclic_if_gentler(struct planning *planning, struct plan *plan,
+					    struct engine_choice *choice)
+{
+	const struct plan_request *request = planning->request;
+
+	if (!plan->schedule.routes_paused || plan->engine != ENGINE_HIERARCHICAL ||
+	    request->options->engine != ENGINE_AUTO || starts_afresh(planning))
+		return plan;
+	if (!request->previous || request->previous->engine != ENGINE_ACYCLIC)
+		return plan;
+
+	struct plan *unchanged = repair(planning, ENGINE_ACYCLIC);
+
+	if (unchanged)
+		plan = gentler_of(unchanged, plan);
+	if (plan->engine == ENGINE_ACYCLIC) {
+		choice->best = ENGINE_ACYCLIC;
+		error_set(&choice->reason, "a change of engine would pause routes");
+	}
+	return plan;
+}
+
 static struct plan *plan_with_switches(struct planning *planning)
 {
 	const struct graph *graph = planning->graph;
@@ -374,7 +397,9 @@ static struct plan *plan_with_switches(struct planning *planning)
 		error_set(&choice.reason, "the fabric is what is left of a tree");
 	}
 	plan = first_attempt(planning, &choice);
-	if (!plan)
+	if (plan)
+		plan = stay_acyclic_if_gentler(planning, plan, &choice);
+	else
 		plan = fall_back(planning, engine_to_run(planning->request, choice.best),
 				 choice.best);
 	if (!plan)

@@ -268,7 +268,7 @@ static enum cause cause_of_credit_loop(struct excuses *excuses, const index_vec 
 		if (excuses->screen && are_two_masters(marks->router, router))
 			return excuses->screen;
 	}
-	return passes_by_kept_route(excuses, cycle) ? CAUSE_KEPT_ROUTE : CAUSE_NONE;
+	return CAUSE_NONE;
 }
 
 static enum cause cause_of(struct excuses *excuses, const struct lab_violation *violation)
@@ -319,6 +319,10 @@ static bool is_excused(struct lab_watcher *watcher, const struct lab_violation *
 
 	enum cause cause = excuses->ended ? CAUSE_NONE : cause_of(excuses, violation);
 
+	/* A master that is locked out stays blind for an M_Key lease, which outlasts the faults. */
+	if (!cause && violation->kind == LAB_CREDIT_LOOP &&
+	    passes_by_kept_route(excuses, violation->cycle))
+		cause = CAUSE_KEPT_ROUTE;
 	if (cause)
 		use(excuses, cause, violation->kind, violation->port);
 	return cause;

@@ -40,7 +40,7 @@ void excuses_print(const struct excuse_tally *tally);
 void excuses_mark_node(struct excuses *excuses, uint32_t node, enum cause cause);
 void excuses_mark_cable(struct excuses *excuses, uint32_t port, enum cause cause);
 
-/* From now on no violation is excused. */
+/* From now on no mark excuses a violation. */
 void excuses_end(struct excuses *excuses);
 
 /* Notes each port's LID, and later checks that it has it still. */
