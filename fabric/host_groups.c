@@ -111,11 +111,9 @@ void host_groups_find(struct host_groups *groups, const struct drawing *drawing)
 	uint32_t count = drawing->fabric.switches.count;
 	cabled_host_vec hosts = { 0 };
 
-	*groups = (struct host_groups){ .leaders = xcalloc(count, sizeof(uint32_t)),
+	*groups = (struct host_groups){ .leaders = indices_create(count),
 					.hosts = xcalloc(count, sizeof(label_vec)),
 					.switch_count = count };
-	for (uint32_t i = 0; i < count; i++)
-		groups->leaders[i] = NONE;
 	list_hosts(drawing, &hosts, &groups->nameless);
 	sort_by_weight(&hosts);
 	vec_foreach(host, &hosts) {

@@ -8,6 +8,11 @@ void *vec_grow(void *items, uint32_t *space, uint32_t wanted, size_t size)
 	return xreallocarray(items, *space, size);
 }
 
+uint32_t *indices_create(size_t count)
+{
+	return memset(xcalloc(count, sizeof(uint32_t)), 0xff, count * sizeof(uint32_t));
+}
+
 int indices_compare(const void *a, const void *b)
 {
 	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);

@@ -53,6 +53,9 @@ NEVER_NULL void *vec_grow(void *items, uint32_t *space, uint32_t wanted, size_t 
 	for (__typeof__(*(v)->at) *item = (v)->at; item && item < (v)->at + (v)->count; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* An array of NONE, to be freed. */
+uint32_t *indices_create(size_t count);
+
 /* For qsort() and bsearch(), on uint32_t. */
 int indices_compare(const void *a, const void *b);
 

@@ -2,11 +2,6 @@
 
 #include "util/hash.h"
 
-uint32_t *indices_create(size_t count)
-{
-	return memset(xcalloc(count, sizeof(uint32_t)), 0xff, count * sizeof(uint32_t));
-}
-
 static int compare_guids(const void *a, const void *b, void *fabric)
 {
 	const struct node *nodes = ((const struct fabric *)fabric)->nodes.at;

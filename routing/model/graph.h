@@ -85,9 +85,6 @@ uint32_t graph_count_senders(const struct graph *graph, const struct tables *tab
 /* Lists the servers' LIDs by offset, and then so that no part of the fabric comes first. */
 void graph_shuffle_servers(const struct graph *graph, index_vec *lids);
 
-/* An array of NONE, to be freed. */
-uint32_t *indices_create(size_t count);
-
 /* The channel that a table entry names, or NONE. */
 static inline uint32_t graph_channel(const struct graph *graph, uint32_t vertex, uint8_t entry)
 {

@@ -1,4 +1,5 @@
 libibsm_a_SOURCES += \
+	sm/replication/attendance.c sm/replication/attendance.h \
 	sm/replication/exchange.c sm/replication/exchange.h \
 	sm/replication/feed.c sm/replication/feed.h \
 	sm/replication/framing.c sm/replication/framing.h \
@@ -9,5 +10,4 @@ libibsm_a_SOURCES += \
 	sm/replication/records.h \
 	sm/replication/replica.c sm/replication/replica.h \
 	sm/replication/replication.c sm/replication/replication.h \
-	sm/replication/roster.c sm/replication/roster.h \
 	sm/replication/step.h

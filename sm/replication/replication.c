@@ -1,7 +1,7 @@
 #include "sm/replication/replication.h"
 
+#include "sm/replication/attendance.h"
 #include "sm/replication/feed.h"
-#include "sm/replication/roster.h"
 #include "sm/state/documents.h"
 #include "sm/state/leases.h"
 #include "sm/subnet/agenda.h"
@@ -24,7 +24,7 @@ struct replication {
 	const struct core *core;
 	const sm_peer_vec *peers;
 	struct replication_hooks hooks;
-	struct manager_roster *roster;
+	struct attendance *attendance;
 	struct replica *replica;
 	VEC(struct partner) partners;
 
@@ -56,7 +56,7 @@ struct replication *replication_create(const struct core *core, const sm_peer_ve
 		.core = core,
 		.peers = peers,
 		.hooks = hooks,
-		.roster = roster_create(core, peers),
+		.attendance = attendance_create(core, peers),
 		.replica = replica_create(core),
 		.mark.digest = digest_documents(core->state),
 		.config_digest = config_digest(core->config),
@@ -86,7 +86,7 @@ void replication_destroy(struct replication *replication)
 		drop_partner(replication, 0);
 	vec_free(&replication->partners);
 	replica_destroy(replication->replica);
-	roster_destroy(replication->roster);
+	attendance_destroy(replication->attendance);
 	free(replication);
 }
 
@@ -214,7 +214,7 @@ static bool take_message(struct replication *replication, struct partner *partne
 	case MESSAGE_STORED:
 		return exchange_take_stored(partner->exchange, in);
 	case MESSAGE_GOODBYE:
-		roster_note_goodbye(replication->roster, link_guid(partner->link));
+		attendance_note_goodbye(replication->attendance, link_guid(partner->link));
 		link_fail(partner->link, "has stopped");
 		return true;
 	case MESSAGE_FEED:
@@ -248,7 +248,8 @@ static void take_messages(struct replication *replication, struct partner *partn
 /* No packet may go to a port whose manager has been replaced by one that does not expect it. */
 static void check_peer(const struct replication *replication, struct partner *partner)
 {
-	const struct sm_peer *peer = roster_peer(replication->roster, link_guid(partner->link));
+	const struct sm_peer *peer =
+		attendance_peer(replication->attendance, link_guid(partner->link));
 
 	if (peer && peer->answered && mark_read(peer->info).run != partner->run)
 		link_fail(partner->link, "has been restarted");
@@ -262,8 +263,8 @@ static void serve_callee(struct replication *replication, struct partner *partne
 	check_peer(replication, partner);
 	if (!standing)
 		return;
-	roster_note_step(replication->roster, link_guid(partner->link),
-			 is_in_step ? NULL : "does not store what it is sent");
+	attendance_note_step(replication->attendance, link_guid(partner->link),
+			     is_in_step ? NULL : "does not store what it is sent");
 	if (!partner->feed && is_in_step && replication->mark.is_master && !standing->is_master)
 		partner->feed = feed_create(replication->core, partner->link,
 					    &replication->hooks.records, &replication->mark);
@@ -279,8 +280,8 @@ static void drop_failed(struct replication *replication)
 		if (!link_failure(link))
 			continue;
 		if (link_is_caller(link))
-			roster_note_link_ended(replication->roster, link_guid(link),
-					       link_failure(link));
+			attendance_note_link_ended(replication->attendance, link_guid(link),
+						   link_failure(link));
 		drop_partner(replication, i);
 	}
 }
@@ -314,7 +315,7 @@ static void call_peers(struct replication *replication)
 			continue;
 		if (is_being_called(replication, peer->guid) || !is_running(core, own_port(core)) ||
 		    !is_running(core, peer->port) || !make_room(replication) ||
-		    !roster_may_call(replication->roster, peer, &attempt))
+		    !attendance_may_call(replication->attendance, peer, &attempt))
 			continue;
 		*vec_add(&replication->partners) = (struct partner){
 			.link = link_call(core, replication->guid, peer->guid,
@@ -370,7 +371,7 @@ void replication_note_role(struct replication *replication)
 		else if (link_is_caller(partner->link) && stops_calling)
 			link_fail(partner->link, "is no longer needed");
 	}
-	roster_clear(replication->roster);
+	attendance_clear(replication->attendance);
 	drop_failed(replication);
 }
 
@@ -409,7 +410,7 @@ void replication_note_reload(struct replication *replication)
 	replication->config_digest = config_digest(replication->core->config);
 	vec_foreach(partner, &replication->partners)
 		link_check_key(partner->link);
-	roster_retire_absent(replication->roster);
+	attendance_retire_absent(replication->attendance);
 	agenda_wake(replication->core->agenda);
 }
 
@@ -502,7 +503,7 @@ struct step_report replication_report(const struct replication *replication,
 	const struct partner *partner = met_partner(replication, peer->guid);
 	struct step_report report = {
 		.shares = mark_read(peer->info).run,
-		.lag = time_since(core, roster_out_since(replication->roster, peer->guid)),
+		.lag = time_since(core, attendance_out_since(replication->attendance, peer->guid)),
 	};
 
 	if (!partner)
@@ -522,7 +523,7 @@ struct step_report replication_report(const struct replication *replication,
 
 bool replication_describe_alarm(const struct replication *replication, struct error *alarm)
 {
-	return roster_describe_alarm(replication->roster, alarm);
+	return attendance_describe_alarm(replication->attendance, alarm);
 }
 
 static void send_call(struct link *link, enum message_kind kind, uint32_t number,
@@ -540,7 +541,7 @@ uint64_t replication_ask(struct replication *replication, const struct buffer *r
 	vec_foreach(partner, &replication->partners) {
 		const struct standing *standing = standing_of(partner);
 		const struct sm_peer *peer =
-			roster_peer(replication->roster, link_guid(partner->link));
+			attendance_peer(replication->attendance, link_guid(partner->link));
 
 		/* The link of a master that has just gone has yet to fail. */
 		if (!standing || !standing->is_master || link_is_caller(partner->link) || !peer ||

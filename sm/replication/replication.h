@@ -8,7 +8,7 @@
  *	link, framing	messages over those
  *	exchange	the documents
  *	feed, replica	the records: sending and keeping them
- *	roster		whom to call, and who has fallen out
+ *	attendance	whom to call, and who has fallen out
  */
 #pragma once
 
