@@ -37,6 +37,11 @@ static void trunk_lost(struct discovery *discovery, uint32_t port)
 	suspects_add(discovery->suspects, port);
 }
 
+static void fdr10_answered(struct discovery *discovery, uint32_t port)
+{
+	observe_fdr10(discovery->observations, port);
+}
+
 struct discovery *discovery_create(const struct core *core, struct subnet *subnet,
 				   const struct discovery_events *events, void *context)
 {
@@ -51,7 +56,7 @@ struct discovery *discovery_create(const struct core *core, struct subnet *subne
 	discovery->switches = switches_create(discovery, subnet);
 	discovery->switch_settings = switch_settings_create(core);
 	discovery->descriptions = descriptions_create(core, subnet);
-	discovery->fdr10 = fdr10_create(discovery, subnet);
+	discovery->fdr10 = fdr10_create(discovery, subnet, fdr10_answered);
 	discovery->faults = faults_create(core, retry_port, discovery);
 	discovery->suspects = suspects_create(discovery);
 	discovery->traps = traps_create(discovery);

@@ -1,7 +1,6 @@
 #include "sm/discovery/fdr10.h"
 
 #include "sm/discovery/gets.h"
-#include "sm/discovery/observe.h"
 
 enum {
 	ANY_VENDOR = 0,
@@ -31,6 +30,7 @@ struct fdr10_reader {
 	const struct core *core;
 	struct discovery *discovery;
 	struct subnet *subnet;
+	fdr10_answered_fn *answered;
 	struct gets gets;
 	VEC(uint8_t *) while_off; /* by port: see fdr10_if_off() */
 };
@@ -136,7 +136,7 @@ static void replied(struct gets *gets, UNUSED struct mad_client *client,
 	reader->subnet->ports.at[port].fdr10 = FDR10_ANSWERED;
 	if (reply->outcome == MAD_OK)
 		store(reader, port, reply->data);
-	observe_fdr10(reader->discovery->observations, port);
+	reader->answered(reader->discovery, port);
 }
 
 uint32_t fdr10_background_reads(const struct fdr10_reader *reader)
@@ -144,13 +144,15 @@ uint32_t fdr10_background_reads(const struct fdr10_reader *reader)
 	return reader->gets.leisurely.pending;
 }
 
-struct fdr10_reader *fdr10_create(struct discovery *discovery, struct subnet *subnet)
+struct fdr10_reader *fdr10_create(struct discovery *discovery, struct subnet *subnet,
+				  fdr10_answered_fn *answered)
 {
 	struct fdr10_reader *reader = xmalloc(sizeof(*reader));
 
 	*reader = (struct fdr10_reader){ .core = discovery->core,
 					 .discovery = discovery,
 					 .subnet = subnet,
+					 .answered = answered,
 					 .gets = { .core = discovery->core, .done = replied } };
 	gets_open(&reader->gets);
 	return reader;

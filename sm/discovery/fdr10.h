@@ -12,7 +12,11 @@ enum {
 	FDR10_BIT = 1 /* in each of the attribute's fields for speeds */
 };
 
-struct fdr10_reader *fdr10_create(struct discovery *discovery, struct subnet *subnet);
+/* A port has answered, or refused to. */
+typedef void fdr10_answered_fn(struct discovery *discovery, uint32_t port);
+
+struct fdr10_reader *fdr10_create(struct discovery *discovery, struct subnet *subnet,
+				  fdr10_answered_fn *answered);
 void fdr10_destroy(struct fdr10_reader *reader);
 
 /* The port's PortInfo has come, in reply to this request, and its rate has been worked out. */

@@ -151,6 +151,28 @@ def slow_clients() -> None:
         assert json.loads(reader.result()) == json.loads(fetch(LARGE))
 
 
+def stalled_reader_is_cut_off() -> bool:
+    """False if other clients gave way first, and its reply came whole."""
+    with file_limit(128):
+        old = connect(request(HUGE, "1.0"))
+        stalled = reply_to(old)
+        crowd = []
+        for _ in range(40):
+            crowd += [connect(request(HUGE)), command("metrics", "--ports")]
+            reply_to(crowd[-2])
+            assert crowd[-1].recv(1) == b"O"
+        still_serves()
+    for client in crowd:
+        client.close()
+    try:
+        with old:
+            lines = stalled.read().count(b"\n")
+    except ConnectionResetError:
+        return True
+    assert lines == fetch(HUGE).count(b"\n"), "a reply that was cut short looked whole"
+    return False
+
+
 def crowds() -> None:
     with connect(request(HUGE)) as reader:
         reply = reply_to(reader)
@@ -161,21 +183,7 @@ def crowds() -> None:
         assert reply.read().count(b"\n") == fetch(HUGE).count(b"\n")
     for client in crowd:
         client.close()
-
-    with file_limit(128):
-        old = connect(request(HUGE, "1.0"))
-        cut_short = reply_to(old)
-        crowd = []
-        for _ in range(40):
-            crowd += [connect(request(HUGE)), command("metrics", "--ports")]
-            reply_to(crowd[-2])
-            assert crowd[-1].recv(1) == b"O"
-        still_serves()
-    with old, suppress(ConnectionResetError):
-        cut_short.read()
-        raise AssertionError("a reply that was cut short looked whole")
-    for client in crowd:
-        client.close()
+    await_that("a client that does not read gives way", stalled_reader_is_cut_off)
 
 
 def followers() -> None:
