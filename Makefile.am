@@ -1,5 +1,5 @@
 # One non-recursive build. Each folder adds to these lists in a fragment of its own.
-# docs/architecture.md says which folders may use which.
+# docs/internals/architecture.md says which folders may use which.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) $(DEPS_CFLAGS) -DSYSCONFDIR='"$(sysconfdir)"' \
 	-DLOCALSTATEDIR='"$(localstatedir)"' -DRUNSTATEDIR='"$(runstatedir)"' \
@@ -22,8 +22,7 @@ EXTRA_PROGRAMS =
 dist_man_MANS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE NEWS.md README.md docs/architecture.md docs/replication.md \
-	docs/resilience.md docs/tenants.md
+EXTRA_DIST = LICENSE NEWS.md README.md docs
 
 include util/Makefile.am
 include mad/Makefile.am

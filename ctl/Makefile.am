@@ -19,8 +19,7 @@ ctl_ibsmctl_SOURCES = ctl/main.c
 completiondir = $(datadir)/bash-completion/completions
 completion_DATA = ctl/completion/ibsmctl
 CLEANFILES += $(completion_DATA)
-EXTRA_DIST += ctl/ibsmctl.bash docs/monitoring.md docs/operations.md docs/status-page.png \
-	docs/troubleshooting.md
+EXTRA_DIST += ctl/ibsmctl.bash
 dist_man_MANS += man/ibsmctl.8
 
 ctl/completion/ibsmctl: ctl/ibsmctl.bash

@@ -32,7 +32,6 @@ CLEANFILES += lab/libibsmlab-hca.so
 EXTRA_DIST += lab/hca/devices.c lab/hca/hca.h lab/hca/paths.c
 
 dist_man_MANS += man/ibsmlab.1
-EXTRA_DIST += docs/hardware.md docs/kernel.md docs/lab.md
 
 # The kernel module is built only for the guest, by lab/guest/make-image.
 EXTRA_DIST += \

@@ -9,5 +9,3 @@ libibsm_a_SOURCES += \
 	qos/selector.c qos/selector.h \
 	qos/standing.c \
 	qos/vls.c qos/vls.h
-
-EXTRA_DIST += docs/migration.md docs/partitions.md docs/qos.md

@@ -51,5 +51,3 @@ libibsm_a_SOURCES += \
 	routing/update/update_order.c routing/update/update_order.h \
 	routing/update/writes.h \
 	util/parallel.c util/parallel.h
-
-EXTRA_DIST += docs/jobs.md docs/routing.md

@@ -86,7 +86,7 @@ struct sm_observer {
 	TAILQ_ENTRY(sm_observer) link;
 };
 
-/* What the manager shows. Each field has one writer, named in docs/architecture.md. */
+/* What the manager shows. Each field has one writer, named in docs/internals/architecture.md. */
 struct sm {
 	struct env *env;
 	struct transport *transport;

@@ -1,4 +1,4 @@
-/* The first byte of each message on a link. docs/replication.md has what follows it. */
+/* The first byte of each message on a link. docs/internals/replication.md has what follows it. */
 #pragma once
 
 #include "util/codec.h"

@@ -1,7 +1,7 @@
 /*
  * Keeping managers in step, over the fabric. A master, or one that may become master, calls each
  * peer that speaks the protocol. The two then exchange the stored documents, and a master also
- * feeds its records to the other. docs/replication.md describes the protocol.
+ * feeds its records to the other. docs/internals/replication.md describes the protocol.
  *
  *	mark		what we add to SMInfo
  *	packet		MADs, and their cryptography

@@ -4,7 +4,7 @@ tests_bench_meter_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_bench_meter_so_LDFLAGS = $(AM_LDFLAGS) -shared
 tests_bench_meter_so_LDADD = $(DEPS_LIBS) -ldl
 
-EXTRA_DIST += tests/bench/measure.sh tests/bench/run.sh docs/performance.md
+EXTRA_DIST += tests/bench/measure.sh tests/bench/run.sh
 CLEANFILES += $(EXTRA_PROGRAMS) bench.md
 
 bench-programs: all $(EXTRA_PROGRAMS) $(system_helpers)

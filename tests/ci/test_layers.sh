@@ -5,10 +5,10 @@ set -euo pipefail
 layers=$(cd "${srcdir:-.}" && pwd)/.ci/layers
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-mkdir -p "$work/clean/docs"
+mkdir -p "$work/clean/docs/internals"
 cd "$work/clean"
 
-cat >docs/architecture.md <<'END'
+cat >docs/internals/architecture.md <<'END'
 | Folder | Job | May use |
 |---|---|---|
 | `util/` | Tools | |

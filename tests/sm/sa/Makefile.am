@@ -27,5 +27,3 @@ tests_sm_sa_test_trees_LDADD = $(SA_FIXTURE) $(TEST_LDADD)
 
 EXTRA_PROGRAMS += tests/sm/sa/bench
 tests_sm_sa_bench_LDADD = $(SA_FIXTURE) $(LDADD)
-
-EXTRA_DIST += docs/sa.md
