@@ -9,8 +9,8 @@ static const char *const fault_texts[] = {
 	[FAULT_NONSENSE] = "is out of service: its far end gives an invalid NodeInfo",
 	[FAULT_DUPLICATE] = "is out of service: it leads to a duplicate GUID",
 	[FAULT_PLANES] = "is out of service: multi-plane adapters are not supported",
-	[FAULT_SWITCH_FOR_HOST] = "is out of service: a switch answers where a host was; if that "
-				  "is meant, run \"ibsmctl forget\" for the port",
+	[FAULT_SWITCH_FOR_HOST] =
+		"is out of service: a switch answers where a host was; see \"ibsmctl forget\"",
 	[FAULT_TOO_FAR] = "is out of service: its far end is beyond the reach of a directed route",
 	[FAULT_TOO_MANY] = "is out of service: it leads to one node too many",
 	[FAULT_FAR_END_GIVEN_UP] = "is out of service: its far end cannot be configured",

@@ -1,5 +1,6 @@
 /*
- * The MADs between two managers, and all of their cryptography. docs/internals/replication.md has the layout.
+ * The MADs between two managers, and all of their cryptography. docs/internals/replication.md has
+ * the layout.
  *
  * A caller says hello and the other welcomes it, each with a nonce, and both under a key that comes
  * from the configuration. The keys of the link come from that key and the two nonces, so nothing of
