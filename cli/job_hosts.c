@@ -104,7 +104,7 @@ static bool has_changed_host(const struct drafting *drafting, const struct host_
 	return index != NONE && drafting->hosts.at[index] != port->host;
 }
 
-/* One that is away has a namesake if it was replaced. */
+/* A port that is down is no namesake of one that is up, which has replaced it. */
 static bool has_namesake(const struct drafting *drafting, uint32_t index, int step)
 {
 	const struct host_port *ports = drafting->ports.at, *own = &ports[index];

@@ -150,7 +150,9 @@ static bool refuse_command(const char *word, struct error *error)
 {
 	const char *names[COMMAND_COUNT];
 
-	if (!strcmp(word, "partition") || !strcmp(word, "member") || !strcmp(word, "job"))
+	if (!strcmp(word, "partition"))
+		return error_set(error, "after \"partition\", use add, remove or set");
+	if (!strcmp(word, "member") || !strcmp(word, "job"))
 		return error_set(error, "use \"%s add\" or \"%s remove\"", word, word);
 	if (!strcmp(word, "port"))
 		return error_set(error, "after \"port\", use list, reset, disable or enable");

@@ -291,7 +291,10 @@ static void loader_free(struct loader *loader)
 	map_free(&loader->group_by_mgid);
 }
 
-/* A secret stands there as a hash, after a tab. Reading the document cuts its values up. */
+/*
+ * Each line ends in a tab and a hash of its value, so that a change to a hidden one shows. Call
+ * this before read_document(), which cuts the values up.
+ */
 static void list_settings(const struct document *document, struct buffer *listing)
 {
 	vec_foreach(section, &document->sections) {

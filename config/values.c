@@ -351,11 +351,9 @@ bool set_mgid(const struct setting *setting, struct error *error)
 
 bool set_log_level(const struct setting *setting, struct error *error)
 {
-	static const char *const names[] = { "error", "warning", "notice", "info", "debug" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		if (!strcasecmp(setting->text, names[i])) {
-			*(int *)setting->field = LOG_ERR + i;
+	for (int level = LOG_ERR; level <= LOG_DEBUG; level++) {
+		if (!strcasecmp(setting->text, log_level_name(level))) {
+			*(int *)setting->field = level;
 			return true;
 		}
 	}

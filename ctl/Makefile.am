@@ -11,7 +11,12 @@ libibsm_a_SOURCES += \
 	ctl/import/prefix_routes.c \
 	ctl/import/settings.c \
 	ctl/import/tables.c \
-	ctl/dump.c ctl/dump.h ctl/remote.c ctl/remote.h
+	ctl/dump.c ctl/dump.h \
+	ctl/plan.c ctl/plan.h \
+	ctl/plan_dump.c ctl/plan_dump.h \
+	ctl/plan_jobs.c ctl/plan_jobs.h \
+	ctl/plan_progress.c ctl/plan_progress.h \
+	ctl/remote.c ctl/remote.h
 
 bin_PROGRAMS += ctl/ibsmctl
 ctl_ibsmctl_SOURCES = ctl/main.c

@@ -68,16 +68,14 @@ static char *if_present(char *path)
 
 static char *in_usual_place(const char *settings, enum companion which)
 {
-	static const char *const folders[] = { "/etc/opensm", "/etc/rdma",
-					       "/usr/local/etc/opensm" };
 	const char *name = companions[which].usual_name, *cache = getenv("OSM_CACHE_DIR");
 	char *path = if_present(config_path_beside(settings, name));
 
 	if (!path && which == GUID2LID)
 		return if_present(
 			xasprintf("%s/%s", cache && *cache ? cache : "/var/cache/opensm", name));
-	for (size_t i = 0; !path && i < ARRAY_SIZE(folders); i++)
-		path = if_present(xasprintf("%s/%s", folders[i], name));
+	for (const char *const *folder = opensm_folders; !path && *folder; folder++)
+		path = if_present(xasprintf("%s/%s", *folder, name));
 	return path;
 }
 
@@ -140,6 +138,11 @@ static void note_if_unheeded(struct importer *importer, const char *settings, en
 	if (which == ROOTS && !engine_takes_roots(importer))
 		importer_note(importer, "OpenSM ignores root_guid_file with this routing_engine; "
 					"ibsmd will follow it");
+	if (which == PREFIX_ROUTES && !named && importer_last_line(importer, "prefix_routes_file"))
+		importer_note(
+			importer,
+			"OpenSM ignores %s, as prefix_routes_file is (null); ibsmd will follow it",
+			path);
 	if (which == GUID2LID && importer_is_true(importer, "reassign_lids"))
 		importer_note(importer,
 			      "OpenSM ignores %s with \"reassign_lids TRUE\"; ibsmd will follow it",

@@ -1,5 +1,6 @@
 #include "ctl/plan.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
 
@@ -17,7 +18,6 @@
 #include "util/file.h"
 
 enum {
-	LARGEST_LMC = 7,
 	MAX_JOBS_FILE = 16 << 20,
 };
 
@@ -26,7 +26,7 @@ static const char usage[] =
 	"  -R, --routing ENGINE      " ENGINE_CHOICES "\n"
 	"  -l, --lmc N               give each adapter port 2^N LIDs\n"
 	"      --root SWITCH         a top switch of the tree; may be repeated\n"
-	"      --allow-credit-loops  keep minhop's routes even if they can deadlock\n"
+	"      --allow-credit-loops  keep an engine's routes even if they can deadlock\n"
 	"      --jobs FILE           then route these jobs: on each line, a name and hosts\n"
 	"      --pattern PATTERN     what the jobs run: ring or all-to-all\n"
 	"      --fail NODE[:PORT]    then repair the loss of a node or cable; may be repeated\n"
@@ -62,9 +62,9 @@ static bool take_option(struct session *session, int option, char **argv)
 		       error_set(&session->error, "%s is not a routing engine; use " ENGINE_CHOICES,
 				 optarg);
 	case 'l':
-		if (!text_parse_number(optarg, &lmc) || lmc > LARGEST_LMC)
+		if (!text_parse_number(optarg, &lmc) || lmc > MAX_LMC)
 			return error_set(&session->error, "%s is not an LMC; use 0 to %d", optarg,
-					 LARGEST_LMC);
+					 MAX_LMC);
 		session->lmc = lmc;
 		return true;
 	case 'r':
@@ -357,6 +357,10 @@ int plan_main(int argc, char **argv, bool json)
 		fputs(usage, stdout);
 	else
 		print_report(&session.report);
+	if (status == EXIT_SUCCESS && (fflush(stdout) || ferror(stdout))) {
+		fprintf(stderr, "ibsmctl: cannot write the answer: %s\n", strerror(errno));
+		status = EXIT_FAILURE;
+	}
 	report_free(&session.report);
 	offline_free(&session.net);
 	names_free(&session.names);

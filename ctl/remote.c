@@ -109,7 +109,7 @@ static bool receive(int fd, size_t length, struct buffer *into, struct error *er
 
 /*
  * Returns the frame's type, or 0 on failure. Output is appended, and an outcome goes to 'error'.
- * Its code counts only if the command was not even begun, since the output has the real one.
+ * That error's code is shown only if no output came; otherwise the output has the real code.
  */
 static int receive_frame(int fd, struct buffer *output, struct error *error)
 {

@@ -108,6 +108,7 @@ static int send_mad(struct lab_session *session, const char *data, size_t length
 		.length = length - sizeof(header),
 	};
 
+	memcpy(packet.address.gid, header.gid, sizeof(packet.address.gid));
 	return lab_file_send(session->file, header.id, &packet, header.timeout_ms * MSEC,
 			     header.retries);
 }

@@ -131,20 +131,22 @@ static void hold_device(struct device *device, struct transaction *t)
 	device->busy++;
 }
 
-/* The room passes straight to those that are parked, so a device is served in order. */
-static void release_device(struct transaction *t)
+/* Room passes straight to those that are parked, so a device is served in order. */
+static void admit_parked(struct mad_engine *engine, struct device *device)
 {
-	struct mad_engine *engine = t->engine;
-	struct device *device = device_of(t);
-
-	device->busy -= t->holds_device;
-	t->holds_device = false;
 	while (!TAILQ_EMPTY(&device->parked) && device->busy < device_window(engine, device)) {
 		struct transaction *next = take_first(&device->parked);
 
 		hold_device(device, next);
 		append(&engine->queued[next->request.priority], next);
 	}
+}
+
+static void release_device(struct transaction *t)
+{
+	device_of(t)->busy -= t->holds_device;
+	t->holds_device = false;
+	admit_parked(t->engine, device_of(t));
 }
 
 static void leave_wire(struct transaction *t)
@@ -651,6 +653,10 @@ void mad_engine_pace(struct mad_engine *engine, const struct mad_pacing *pacing)
 	assert(pacing->window && pacing->window <= MAD_MAX_WINDOW && pacing->device_window);
 	engine->pacing = *pacing;
 	engine->window = pacing->window;
+	vec_foreach(device, &engine->devices)
+		admit_parked(engine, *device);
+	if (engine->devices.count)
+		kick(engine);
 }
 
 const struct mad_counters *mad_engine_counters(const struct mad_engine *engine)

@@ -81,6 +81,15 @@ void traffic_classify(const struct qos_policy *policy, const struct fabric *fabr
 		*terms = (struct traffic_terms){ 0 };
 }
 
+void traffic_terms_cap(struct traffic_terms *terms, uint8_t mtu, uint8_t rate)
+{
+	if (mtu)
+		terms->mtu_limit = terms->mtu_limit ? MIN(terms->mtu_limit, mtu) : mtu;
+	if (rate)
+		terms->rate_limit =
+			terms->rate_limit ? rate_code_min(terms->rate_limit, rate) : rate;
+}
+
 void partitions_apply_terms(const struct partition_policy *policy, const struct qos_policy *qos,
 			    unsigned pkey, struct traffic_terms *terms)
 {
@@ -96,9 +105,6 @@ void partitions_apply_terms(const struct partition_policy *policy, const struct 
 		*terms = terms_of(class, NULL);
 	else if (!terms->rule && own->has_sl)
 		*terms = (struct traffic_terms){ .sl = own->sl, .sets_sl = true };
-	if (own->mtu)
-		terms->mtu_limit = terms->mtu_limit ? MIN(terms->mtu_limit, own->mtu) : own->mtu;
-	if (own->rate)
-		terms->rate_limit =
-			terms->rate_limit ? rate_code_min(terms->rate_limit, own->rate) : own->rate;
+	terms->from_partition = !terms->rule && (class || own->has_sl);
+	traffic_terms_cap(terms, own->mtu, own->rate);
 }

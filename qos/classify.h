@@ -23,8 +23,12 @@ struct traffic_terms {
 	uint8_t rate_limit; /* the SA's code; 0 for none */
 	uint8_t lifetime;   /* a lifetime code, if has_lifetime */
 	bool has_lifetime;
-	bool sets_sl; /* false if the policy leaves the SL to the caller */
+	bool sets_sl;	     /* false if the policy leaves the SL to the caller */
+	bool from_partition; /* a run-time partition's own class or SL applies */
 };
+
+/* Lowers the limits to these codes, each unless it is 0. */
+void traffic_terms_cap(struct traffic_terms *terms, uint8_t mtu, uint8_t rate);
 
 struct qos_policy;
 

@@ -74,7 +74,7 @@ struct partition_policy {
 	bool may_enforce;
 	VEC(struct grant) grants; /* every member, sorted for search by partitions_index() */
 	struct map by_pkey, by_name;
-	bool has_clash; /* some run-time partition is left out for it */
+	bool has_clash; /* a run-time partition clashed with the file, and was left out */
 };
 
 /* The policy of an empty file: every port is a full member of the default partition. */

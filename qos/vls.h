@@ -57,7 +57,7 @@ void vls_compile(const struct qos_policy *policy, const struct port_shape *shape
 struct class_share {
 	const char *name; /* valid as long as the policy; "default" for traffic in no class */
 	uint8_t sl;
-	uint8_t vl;	/* DROP_LANE if its packets are dropped */
+	uint8_t vl;	/* DROP_VL if its packets are dropped */
 	bool strict;	/* its VL is in the high-priority table */
 	bool shares_vl; /* with a class on another SL; the figures divide the VL between them */
 	double wanted;	/* 0 if it is strict, or if the tables are raw */

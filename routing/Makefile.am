@@ -1,8 +1,4 @@
 libibsm_a_SOURCES += \
-	ctl/plan.c ctl/plan.h \
-	ctl/plan_dump.c ctl/plan_dump.h \
-	ctl/plan_jobs.c ctl/plan_jobs.h \
-	ctl/plan_progress.c ctl/plan_progress.h \
 	routing/attempt.c routing/attempt.h \
 	routing/blind_ports.c routing/blind_ports.h \
 	routing/history.c routing/history.h \
@@ -49,5 +45,4 @@ libibsm_a_SOURCES += \
 	routing/update/transition.c routing/update/transition.h \
 	routing/update/two_pass.c routing/update/two_pass.h \
 	routing/update/update_order.c routing/update/update_order.h \
-	routing/update/writes.h \
-	util/parallel.c util/parallel.h
+	routing/update/writes.h

@@ -129,7 +129,8 @@ static bool trees_use_blind_port(const struct cutter *cutter, const index_vec *t
 void blind_ports_cut_first(struct plan *plan, const struct plan_request *request,
 			   const struct graph *graph)
 {
-	if (!request->blind_ports.count || history_keeps_order(request, plan->history))
+	if (!request->blind_ports.count || request->options->allow_credit_loops ||
+	    history_keeps_order(request, plan->history))
 		return;
 
 	struct cutter cutter = { .graph = graph,

@@ -6,7 +6,7 @@
  * No credit loop can pass through a switch that nothing is sent to. So the routes and trees that
  * are to leave a blind port are cut before any other write, unless old and new routes keep to one
  * Up* / Down* order. Routes to LIDs that are out of sight stay, since they may be in use; but those
- * over a trunk that is not yet Active cannot be, and are not brought to life.
+ * over a trunk that is not yet Active cannot be, and are cut with the rest.
  */
 #pragma once
 

@@ -126,6 +126,7 @@ bool history_keeps_order(const struct plan_request *request, const struct plan_h
 		if (!new->trunks[port].rate)
 			continue;
 		if (port >= old->port_count || !old->trunks[port].rate ||
+		    old->trunks[port].peer != new->trunks[port].peer ||
 		    old->trunks[port].leads_up != new->trunks[port].leads_up)
 			return false;
 	}
@@ -144,6 +145,7 @@ static void keep_trunks(struct plan_history *history, const struct draft *draft)
 		if (!graph->channels[c].usable)
 			continue;
 		trunk->rate = rate_of(graph, c);
+		trunk->peer = graph->fabric->ports.at[graph_port(graph, c)].peer;
 		trunk->leads_up =
 			history->updown && updown_is_up(&draft->updown, &graph->channels[c]);
 		trunk->debt = cold ? DEBT_NONE : draft->debts[c];

@@ -1,5 +1,5 @@
 /*
- * A plan's history: what the next plan and the multicast trees need to know. But for its memory, it
+ * A plan's history: what the next plan and the multicast trees need to know. Except in 'memory', it
  * names switches and ports as the fabric does, since each plan has a graph of its own.
  */
 #pragma once
@@ -9,6 +9,7 @@
 
 struct trunk_history {
 	uint32_t rate; /* in Mb/s, that its share was planned for; 0 if it was not usable */
+	uint32_t peer;
 	uint8_t debt;  /* enum debt: the one that the plan pays, if its writes are all made */
 	bool leads_up; /* in the up/down order, if there is one */
 };

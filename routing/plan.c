@@ -361,7 +361,7 @@ static bool is_damaged_tree(const struct planning *planning)
 	       !memchr(planning->debts, DEBT_MORE_ROUTES, planning->graph->channel_count);
 }
 
-/* A mesh that has become a tree keeps its engine if the change pauses routes, and no fewer. */
+/* A mesh that has become a tree stays acyclic, unless the tree's plan pauses less, or nothing. */
 static struct plan *stay_acyclic_if_gentler(struct planning *planning, struct plan *plan,
 					    struct engine_choice *choice)
 {
@@ -372,6 +372,10 @@ static struct plan *stay_acyclic_if_gentler(struct planning *planning, struct pl
 		return plan;
 	if (!request->previous || request->previous->engine != ENGINE_ACYCLIC)
 		return plan;
+	/* The attempt may have given up gains that cost this engine no pause. */
+	free(planning->debts);
+	planning->debts = history_find_debts(request, planning->graph);
+	planning->forgoes_gains = false;
 
 	struct plan *unchanged = repair(planning, ENGINE_ACYCLIC);
 

@@ -1,8 +1,8 @@
 /*
  * A master that may lack changes to the run-time partitions must not undo them. Each end port names
  * the manager that last configured it. If that is another ibsmd, whose documents we do not have, we
- * record a doubt, and from then on ports keep their keys (see held_keys.h). So we do if a peer has
- * documents that we have yet to take in.
+ * record a doubt, and from then on ports keep their keys (see held_keys.h). We also record one if a
+ * peer has documents that we have yet to take in.
  *
  * When all else has converged, the keys that were found are compared with the partitions. If they
  * agree, the doubt ends. If not, it stays, under an alarm, until that manager's documents have come

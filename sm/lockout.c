@@ -27,6 +27,7 @@ enum {
 struct lockout {
 	struct sm *sm;
 	struct timer look, knock;
+	usec_t created_at;
 	usec_t shut_since; /* 0 unless we are shut out */
 	struct mad_client unveiler;
 	usec_t rests_until;
@@ -78,9 +79,10 @@ static void knock(struct timer *timer)
 		env_timer_start(core->env, timer, KNOCK_INTERVAL);
 }
 
-static bool is_forgotten(const struct sm *sm)
+static bool is_forgotten(const struct lockout *lockout)
 {
-	usec_t asked_at = MAX(sm_info_asked_at(sm->parts->sm_info), sm->stats.started_at);
+	const struct sm *sm = lockout->sm;
+	usec_t asked_at = MAX(sm_info_asked_at(sm->parts->sm_info), lockout->created_at);
 
 	return env_now(sm->env) >= asked_at + PATIENCE;
 }
@@ -125,7 +127,7 @@ static void start_leases_if_alone(struct lockout *lockout)
 {
 	struct sm *sm = lockout->sm;
 
-	if (env_now(sm->env) < lockout->rests_until || !is_forgotten(sm))
+	if (env_now(sm->env) < lockout->rests_until || !is_forgotten(lockout))
 		return;
 	journal_log(sm->core.journal, LOG_NOTICE,
 		    "no master is heard; protected ports should open in %s, when their lease ends",
@@ -148,7 +150,7 @@ static void look(struct timer *timer)
 
 	bool has_waited = lockout->shut_since && env_now(sm->env) >= lockout->shut_since + PATIENCE;
 
-	if (is_forgotten(sm))
+	if (is_forgotten(lockout))
 		unveil_own_port(lockout);
 	if (has_waited)
 		start_leases_if_alone(lockout);
@@ -169,9 +171,11 @@ struct lockout *lockout_create(struct sm *sm)
 {
 	struct lockout *lockout = xmalloc(sizeof(*lockout));
 
-	*lockout = (struct lockout){
-		.sm = sm, .look.fire = look, .knock.fire = knock, .unveiler.done = unveiled
-	};
+	*lockout = (struct lockout){ .sm = sm,
+				     .created_at = env_now(sm->env),
+				     .look.fire = look,
+				     .knock.fire = knock,
+				     .unveiler.done = unveiled };
 	env_timer_start(sm->env, &lockout->look, 0);
 	return lockout;
 }

@@ -116,13 +116,11 @@ static uint32_t port_of_selector(const struct fabric *fabric, const struct selec
 	if (selector->kind == SELECT_GUID)
 		return map_get(&fabric->port_by_guid, selector->id);
 
-	uint32_t node = selector->kind == SELECT_CABLE
-				? map_get(&fabric->node_by_guid, selector->id)
+	uint32_t port = selector->kind == SELECT_CABLE
+				? fabric_find_port(fabric, selector->id, selector->port)
 				: NONE;
 
-	if (node == NONE || selector->port > fabric->nodes.at[node].port_count)
-		return NONE;
-	return fabric->ports.at[fabric_port(fabric, node, selector->port)].peer;
+	return port == NONE ? NONE : fabric->ports.at[port].peer;
 }
 
 static bool is_free(const struct sm *sm, const struct selector *member, unsigned pkey,

@@ -135,7 +135,9 @@ static const char *fault_of(const struct core *core, struct port_faults *faults,
 	if (peer_of(core, port) == NONE || peer_of(core, port) < port)
 		return NULL;
 	if (flaps_held_until(flaps, port) && !port_at(core, port)->active)
-		return "is out of service: its link is flapping";
+		return flaps_is_held_for_errors(flaps, port)
+			       ? "is out of service: its link is held out for errors"
+			       : "is out of service: its link is flapping";
 	if (faults_link_is_mismatched(faults, port))
 		return "has another MTU or other lanes than its far end; reset the link";
 	return NULL;

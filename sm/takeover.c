@@ -19,7 +19,7 @@
 /* A host that is slow to answer must not keep the rest of the subnet waiting. */
 #define LONGEST_TELLING (500 * MSEC)
 
-#define LATE_NEWS (100 * MSEC) /* of a master that has died, as they may come from our queue */
+#define LATE_NEWS (100 * MSEC) /* a dead master's messages may be in our queue for so long */
 
 enum takeover_phase {
 	TAKEOVER_NONE,

@@ -13,6 +13,7 @@ libibsm_a_SOURCES += \
 	util/lines.c util/lines.h \
 	util/log.c util/log.h \
 	util/map.c util/map.h \
+	util/parallel.c util/parallel.h \
 	util/sets.h \
 	util/text.c util/text.h \
 	util/timer.c util/timer.h \

@@ -431,14 +431,13 @@ const char *opensm_default(const char *key, bool is_nvidia)
 	return plain;
 }
 
-/* Each distribution compiles in a folder of its own. */
+const char *const opensm_folders[] = { "/etc/opensm", "/etc/rdma", "/etc/ofed",
+				       "/usr/local/etc/opensm", NULL };
+
 static bool is_usual_path(const char *path, const char *name)
 {
-	static const char *const folders[] = { "/etc/opensm", "/etc/rdma", "/etc/ofed",
-					       "/usr/local/etc/opensm" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
-		if (!strcmp(path, text_label("%s/%s", folders[i], name).text))
+	for (const char *const *folder = opensm_folders; *folder; folder++)
+		if (!strcmp(path, text_label("%s/%s", *folder, name).text))
 			return true;
 	return false;
 }

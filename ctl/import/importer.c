@@ -182,6 +182,16 @@ bool importer_is_true(const struct importer *importer, const char *key)
 	return setting && text_parse_bool(setting->value, &value) && value;
 }
 
+uint64_t importer_number(const struct importer *importer, const char *key, uint64_t otherwise)
+{
+	const struct opensm_setting *setting = importer_setting(importer, key);
+	struct error ignored;
+	uint64_t number;
+
+	return setting && opensm_number(setting->value, UINT64_MAX, &number, &ignored) ? number
+										       : otherwise;
+}
+
 static void write_sections(const struct importer *importer, enum section_id id,
 			   struct buffer *result)
 {

@@ -66,9 +66,13 @@ void importer_free(struct importer *importer);
 /* The last line that sets the key, or NULL if there is none or it says "(null)". */
 const struct opensm_setting *importer_setting(const struct importer *importer, const char *key);
 bool importer_is_true(const struct importer *importer, const char *key);
+uint64_t importer_number(const struct importer *importer, const char *key, uint64_t otherwise);
 
 /* The same, whatever the line says. */
 const struct opensm_setting *importer_last_line(const struct importer *importer, const char *key);
+
+/* Where distributions put its files. NULL ends the list. */
+extern const char *const opensm_folders[];
 
 /* NULL if no version of OpenSM is known to have this option. */
 const char *opensm_default(const char *key, bool is_nvidia);

@@ -6,7 +6,7 @@ enum {
 	MAX_DIGITS = 16
 };
 
-/* In hexadecimal, with or without 0x. An asterisk gives 0, which OpenSM takes for one too. */
+/* In hexadecimal, with or without 0x. An asterisk gives 0: to OpenSM both mean "any". */
 static bool read_hex(const char *word, uint64_t *value, struct error *error)
 {
 	const char *digits = word + (word[0] == '0' && (word[1] == 'x' || word[1] == 'X') ? 2 : 0);
@@ -25,27 +25,20 @@ static struct label value_text(uint64_t value)
 	return value ? text_label("0x%016" PRIx64, value) : text_label("any");
 }
 
-static bool is_own_prefix(const struct importer *importer, uint64_t prefix)
-{
-	const struct opensm_setting *setting = importer_setting(importer, "subnet_prefix");
-	struct error ignored;
-	uint64_t own;
-
-	return setting && opensm_number(setting->value, UINT64_MAX, &own, &ignored) &&
-	       own == prefix;
-}
-
 static bool convert_route(struct importer *importer, char *line, struct error *error)
 {
 	const char *prefix_text = text_next_word(&line, " \t");
 	const char *guid_text = text_next_word(&line, " \t");
 	uint64_t prefix, guid;
 
-	if (!guid_text || text_next_word(&line, " \t"))
+	if (!guid_text)
 		return error_set(error, "expected a prefix and the port GUID of a router");
 	if (!read_hex(prefix_text, &prefix, error) || !read_hex(guid_text, &guid, error))
 		return false;
-	if (prefix && (!prefix_is_routable(prefix) || is_own_prefix(importer, prefix))) {
+	if (text_next_word(&line, " \t"))
+		importer_note(importer, "the words after the GUID are ignored, as in OpenSM");
+	if (prefix && (!prefix_is_routable(prefix) ||
+		       prefix == importer_number(importer, "subnet_prefix", 0))) {
 		importer_note(importer,
 			      "the route to %s is not carried over: that prefix is link-local, "
 			      "multicast or the subnet's own, so OpenSM never uses the line",

@@ -262,25 +262,17 @@ static void convert_engine(struct importer *importer)
 			      setting->value, engine, adaptive ? ": " NO_ADAPTIVE : "");
 }
 
-static uint64_t number_of(const struct importer *importer, const char *key, uint64_t otherwise)
-{
-	const struct opensm_setting *setting = importer_setting(importer, key);
-	uint64_t number;
-
-	return setting && text_parse_number(setting->value, &number) ? number : otherwise;
-}
-
 /* ibsmd's own defaults are stricter, and would shut OpenSM out in the middle of the move. */
 static void keep_protection(struct importer *importer)
 {
 	struct buffer *section = &importer->sections[SECTION_SECURITY];
-	uint64_t level = number_of(importer, "m_key_protection_level", 0);
+	uint64_t level = importer_number(importer, "m_key_protection_level", 0);
 
 	buffer_puts(section, "# As loose as OpenSM. Remove these lines once it is gone for good.\n"
 			     "protect = no\n");
-	if (level || number_of(importer, "m_key", 0))
+	if (level || importer_number(importer, "m_key", 0))
 		buffer_printf(section, "m_key_protection = %u\n", (unsigned)MIN(level, 2));
-	if (number_of(importer, "sa_key", 1) == 1)
+	if (importer_number(importer, "sa_key", 1) == 1)
 		buffer_puts(section, "sa_key = 0x1\n");
 }
 

@@ -33,7 +33,6 @@ enum lab_manner {
 	LAB_IGNORES, /* with success: a Set gets the old value back, and a Get gets zeros */
 	LAB_DROPS,   /* with no reply */
 	LAB_FEIGNS,  /* with success and the request's own data; only for LAB_LFT_ABOVE_TOP */
-	LAB_MANNERS
 };
 
 enum lab_methods {

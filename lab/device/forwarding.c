@@ -346,6 +346,7 @@ static void set_switch_info(struct smp *smp, struct lab_switch *sw)
 	if (multicast_top && multicast_top - MAX_UNICAST_LID > hardware->mft_capacity) {
 		sma_refuse(smp, smp->port, "MulticastFDBTop 0x%x", multicast_top);
 	} else if (multicast_top != sw->multicast_top) {
+		lab_credit_prepare(smp->lab);
 		sw->multicast_top = multicast_top;
 		if (sw->mft)
 			lab_credit_note_switch(smp->lab, sw);
@@ -462,6 +463,7 @@ void lab_cut_multicast(struct lab *lab, uint32_t port)
 
 	uint16_t *masks = sw->mft + number / PORTS_PER_POSITION * length;
 
+	lab_credit_prepare(lab);
 	for (unsigned i = 0; i < length; i++)
 		masks[i] &= ~(1 << number % PORTS_PER_POSITION);
 }

@@ -9,7 +9,7 @@
 
 struct down_path {
 	uint32_t lid;
-	uint32_t first, end; /* in down paths.channels: those that lead down, the lowest first */
+	uint32_t first, end; /* in down_paths.channels: those that lead down, the lowest first */
 };
 
 struct down_paths {

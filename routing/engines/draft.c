@@ -130,22 +130,16 @@ void draft_refine(struct draft *draft, double steps)
 	tables_free(&before);
 }
 
-/* A stray is an entry for a LID with no home. This blanks those that take a turn not in 'kept'. */
-static void clear_refused_strays(struct draft *draft, const struct turns *kept)
+/* A stray is an entry for a LID with no home. This blanks those that take a forbidden turn. */
+static void clear_refused_strays(struct draft *draft)
 {
 	const struct graph *graph = draft->graph;
 
-	for (uint32_t v = 0; v < graph->vertex_count; v++) {
-		for (uint32_t lid = 0; lid < graph->lid_count; lid++) {
-			uint32_t in = graph_next(graph, draft->tables, v, lid), out;
-
-			if (in == NONE || graph->destinations[lid].home != NONE)
-				continue;
-			out = graph_next(graph, draft->tables, graph->channels[in].to, lid);
-			if (out != NONE && !turns_has(kept, in, out))
+	for (uint32_t v = 0; v < graph->vertex_count; v++)
+		for (uint32_t lid = 0; lid < graph->lid_count; lid++)
+			if (graph->destinations[lid].home == NONE &&
+			    cdg_forbids_entry(&draft->cdg, draft->tables, v, lid))
 				graph_set_entry(graph, draft->tables, v, lid, NO_ROUTE);
-		}
-	}
 }
 
 void draft_clear_strays(struct draft *draft)
@@ -163,9 +157,9 @@ void draft_clear_strays(struct draft *draft)
 		survey_take(&owned, graph, draft->tables, SURVEY_OWNED);
 		turns_merge(&owned.turns, strays);
 		if (!turns_sort(&owned.turns, NULL, NULL))
-			clear_refused_strays(draft, &cdg->allowed);
+			clear_refused_strays(draft);
 		survey_free(&owned);
 	} else if (!turns_contain(&cdg->allowed, strays)) {
-		clear_refused_strays(draft, &cdg->allowed);
+		clear_refused_strays(draft);
 	}
 }

@@ -40,7 +40,7 @@ struct shard {
 	struct tables *tables;
 	uint32_t *routes; /* by the reverse of their channel, which is how the tree meets it */
 	float idle_cost;  /* as so many routes; it makes a slow link dear even while it is idle */
-	uint32_t horizon; /* how many hops of a stray's route are weighed, and chosen */
+	uint32_t horizon; /* hops that are weighed for a switch that the tree did not reach */
 	struct tree_branch *branches;
 
 	/* The destination in hand. */
@@ -134,7 +134,7 @@ static uint32_t cheapest_channel(const struct shard *shard, uint32_t v)
 }
 
 /* Routes a switch with servers that the tree did not reach, hop by hop until it meets the tree. */
-static void route_stray(struct shard *shard, uint32_t v)
+static void route_unreached(struct shard *shard, uint32_t v)
 {
 	const struct graph *graph = shard->graph;
 	uint32_t routes = graph->vertices[v].servers;
@@ -191,7 +191,7 @@ static void route_down_path(struct shard *shard, const struct down_path *down_pa
 	grow_tree(shard);
 	vec_foreach(v, &graph->sources)
 		if (!is_chosen(shard, *v))
-			route_stray(shard, *v);
+			route_unreached(shard, *v);
 	write_tree(shard);
 }
 

@@ -1,7 +1,7 @@
 /*
  * Takes routes off trunks that run too slowly for the share that they carry. The previous plan
- * shows which have become slower, but a new manager has only the load to go by. Every plan ends
- * with that same test of the load, so that a new manager finds nothing more to move in ours.
+ * shows which have become slower, but a new manager has only the load to go by. Our own plans make
+ * that same test of the load, so that a new manager finds nothing more to move in ours.
  */
 #pragma once
 

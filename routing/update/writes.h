@@ -29,8 +29,9 @@ struct write_schedule {
 
 	/*
 	 * Stage 0 exists always, and writes every stale block of every present switch. LinearFDBTop
-	 * rises after it. Then the trunks that are neither active nor excluded become Active, one
-	 * by one in any order, and then the other stages follow. Host ports become Active last.
+	 * rises after it, or before it on an idle switch. Then the trunks that are neither active
+	 * nor excluded become Active, one by one in any order, and then the other stages follow.
+	 * Host ports become Active last.
 	 */
 	write_stage_vec stages;
 	table_block_vec interim; /* blocks as they must stand part of the way through */

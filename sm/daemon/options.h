@@ -4,7 +4,7 @@
 #include "config/config.h"
 
 enum {
-	/* A bad command line or configuration: starting again will not help. */
+	/* One for each of -g, -p, -R and -l. */
 	MAX_OVERRIDES = 4,
 };
 

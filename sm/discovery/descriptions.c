@@ -1,7 +1,5 @@
 #include "sm/discovery/descriptions.h"
 
-#include <stdio.h>
-
 #include "sm/discovery/gets.h"
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/sender.h"
@@ -22,17 +20,10 @@ void descriptions_read(struct descriptions *descriptions, uint32_t port, enum ur
 
 static void store(struct descriptions *descriptions, uint32_t index, const uint8_t *data)
 {
-	struct node *node = &descriptions->subnet->fabric.nodes.at[index];
-	uint8_t *raw = descriptions->subnet->nodes.at[index].description;
-	char text[DESCRIPTION_LENGTH + 1];
-
-	if (!memcmp(raw, data, SMP_DATA_SIZE))
+	if (!memcmp(descriptions->subnet->nodes.at[index].description, data, SMP_DATA_SIZE))
 		return;
-	memcpy(raw, data, SMP_DATA_SIZE);
-	text_sanitize(text, raw, DESCRIPTION_LENGTH);
-	snprintf(node->description, sizeof(node->description), "%s", text_trim(text));
-	fabric_note_description(&descriptions->subnet->fabric, index);
-	if (node->type == NODE_SWITCH)
+	subnet_store_description(descriptions->subnet, index, data);
+	if (node_at(descriptions->core, index)->type == NODE_SWITCH)
 		descriptions->core->stats->switch_names++;
 	agenda_note_new_name(descriptions->core->agenda);
 }

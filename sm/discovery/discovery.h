@@ -12,6 +12,7 @@
  *	descriptions	NodeDescription
  *	fdr10		the vendor's attribute that tells FDR10 from QDR
  *	port_faults	ports to try again later, and why they are out of service
+ *	suspects	switches that may be gone, beyond a trunk that is down
  *	traps		hints of what to read again
  *	recall		what another manager has read
  */
@@ -22,7 +23,6 @@
 enum urgency {
 	PROMPTLY, /* a round waits for the answer */
 	AT_LEISURE,
-	URGENCY_COUNT,
 };
 
 /* News for the rest of the manager. Each is delivered at once. */

@@ -1,13 +1,14 @@
 #include "sm/discovery/fdr10.h"
 
 #include "sm/discovery/gets.h"
+#include "sm/subnet/sender.h"
 
 enum {
 	ANY_VENDOR = 0,
 	BULL = 0x119f,
 };
 
-/* Those that infiniband-diags asks. */
+/* Devices that are known to have the attribute. The list is that of infiniband-diags. */
 static const struct {
 	uint32_t vendor;
 	uint16_t first, last;
@@ -26,13 +27,18 @@ static const struct {
 	{ BULL, 0x1bf0, 0x1bf0 },
 };
 
+struct fdr10_port {
+	struct retry retry;
+	uint8_t *while_off; /* see fdr10_if_off() */
+};
+
 struct fdr10_reader {
 	const struct core *core;
 	struct discovery *discovery;
 	struct subnet *subnet;
 	fdr10_answered_fn *answered;
 	struct gets gets;
-	VEC(uint8_t *) while_off; /* by port: see fdr10_if_off() */
+	VEC(struct fdr10_port) ports; /* by port index, as far as the last that was asked */
 };
 
 static bool has_attribute(const struct node *node)
@@ -48,15 +54,15 @@ static bool has_attribute(const struct node *node)
 
 const uint8_t *fdr10_if_off(const struct fdr10_reader *reader, uint32_t port)
 {
-	return port < reader->while_off.count ? reader->while_off.at[port] : NULL;
+	return port < reader->ports.count ? reader->ports.at[port].while_off : NULL;
 }
 
 static void forget_attribute(struct fdr10_reader *reader, uint32_t port)
 {
-	if (port >= reader->while_off.count)
+	if (port >= reader->ports.count)
 		return;
-	free(reader->while_off.at[port]);
-	reader->while_off.at[port] = NULL;
+	free(reader->ports.at[port].while_off);
+	reader->ports.at[port].while_off = NULL;
 }
 
 void fdr10_note_enabled(struct fdr10_reader *reader, uint32_t port)
@@ -80,32 +86,28 @@ static bool may_run_at_fdr10(const struct core *core, uint32_t port)
 	       has_attribute(node_at(core, port_at(core, port)->node));
 }
 
-/* A link in Init may have trained again unseen, and the audit reads at leisure. */
-static bool is_in_doubt(const struct core *core, const struct mad_request *request)
+static void ask(struct fdr10_reader *reader, uint32_t port, enum urgency urgency)
 {
-	return !(core->subnet->ports.at[request->port].fdr10 & FDR10_ANSWERED) ||
-	       link_state_of(core, request->port) == LINK_INIT ||
-	       gets_urgency(request) == AT_LEISURE;
-}
-
-void fdr10_note_port(struct fdr10_reader *reader, const struct mad_request *request)
-{
-	const struct core *core = reader->core;
-	uint32_t port = request->port;
-
-	if (!may_run_at_fdr10(core, port)) {
-		fdr10_void(reader, port);
-		return;
-	}
-	if (request->method != UMAD_METHOD_GET || !is_in_doubt(core, request))
-		return;
-
 	struct mad_request get = { .port = port,
 				   .attribute = IB_ATTR_MLNX_EXT_PORT_INFO,
-				   .modifier = port_at(core, port)->number,
-				   .tag = epoch_of(core, port) };
+				   .modifier = port_at(reader->core, port)->number,
+				   .tag = epoch_of(reader->core, port) };
 
-	gets_send(&reader->gets, get, gets_urgency(request));
+	vec_extend(&reader->ports, port + 1);
+	/* No round should wait for it to fail again. */
+	gets_send(&reader->gets, get, reader->ports.at[port].retry.given_up ? AT_LEISURE : urgency);
+}
+
+/* A link can train again unseen, so each read is followed up; but ours is polled every second. */
+void fdr10_note_port(struct fdr10_reader *reader, const struct mad_request *request)
+{
+	uint32_t port = request->port;
+	bool is_poll = port == own_port(reader->core) && gets_urgency(request) == AT_LEISURE;
+
+	if (!may_run_at_fdr10(reader->core, port))
+		fdr10_void(reader, port);
+	else if (request->method == UMAD_METHOD_GET && !is_poll)
+		ask(reader, port, gets_urgency(request));
 }
 
 static void store(struct fdr10_reader *reader, uint32_t port, const uint8_t *info)
@@ -119,21 +121,30 @@ static void store(struct fdr10_reader *reader, uint32_t port, const uint8_t *inf
 		*shown |= FDR10_ACTIVE;
 	if (wire_get(info, IB_MLNX_EXT_PORT_LINK_SPEED_ENABLED_F) & FDR10_BIT)
 		return;
-	vec_extend(&reader->while_off, port + 1);
-	reader->while_off.at[port] = xmemdup(info, SMP_DATA_SIZE);
+	reader->ports.at[port].while_off = xmemdup(info, SMP_DATA_SIZE);
 }
 
-static void replied(struct gets *gets, UNUSED struct mad_client *client,
-		    const struct mad_request *request, const struct mad_reply *reply)
+static void replied(struct gets *gets, struct mad_client *client, const struct mad_request *request,
+		    const struct mad_reply *reply)
 {
 	struct fdr10_reader *reader = container_of(gets, struct fdr10_reader, gets);
+	const struct core *core = reader->core;
 	uint32_t port = request->port;
 
-	if (reply->outcome == MAD_LOST || request->tag != epoch_of(reader->core, port) ||
-	    !may_run_at_fdr10(reader->core, port))
+	if (!can_reach(core, port) || !may_run_at_fdr10(core, port))
+		return;
+
+	/* A refusal is an answer: the device does not have the attribute after all. */
+	enum mad_outcome outcome = reply->outcome == MAD_REFUSED ? MAD_OK : reply->outcome;
+	enum retry_verdict verdict = retry_weigh(
+		&reader->ports.at[port].retry,
+		sender_attempt(core->sender, client, request, outcome, epoch_of(core, port)));
+
+	if (verdict == RETRY_AGAIN)
+		ask(reader, port, AT_LEISURE);
+	if (verdict != RETRY_SUCCEEDED)
 		return;
 	fdr10_void(reader, port);
-	reader->subnet->ports.at[port].fdr10 = FDR10_ANSWERED;
 	if (reply->outcome == MAD_OK)
 		store(reader, port, reply->data);
 	reader->answered(reader->discovery, port);
@@ -161,8 +172,8 @@ struct fdr10_reader *fdr10_create(struct discovery *discovery, struct subnet *su
 void fdr10_destroy(struct fdr10_reader *reader)
 {
 	gets_close(&reader->gets);
-	vec_foreach(info, &reader->while_off)
-		free(*info);
-	vec_free(&reader->while_off);
+	vec_foreach(port, &reader->ports)
+		free(port->while_off);
+	vec_free(&reader->ports);
 	free(reader);
 }

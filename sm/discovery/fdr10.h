@@ -1,7 +1,7 @@
 /*
  * Mellanox's ExtendedPortInfo. A link that runs at FDR10 shows as QDR in PortInfo, so such ports
- * are asked for this attribute too, on the devices that are known to have it. One that does not
- * answer counts as QDR, and is asked again when its PortInfo is next read.
+ * are asked for this attribute too, on the devices that are known to have it. Until a port, or the
+ * switch that it faces, has shown FDR10, its link counts as QDR.
  */
 #pragma once
 

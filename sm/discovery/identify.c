@@ -5,6 +5,7 @@
 #include "sm/discovery/port_faults.h"
 #include "sm/discovery/port_reader.h"
 #include "sm/discovery/probes.h"
+#include "sm/state/isolation.h"
 #include "sm/state/roster.h"
 #include "sm/subnet/agenda.h"
 #include "sm/subnet/directed.h"
@@ -367,25 +368,27 @@ static bool is_host_port(const struct core *core, uint32_t port)
 	if (!node || node->type != NODE_SWITCH || number >= node->ports.count)
 		return false;
 
-	const struct roster_node *far = roster_find(roster, node->ports.at[number].far_guid);
+	uint64_t far_guid = node->ports.at[number].far_guid;
+	const struct roster_node *far = roster_find(roster, far_guid);
 
-	return far && far->type != NODE_SWITCH;
+	/* A node that has been retired since it left this port may have been a host. */
+	return far_guid && (!far || far->type != NODE_SWITCH);
 }
 
 /*
- * P_Keys are not enforced on a trunk, so a tenant's host would gain by answering as a switch. A
- * switch in a host's place is believed only if another cable leads to it too.
+ * P_Keys are not enforced on a trunk, so a tenant's host would gain by answering as a switch, a
+ * known one too. A cable in a host's port becomes a trunk only when it is found from its other end.
  */
-static bool may_be_disguised_host(struct identifier *identifier, uint32_t near, uint32_t node,
+static bool may_be_disguised_host(struct identifier *identifier, uint32_t near,
 				  const uint8_t *node_info)
 {
 	const struct core *core = identifier->core;
 	struct port_faults *faults = identifier->discovery->faults;
 
-	if (wire_get(node_info, IB_NODE_TYPE_F) != NODE_SWITCH ||
-	    (node != NONE && node_at(core, node)->present))
+	if (wire_get(node_info, IB_NODE_TYPE_F) != NODE_SWITCH || !is_host_port(core, near))
 		return false;
-	if (!is_host_port(core, near) || !partitions_isolate(core->config->partitions))
+	if (!partitions_isolate(core->config->partitions) &&
+	    !isolation_is_lacking(core->state, core->config))
 		return false;
 	if (faults_count(faults, near))
 		faults_report(faults, near, FAULT_SWITCH_FOR_HOST,
@@ -425,7 +428,7 @@ void identify_far_end(struct identifier *identifier, uint32_t near, const uint8_
 		dispute(identifier, near, rival, node_info);
 		return;
 	}
-	if (may_be_disguised_host(identifier, near, node, node_info))
+	if (may_be_disguised_host(identifier, near, node_info))
 		return;
 	if (node == NONE || !is_same_kind(node_at(core, node), node_info)) {
 		if (!has_room(identifier, near))

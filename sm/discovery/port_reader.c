@@ -159,7 +159,8 @@ static void check_far_end(struct port_reader *reader, uint32_t port)
 	uint32_t peer = peer_of(core, port);
 
 	probes_send(discovery->probes, port, PROMPTLY);
-	/* No other switch lies before this one, to find out whether it is still the same. */
+	/* This is the first switch, so only a probe from our own port can show it to be the same.
+	 */
 	if (peer == own_port(core))
 		probes_send(discovery->probes, peer, PROMPTLY);
 	if (!on_switch(core, peer) && is_fresh(core, peer))

@@ -117,10 +117,13 @@ static void unveil_switch(struct probes *probes, uint32_t port)
 
 void probes_note_wrong_key(struct probes *probes, uint32_t port0)
 {
-	node_foreach_port(port, fabric_node_of(live_fabric(probes->core), port0))
-		if (port != port0 && peer_of(probes->core, port) == NONE &&
-		    faults_kind(probes->discovery->faults, port) == FAULT_SILENT)
+	node_foreach_port(port, fabric_node_of(live_fabric(probes->core), port0)) {
+		enum port_fault fault = faults_kind(probes->discovery->faults, port);
+		bool awaits_far_end = fault == FAULT_SILENT || fault == FAULT_SWITCH_FOR_HOST;
+
+		if (peer_of(probes->core, port) == NONE && awaits_far_end)
 			unveil_switch(probes, port);
+	}
 }
 
 static void veil_switch(struct reminders *veils, uint32_t port0)

@@ -79,7 +79,7 @@ static bool recall_port(struct subnet *subnet, uint32_t index, struct decoder *i
 
 bool recall_node(struct discovery *discovery, struct subnet *subnet, struct decoder *in)
 {
-	uint8_t info[SMP_DATA_SIZE];
+	uint8_t info[SMP_DATA_SIZE], description[SMP_DATA_SIZE];
 
 	decode_bytes(in, info, sizeof(info));
 	if (!identify_is_valid(info, true) || subnet->ports.count > MAX_KNOWN_PORTS)
@@ -92,9 +92,8 @@ bool recall_node(struct discovery *discovery, struct subnet *subnet, struct deco
 
 	discovery->events->node_added(discovery->context);
 	subnet_store_node_info(subnet, index, info);
-	decode_bytes(in, state->description, sizeof(state->description));
-	text_sanitize(node->description, state->description, DESCRIPTION_LENGTH);
-	fabric_note_description(&subnet->fabric, index);
+	decode_bytes(in, description, sizeof(description));
+	subnet_store_description(subnet, index, description);
 	if (node->type == NODE_SWITCH)
 		decode_bytes(in, state->switch_info, sizeof(state->switch_info));
 	node->enhanced_port0 = wire_get(state->switch_info, IB_SW_ENHANCED_PORT0_F);

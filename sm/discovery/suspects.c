@@ -15,7 +15,6 @@ enum {
 };
 
 enum standing {
-	UNCHECKED,
 	BEING_CHECKED,
 	CHECKED, /* all its links that we know of were up when it answered */
 };

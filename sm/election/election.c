@@ -372,7 +372,7 @@ static void handed_over(struct mad_client *client, const struct mad_request *req
 	agenda_wake(core->agenda);
 }
 
-/* Its wish ends when it is restarted, which shows as an activity count that has gone back. */
+/* One that handed over on purpose stays passed over until a restart resets its activity count. */
 static void watch_previous_master(struct election *election)
 {
 	const struct sm_peer *peer = peers_find(election->peers, election->previous_master);

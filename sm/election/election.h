@@ -20,9 +20,9 @@
  *	CONTESTED	it has given way, or is given up on	MASTER, afresh
  *	MASTER		SMPs may have gone astray		MASTER, afresh
  *	MASTER		the process was stopped for long	DISCOVERING
- *	any		a handover comes			MASTER, afresh or from what we were
- *told any		our own port fails			WAITING, and then DISCOVERING any
- *a clean stop				RETIRED
+ *	any		a handover comes			MASTER, afresh or warm
+ *	any		our own port fails			WAITING, and then DISCOVERING
+ *	any		a clean stop				RETIRED
  */
 #pragma once
 

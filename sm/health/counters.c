@@ -69,7 +69,7 @@ struct counters {
 	uint32_t size;	      /* how many it has: the fabric's ports when it began */
 	uint32_t stride;      /* from one place's port to the next one's */
 	uint32_t allowance;   /* ports that may yet be read in this tick */
-	uint32_t per_tick;    /* what spreads the round over the interval */
+	uint32_t per_tick;    /* the allowance at the start of each tick */
 	uint64_t hurry_until; /* the value of stats.rounds that a refresh waits for */
 };
 

@@ -1,4 +1,4 @@
-/* Enables FDR10 on a port that has it off. The link takes that speed when it next trains. */
+/* Enables FDR10 on a QDR port that has it off. The link speeds up when it next trains. */
 #include "sm/discovery/fdr10.h"
 #include "sm/program/attribute.h"
 

@@ -546,7 +546,7 @@ static void port_info_accepted(struct ports *ports, const struct mad_request *re
 		log_link_up(core, port);
 }
 
-/* A switch forwards without its port 0, and a link of its that is running can be left to. */
+/* A switch forwards without its port 0, and a running link of it can be left as it is. */
 static void give_up_port_info(struct ports *ports, uint32_t port)
 {
 	const struct core *core = ports->core;

@@ -6,6 +6,8 @@
  *	lft		the forwarding tables
  *	ports		each port's way to Active
  *	port_info	the PortInfo that a port should have
+ *	isolation	which P_Keys a port should hold; held_keys, while that is in doubt
+ *	vl_plans	the VL tables for each kind of port
  *	attributes	a port's other attributes, one row each: pkeys, vl_tables, guid_info,
  *			link_speed
  */

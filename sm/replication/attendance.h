@@ -1,6 +1,6 @@
 /*
  * The managers that we keep in step, or have: when each may be called, and which have fallen out.
- * One that is gone without a goodbye stays on it, under an alarm.
+ * One that is gone without a goodbye stays listed, under an alarm.
  */
 #pragma once
 

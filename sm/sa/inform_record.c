@@ -107,13 +107,7 @@ static void unsubscribe(struct query *query, const struct sa_client *client,
 enum progress inform_record_set(struct query *query)
 {
 	const struct inform_info *info = (const void *)query->record;
-	const struct mad_address *address = &query->address;
-	uint32_t claimed = address->has_grh ? access_port_of_gid(query->sa, address->gid) : NONE;
 
-	if (claimed != NONE && claimed != query->port)
-		return query_refuse(query, UMAD_SA_STATUS_REQ_DENIED,
-				    "the source GID is %s, which is that of another port",
-				    sa_gid_text(address->gid).text);
 	if (info->subscribe > 1 || info->is_generic > 1)
 		return query_refuse(query, UMAD_SA_STATUS_REQ_INVALID,
 				    "Subscribe is %u and IsGeneric %u, but each must be 0 or 1",

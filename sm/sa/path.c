@@ -114,13 +114,7 @@ static bool choose_sl(const struct path_request *request, uint16_t dropped_level
 /* What lies beyond the router is known only to the operator. */
 static void apply_route(const struct prefix_route *route, struct traffic_terms *terms)
 {
-	if (route->mtu)
-		terms->mtu_limit =
-			terms->mtu_limit ? MIN(terms->mtu_limit, route->mtu) : route->mtu;
-	if (route->rate)
-		terms->rate_limit = terms->rate_limit
-					    ? rate_code_min(terms->rate_limit, route->rate)
-					    : route->rate;
+	traffic_terms_cap(terms, route->mtu, route->rate);
 	if (route->lifetime != NONE) {
 		terms->has_lifetime = true;
 		terms->lifetime = route->lifetime;

@@ -61,7 +61,7 @@ enum multipath_component {
 
 enum {
 	REVERSIBLE = 0x80,
-	MAX_PATHS = 0x7f, /* what NumbPath can say; also how many pairs of LIDs are tried */
+	MAX_PATHS = 0x7f, /* what NumbPath can say; one more pair of LIDs is tried */
 	MULTICAST_PREFIX = 0xff,
 	ROUTED_HOP_LIMIT = 255,
 };

@@ -118,7 +118,8 @@ enum router_outcome routers_choose(struct sa *sa, const uint8_t *gid, uint16_t l
 	if (why && search.has_tried)
 		error_prefix(why, "no router to %s will do: ", sa_gid_text(gid).text);
 	else if (why)
-		error_set(why, "no router to %s is up%s", sa_gid_text(gid).text,
+		error_set(why, "no %srouter to %s is up%s",
+			  is_up(sa, request->traffic.source) ? "other " : "", sa_gid_text(gid).text,
 			  lid ? " at that DLID" : "");
 	return search.has_tried ? ROUTER_NONE_WILL_DO : ROUTER_NONE_IS_UP;
 }

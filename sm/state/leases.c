@@ -77,19 +77,13 @@ static void destroy(void *value)
 	free(leases);
 }
 
-static bool next_number(char **line, uint64_t *value)
-{
-	const char *word = text_next_word(line, " ");
-
-	return word && text_parse_number(word, value);
-}
-
 static bool parse_line(void *value, char *line)
 {
 	struct leases *leases = value;
 	uint64_t guid, lid, lmc;
 
-	if (!next_number(&line, &guid) || !next_number(&line, &lid) || !next_number(&line, &lmc))
+	if (!text_take_number(&line, " ", &guid) || !text_take_number(&line, " ", &lid) ||
+	    !text_take_number(&line, " ", &lmc))
 		return false;
 	if (!guid || !lid || lid > MAX_UNICAST_LID || lmc > MAX_LMC || lid % (1U << lmc))
 		return false;

@@ -1,5 +1,7 @@
 #include "sm/subnet/subnet.h"
 
+#include <stdio.h>
+
 #define MODIFIER_EXTENDED_SPEEDS (UINT32_C(1) << 31)
 
 enum {
@@ -39,6 +41,17 @@ void subnet_store_node_info(struct subnet *subnet, uint32_t index, const uint8_t
 	node->system_guid = wire_get64(node_info, IB_NODE_SYSTEM_GUID_F);
 	node->vendor_id = wire_get(node_info, IB_NODE_VENDORID_F);
 	node->device_id = wire_get(node_info, IB_NODE_DEVID_F);
+}
+
+void subnet_store_description(struct subnet *subnet, uint32_t index, const uint8_t *raw)
+{
+	struct node *node = &subnet->fabric.nodes.at[index];
+	char text[DESCRIPTION_LENGTH + 1];
+
+	memcpy(subnet->nodes.at[index].description, raw, SMP_DATA_SIZE);
+	text_sanitize(text, raw, DESCRIPTION_LENGTH);
+	snprintf(node->description, sizeof(node->description), "%s", text_trim(text));
+	fabric_note_description(&subnet->fabric, index);
 }
 
 uint32_t subnet_capabilities(const struct subnet *subnet, uint32_t port)

@@ -22,9 +22,8 @@ enum switch_knowledge {
 
 /* What a port has shown of FDR10 since its link came up. */
 enum fdr10_bit {
-	FDR10_ANSWERED = 1 << 0,
-	FDR10_SUPPORTED = 1 << 1,
-	FDR10_ACTIVE = 1 << 2,
+	FDR10_SUPPORTED = 1 << 0,
+	FDR10_ACTIVE = 1 << 1,
 };
 
 struct port_state {
@@ -117,6 +116,7 @@ bool subnet_switch_is_idle(const struct subnet *subnet, uint32_t node);
 void subnet_clear(struct subnet *subnet);
 uint32_t subnet_add_node(struct subnet *subnet, const uint8_t *node_info);
 void subnet_store_node_info(struct subnet *subnet, uint32_t node, const uint8_t *node_info);
+void subnet_store_description(struct subnet *subnet, uint32_t node, const uint8_t *raw);
 
 /* Sets what the fabric says of a port's link from both ends' PortInfo. True if that changed. */
 bool subnet_agree_link(struct subnet *subnet, uint32_t port, unsigned max_mtu, unsigned max_vls);

@@ -114,7 +114,7 @@ static void wrong_words_are_explained(UNUSED void **state)
 	} cases[] = {
 		{ { NULL }, "no command" },
 		{ { "helth" }, "did you mean health?" },
-		{ { "partition", "make" }, "partition add" },
+		{ { "partition", "make" }, "use add, remove or set" },
 		{ { "path", "a" }, "missing; usage: ibsmctl path FROM TO" },
 		{ { "status", "now" }, "too many" },
 		{ { "reload", "--dry" }, "unknown option --dry" },

@@ -240,12 +240,13 @@ check "and the fabric stays open" not logged out '^\[partition'
 check "a partitions file alone imports" import --qos partitions.conf
 check "as does a policy alone" import qos-policy.conf
 
-printf '%s\r\n' 'fec0000000000002  2c9 # far' '' '0xfe80000000000001 *' '* 0' >prefixes
+printf '%s\r\n' 'fec0000000000002  2c9 # far' '' '0xfe80000000000001 *' '* 0 rest' >prefixes
 echo 'fdr10 2' >routed.conf
 import --prefix-routes prefixes routed.conf
 has "route line1" "prefix = 0xfec0000000000002" "routers = 0x00000000000002c9"
 has "route line4" "prefix = any" "routers = any"
 noted "^prefixes:3: the route to 0xfe80000000000001 is not carried over"
+noted "^prefixes:4: the words after the GUID are ignored"
 has subnet "enable_fdr10 = no"
 noted "^routed.conf:1: fdr10 2 becomes"
 echo 'fec0::2 *' >prefixes

@@ -1,6 +1,6 @@
 /*
- * The kernel's umad semantics, as a program sees them through libibumad. soft_hca.sh runs this at
- * an Active adapter whose P_Key table has 0xffff and then another key. It talks to its own port.
+ * The kernel's umad semantics, as a program sees them through libibumad. test_soft_hca.sh runs this
+ * at an Active adapter whose P_Key table has 0xffff and then another key. It talks to its own port.
  */
 #include <setjmp.h>
 #include <stdarg.h>

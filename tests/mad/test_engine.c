@@ -268,6 +268,21 @@ static void cancelled_requests_are_never_sent_or_reported(void **state)
 	assert_int_equal(bench->outcomes[MAD_OK] + bench->outcomes[MAD_LOST], 0);
 }
 
+static void a_cancel_may_follow_a_wider_window(void **state)
+{
+	struct bench *bench = *state;
+
+	for (unsigned i = 0; i < 7; i++)
+		submit(bench, 0, PRIORITY_BULK);
+	run(bench, MSEC);
+	mad_engine_pace(bench->engine,
+			&(struct mad_pacing){ WINDOW, DEVICE_WINDOW + 1, RETRIES, TIMEOUT });
+	mad_engine_cancel(bench->engine, &bench->client);
+	assert_int_equal(bench->client.pending, 0);
+	run(bench, MINUTE);
+	assert_int_equal(bench->sent.count, DEVICE_WINDOW);
+}
+
 static void a_request_with_no_route_fails_from_the_loop(void **state)
 {
 	struct bench *bench = *state;
@@ -293,6 +308,7 @@ int main(void)
 		TEST(loss_shrinks_the_window_but_retries_starve_nobody),
 		TEST(a_lossy_fabric_earns_more_attempts),
 		TEST(cancelled_requests_are_never_sent_or_reported),
+		TEST(a_cancel_may_follow_a_wider_window),
 		TEST(a_request_with_no_route_fails_from_the_loop),
 	};
 

@@ -16,7 +16,7 @@
 struct plan_counts {
 	unsigned replayed;
 	unsigned pausing;      /* paused routes between hosts */
-	unsigned found_looped; /* began with tables that held one */
+	unsigned found_looped; /* began with tables that held a credit loop */
 };
 
 struct routing_fixture {

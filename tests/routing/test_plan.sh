@@ -68,3 +68,4 @@ check "and a port with no cable" refuses 1 'left port 2 has no cable' small.topo
 check "too many LIDs are refused" refuses 1 'more than the 49151 LIDs' fat2,radix=36 --lmc 7
 check "a dump that cannot be written is an error" refuses 1 'none/tables' small.topo --dump-fts none/tables
 equal "errors are JSON too" "$(field 'has("error")' gone.topo 2>/dev/null || true)" true
+check "so is a report that cannot be written" not sh -c 'ibsmctl plan small.topo >/dev/full'

@@ -29,7 +29,6 @@ bool scenario_mark(struct scenario *scenario)
 
 	lab->stats = (struct lab_stats){ 0 };
 	scenario->marked_at = lab->now;
-	scenario->excused = 0;
 	vec_foreach(each, &scenario->bed->managers)
 		buffer_free(&(*each)->host->log);
 	scenario->lids = xreallocarray(scenario->lids, fabric->ports.count, sizeof(uint16_t));
@@ -285,12 +284,6 @@ static bool vlarb_high(struct scenario *scenario, struct buffer *value)
 	return vlarb(scenario, value, 3);
 }
 
-static bool excused(struct scenario *scenario, struct buffer *value)
-{
-	lab_violations(scenario->bed->lab); /* finishes the search for loops */
-	return say(value, scenario->excused);
-}
-
 static bool statistic(struct scenario *scenario, const char *name, struct buffer *value)
 {
 	struct buffer all = { 0 };
@@ -327,7 +320,6 @@ static bool measure(struct scenario *scenario, const char *name, struct buffer *
 		{ "sl2vl", sl2vl },
 		{ "vlarb-low", vlarb_low },
 		{ "vlarb-high", vlarb_high },
-		{ "excused", excused },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(quantities); i++)

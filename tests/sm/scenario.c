@@ -271,12 +271,9 @@ static bool is_excused(struct lab_watcher *watcher, const struct lab_violation *
 	if (violation->kind != scenario->excused_kind &&
 	    (violation->kind != LAB_CREDIT_LOOP || scenario->excused_kind != LAB_FORWARDING_LOOP))
 		return false;
-	vec_foreach(excused, &scenario->excused_nodes) {
-		if (*excused == node) {
-			scenario->excused++;
+	vec_foreach(excused, &scenario->excused_nodes)
+		if (*excused == node)
 			return true;
-		}
-	}
 	return false;
 }
 

@@ -13,7 +13,6 @@ struct scenario {
 	struct lab_watcher watcher;
 	enum lab_violation_kind excused_kind;
 	index_vec excused_nodes;
-	uint64_t excused;
 
 	/* As they were at the last "mark". */
 	usec_t marked_at;

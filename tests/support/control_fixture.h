@@ -16,7 +16,7 @@ struct control_fixture {
 
 struct testbed *fixture_testbed(const char *shape);
 
-/* Starts a manager, with another's secret if there is one, and leaves it to settle. */
+/* Starts a manager, with another's secret if there is one, and does not wait for it. */
 struct control_fixture *fixture_open(struct testbed *bed, const char *port, const char *config);
 
 /* Both at once, on host0, and settled. */

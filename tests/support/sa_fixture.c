@@ -224,8 +224,8 @@ uint16_t must_join(uint32_t port, struct gid mgid, uint8_t state)
 void must_leave(uint32_t port, struct gid mgid, uint8_t state)
 {
 	assert_int_equal(ask(port, leave_request(guid_of(port), mgid, state)).status, 0);
-	while (!sa_is_idle(fixture.sa))
-		assert_true(lab_step(fixture.lab, NEVER));
+	for (usec_t end = fixture.lab->now + MINUTE; !sa_is_idle(fixture.sa);)
+		assert_true(lab_step(fixture.lab, end));
 }
 
 uint64_t flood(uint32_t port, uint16_t mlid)

@@ -36,7 +36,7 @@ equal "in one line" "$(wc -l <rival.log)" 1
 ibsmd_stop sm
 
 lab_do silence host3
-printf '[smp]\ntimeout = 20ms\nretries = 1\n' >sm.conf
+printf '[smp]\ntimeout = 100ms\nretries = 1\n' >sm.conf
 ibsmd_once sm host0
 equal "--once fails if a port cannot be brought up" "$exit_status" 1
 check "and says which" logged sm 'not fully up: .*leaf1'

@@ -40,9 +40,9 @@ start_opensm() {
 }
 
 start "protect = no" "sa_key = 0x1"
-check "open: saquery lists other tenants" sees_blue --smkey 1
-check "open: ibnetdiscover maps the fabric" maps_the_fabric
-check "open: ibportstate cuts a link" cuts_a_link
+eventually "open: saquery lists other tenants" sees_blue --smkey 1
+eventually "open: ibnetdiscover maps the fabric" maps_the_fabric
+eventually "open: ibportstate cuts a link" cuts_a_link
 start_opensm
 eventually "open: opensm is handed mastership" logged sm 'handing mastership over'
 ibsmd_stop sm

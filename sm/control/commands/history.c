@@ -174,7 +174,7 @@ static bool add_names(struct call *call, const struct fabric *fabric, const char
 	return is_found;
 }
 
-/* A standby has only the roster, and so has a master for what left before it started. */
+/* Falls back on the roster: a standby has no fabric, and a master's lacks what left earlier. */
 static bool choose_names(struct call *call, const char *text)
 {
 	struct fabric remembered = { 0 };

@@ -226,15 +226,14 @@ static void count_host_port(const struct call *call, uint32_t port,
 		&call->sm->assigned.ports.at[call->fabric->ports.at[port].peer];
 	const struct port_counters *counted =
 		counters_of(health_counters(call->console->health), port);
-	const struct partition *last = NULL;
 
 	for (unsigned i = 0; keys->in_service && keys->pkeys && i < keys->pkey_count; i++) {
 		const struct partition *partition =
 			partitions_by_pkey(policy, keys->pkeys[i] & PKEY_BASE_MASK);
 
-		if (!partition || partition == last)
+		/* A port that holds both keys counts once. */
+		if (!partition || keys->pkeys[i] != assigned_key(keys, keys->pkeys[i]))
 			continue;
-		last = partition;
 
 		double *sums = figures[partition - policy->partitions.at];
 

@@ -19,12 +19,12 @@ struct member_listing {
 	VEC(struct member_row) members;
 };
 
-static void release_roster(void *state)
+static void release_listing(void *state)
 {
-	struct member_listing *roster = state;
+	struct member_listing *listing = state;
 
-	vec_free(&roster->groups);
-	vec_free(&roster->members);
+	vec_free(&listing->groups);
+	vec_free(&listing->members);
 }
 
 static int compare_groups(const void *first, const void *second)
@@ -66,39 +66,39 @@ static void report_join_state(struct report *report, uint8_t state)
 
 static void report_members(struct call *call)
 {
-	const struct member_listing *roster = call->state;
+	const struct member_listing *listing = call->state;
 	struct report *report = &call->report;
 
-	for (uint32_t end = MIN(call->cursor + ROWS_PER_STEP, roster->members.count);
+	for (uint32_t end = MIN(call->cursor + ROWS_PER_STEP, listing->members.count);
 	     call->cursor < end; call->cursor++) {
-		const struct member_row *row = &roster->members.at[call->cursor];
+		const struct member_row *row = &listing->members.at[call->cursor];
 
 		report_row(report);
 		report_text(report, "mgid",
-			    sa_gid_text(roster->groups.at[row->group].group.mgid).text);
+			    sa_gid_text(listing->groups.at[row->group].group.mgid).text);
 		call_report_port(call, "member",
 				 map_get(&call->fabric->port_by_guid, row->member.port_guid));
 		report_guid(report, "guid", row->member.guid);
 		report_join_state(report, row->member.join_state);
 		report_close(report);
 	}
-	if (call->cursor < roster->members.count)
+	if (call->cursor < listing->members.count)
 		call_next(call, report_members);
 }
 
 static void report_groups(struct call *call)
 {
-	const struct member_listing *roster = call->state;
+	const struct member_listing *listing = call->state;
 
-	for (uint32_t end = MIN(call->cursor + ROWS_PER_STEP, roster->groups.count);
+	for (uint32_t end = MIN(call->cursor + ROWS_PER_STEP, listing->groups.count);
 	     call->cursor < end; call->cursor++)
-		report_group_row(&call->report, &roster->groups.at[call->cursor]);
-	if (call->cursor < roster->groups.count) {
+		report_group_row(&call->report, &listing->groups.at[call->cursor]);
+	if (call->cursor < listing->groups.count) {
 		call_next(call, report_groups);
 		return;
 	}
 	report_close(&call->report);
-	if (!roster->groups.count)
+	if (!listing->groups.count)
 		report_say(&call->report, "No multicast groups.");
 	if (call->request.operands.count) {
 		call->cursor = 0;
@@ -120,7 +120,7 @@ static bool is_named(const struct sa_group *group, const char *text)
 void command_multicast(struct call *call)
 {
 	const char *wanted = call->request.operands.count ? call->request.operands.at[0] : NULL;
-	struct member_listing *roster = call_state(call, sizeof(*roster), release_roster);
+	struct member_listing *listing = call_state(call, sizeof(*listing), release_listing);
 	const struct sa_group *group;
 
 	if (!call_needs_view(call))
@@ -129,13 +129,13 @@ void command_multicast(struct call *call)
 		if (wanted && !is_named(group, wanted))
 			continue;
 		for (uint32_t i = 0; wanted && i < group->members.count; i++)
-			vec_push(&roster->members, ((struct member_row){ group->members.at[i],
-									 roster->groups.count }));
-		vec_push(&roster->groups, ((struct group_row){ *group, group->members.count }));
+			vec_push(&listing->members, ((struct member_row){ group->members.at[i],
+									  listing->groups.count }));
+		vec_push(&listing->groups, ((struct group_row){ *group, group->members.count }));
 	}
 	if (!wanted) {
-		vec_sort(&roster->groups, compare_groups);
-	} else if (!roster->groups.count) {
+		vec_sort(&listing->groups, compare_groups);
+	} else if (!listing->groups.count) {
 		call_refuse(call, ERROR_NOT_FOUND,
 			    "no multicast group has the MGID or MLID \"%.64s\"", wanted);
 		return;

@@ -190,6 +190,8 @@ static void report_busiest(struct call *call)
 		if (only.node == NONE ? !link_is_led_by(call->fabric, port)
 				      : call->fabric->ports.at[port].node != only.node)
 			continue;
+		if (only.port != NONE && port != only.port)
+			continue;
 
 		double use = counters_link_use(health_counters(call->console->health), port);
 

@@ -97,6 +97,8 @@ static const char *sl_source(const struct traffic_terms *terms)
 {
 	if (terms->rule)
 		return "rule";
+	if (terms->from_partition)
+		return "partition";
 	return terms->sets_sl && !terms->class_name ? "ipoib_sl" : "default";
 }
 

@@ -184,8 +184,9 @@ def remove(port, tenants):
 def tls(port, certificate):
     client = Client(port, certificate)
     client.expect(200, "POST", PKEYS, tenant(0))
+    deadline = time.monotonic() + 60
     while (status := client.send("GET", PKEYS)[0]) == 200:
-        pass
+        assert time.monotonic() < deadline, "the rate is not limited"
     assert status == 429
 
 

@@ -78,6 +78,7 @@ static void a_partition_has_its_own_terms(UNUSED void **state)
 
 	fixture_ask(desk, "partition set red --mtu none --sl 3");
 	assert_has(fixture_ask(desk, path), "\"sl\": 3");
+	assert_has(fixture_ask(desk, path), "\"sl_source\": \"partition\"");
 	assert_has(fixture_ask(desk, path), "\"mtu\": 4096");
 	assert_has(fixture_ask(desk, path), "\"rate_gbps\": 40");
 	assert_has(fixture_refusal(desk, "partition set red --class tin"), "no [class tin]");

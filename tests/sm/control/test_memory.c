@@ -337,6 +337,17 @@ static void a_host_gains_nothing_by_answering_as_a_switch(UNUSED void **state)
 	assert_int_equal(state_of("leaf1:2"), LAB_ACTIVE);
 }
 
+static void two_host_ports_do_not_become_a_trunk(UNUSED void **state)
+{
+	open_desk("[partition default]\nlimited = all\n");
+	lab_connect(lab, testbed_port(bed, "leaf1:2"), testbed_port(bed, "leaf2:2"));
+	lab_run(lab, 10 * SECOND);
+	assert_int_equal(state_of("leaf1:2"), LAB_INIT);
+	fixture_ask(desk, "forget leaf2 2");
+	settle();
+	assert_int_equal(state_of("leaf1:2"), LAB_ACTIVE);
+}
+
 static void a_switch_with_another_cable_may_take_a_hosts_place(UNUSED void **state)
 {
 	put_switch_in_place_of_host5("[partition default]\nlimited = all\n");
@@ -355,6 +366,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		test(a_host_gains_nothing_by_answering_as_a_switch),
+		test(two_host_ports_do_not_become_a_trunk),
 		test(a_switch_with_another_cable_may_take_a_hosts_place),
 		test(any_switch_may_where_no_ports_are_kept_apart),
 		test(a_sick_fabric_reports_the_same_after_a_restart_and_a_failover),

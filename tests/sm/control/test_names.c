@@ -137,8 +137,9 @@ static void a_host_that_takes_its_name_as_it_boots(UNUSED void **state)
 	testbed_settle(bed);
 	describe(bed, "host2", "ConnectX");
 	lab_power(bed->lab, host, true);
-	while (strcmp(known->nodes.at[node].description, "ConnectX") != 0)
-		assert_true(lab_step(bed->lab, bed->lab->now + MINUTE));
+	for (usec_t end = bed->lab->now + MINUTE;
+	     strcmp(known->nodes.at[node].description, "ConnectX") != 0;)
+		assert_true(lab_step(bed->lab, end));
 	assert_int_equal(bed->lab->ports[port].set.sm_lid, 0);
 	describe(bed, "host2", "gpu17");
 	run_for(bed, SECOND);

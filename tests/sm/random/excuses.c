@@ -240,7 +240,7 @@ static bool is_turn_of_kept_route(struct excuses *excuses, const struct sm *sm, 
 	return false;
 }
 
-/* Each port of a cycle is followed by the one before it. */
+/* A cycle is listed backwards: a packet leaves by at[i + 1], and then by at[i]. */
 static bool passes_by_kept_route(struct excuses *excuses, const index_vec *cycle)
 {
 	for (uint32_t i = 0; i < cycle->count; i++)

@@ -245,9 +245,6 @@ void draw_hardware_fault(struct run *run)
 	faults[pick(run, ARRAY_SIZE(faults))](run);
 }
 
-/*
- * Half of the runs leave their cables out. Harmless flaws stay, and the others end by themselves.
- */
 void draw_split_or_join(struct run *run)
 {
 	if (pick(run, 2))
@@ -256,6 +253,9 @@ void draw_split_or_join(struct run *run)
 		join(run);
 }
 
+/*
+ * Half of the runs leave their cables out. Harmless flaws stay, and the others end by themselves.
+ */
 void mend_hardware(struct run *run)
 {
 	run->lab->noise = (struct lab_noise){ 0 };

@@ -11,7 +11,7 @@ bool postcondition_sweeps_quietly(struct testbed *bed, struct error *error);
 
 /*
  * Hosts join the broadcast group, and a few trunks then fail or return, one at a time. No write may
- * interrupt a working route, and every member must get each packet once.
+ * interrupt a working route unannounced, and every member must get each packet once.
  */
 bool postcondition_repairs_gently(struct testbed *bed, struct members *members, struct rng *rng,
 				  struct error *error);

@@ -95,6 +95,7 @@ static void nothing_travels_in_the_clear(UNUSED void **state)
 	standby = start("host9", OPEN, "a");
 	edit(PARTITION_ADD);
 	assert_true(standby_has_the_partition());
+	assert_true(captures.count > 0);
 	vec_foreach(each, &captures)
 		assert_null(memmem(each->mad, MAD_SIZE, "confid", strlen("confid")));
 }
@@ -105,6 +106,7 @@ static void replay(uint32_t count, bool flip)
 	struct lab_client *client = lab_client_open(bed->lab, testbed_port(bed, "host5"), 1);
 	struct mad_address to = { .qpn = 1, .lid = lab_lid(bed->lab, standby->host->port) };
 
+	assert_true(count > 0);
 	for (uint32_t i = 0; i < count; i++) {
 		struct captured copy = captures.at[i];
 

@@ -137,8 +137,8 @@ static void requests_wait_for_the_first_routes(UNUSED void **state)
 	fixture_start(SMALL, "");
 	fixture_replace_master(0, "");
 	fixture.host->job_time = 5 * SECOND;
-	while (fixture.sm->state != SM_MASTER)
-		assert_true(lab_step(fixture.lab, NEVER));
+	for (usec_t end = fixture.lab->now + MINUTE; fixture.sm->state != SM_MASTER;)
+		assert_true(lab_step(fixture.lab, end));
 	post(client_of(host(1)), some_path(1));
 	lab_run(fixture.lab, 4 * SECOND);
 	assert_null(fixture.sm->view.fabric);

@@ -6,7 +6,8 @@
 
 # lists COUNT FIELD ARGUMENT...: whether saquery prints that many records, each with that field.
 lists() {
-	equal "saquery ${*:3}" "$(on host3 saquery -t 10000 "${@:3}" | grep -Eic -- "$2")" "$1"
+	on host3 saquery -t 10000 "${@:3}" >records || fail "saquery ${*:3}"
+	equal "saquery ${*:3}" "$(grep -Eic -- "$2" records)" "$1"
 }
 
 flow() {

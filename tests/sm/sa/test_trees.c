@@ -291,8 +291,8 @@ static void a_join_may_overtake_the_lowering_of_the_top(UNUSED void **state)
 	fixture_start(SMALL, "");
 	for (usec_t delay = 0; delay < 600; delay += 20) {
 		fixture_replace_master(0, "");
-		while (!fixture.sm->view.fabric)
-			assert_true(lab_step(fixture.lab, NEVER));
+		for (usec_t end = fixture.lab->now + MINUTE; !fixture.sm->view.fabric;)
+			assert_true(lab_step(fixture.lab, end));
 		lab_run(fixture.lab, delay);
 		join_all(0x82, BROADCAST);
 		fixture_settle();
