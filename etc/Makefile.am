@@ -13,7 +13,7 @@ etc/%.service: etc/%.service.in etc/common.service.in Makefile
 
 examplesdir = $(docdir)/examples
 dist_examples_DATA = etc/ibsmd.conf etc/ai-cluster.conf etc/multi-tenant.conf \
-	etc/alerts.yml etc/grafana-dashboard.json
+	etc/alerts.yml etc/grafana-dashboard.json etc/routers.topo
 
 slurmdir = $(pkgdatadir)/slurm
 dist_slurm_SCRIPTS = etc/slurm/prolog etc/slurm/epilog

@@ -31,6 +31,13 @@ groups:
           severity: warning
         annotations:
           summary: "The standby {{ $labels.port_guid }} would lose changes"
+      - alert: NoStandbyLeft
+        expr: ibsm_master == 1 and ibsm_other_managers == 0 and max_over_time(ibsm_other_managers[7d]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The master had a peer, and now has no standby"
       - alert: SwitchLost
         expr: ibsm_link_problem{problem="switch-lost"}
         for: 1m

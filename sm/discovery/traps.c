@@ -150,9 +150,13 @@ static void log_link_error(struct traps *traps, uint32_t port, unsigned trap, co
 static void log_violation(struct traps *traps, uint32_t port, unsigned trap, const char *key,
 			  const uint8_t *notice)
 {
-	struct label what = text_label("dropped a packet with a wrong %s from LID %u", key,
-				       get_be16(notice + BAD_KEY_SENDER));
+	uint16_t sender = get_be16(notice + BAD_KEY_SENDER);
+	struct label what = text_label("dropped a packet with a wrong %s", key);
 
+	/* For an M_Key, some devices give their own LID in place of the sender's. */
+	if (is_unicast_lid(sender) &&
+	    sender != assignment_of(traps->core, end_port_of(traps->core, port))->lid)
+		what = text_label("%s from LID %u", what.text, sender);
 	complain(traps, port, trap, what.text);
 }
 

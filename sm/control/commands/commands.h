@@ -48,6 +48,10 @@ void call_await_effect(struct call *call, step_fn *then);
 bool call_find(struct call *call, const char *text, struct target *target);
 bool call_find_end_port(struct call *call, const char *text, uint32_t *port);
 
+/* Looks among all the nodes that belong. Of those that a name fits equally, a missing one wins. */
+bool call_recall(const struct call *call, const char *text, struct place *place,
+		 struct error *error);
+
 /* A port, as one cell of text or one object of JSON. */
 void call_report_place(struct call *call, const char *key, const struct place *place);
 void call_report_port(struct call *call, const char *key, uint32_t port);

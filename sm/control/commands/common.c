@@ -17,6 +17,29 @@ bool call_find(struct call *call, const char *text, struct target *target)
 	return target_find(&scope, text, target, &error) || call_pass_on(call, &error);
 }
 
+bool call_recall(const struct call *call, const char *text, struct place *place,
+		 struct error *error)
+{
+	const struct roster *roster = roster_of(call->sm->core.state);
+	struct fabric remembered = { 0 };
+	struct target_scope scope = { call->sm->names, &remembered, NULL };
+	struct target target;
+
+	roster_list_nodes(roster, &remembered);
+	vec_foreach(node, &remembered.nodes)
+		node->present =
+			roster_present_as(roster_find(roster, node->guid), call->fabric) == NONE;
+
+	bool is_found = target_find(&scope, text, &target, error);
+
+	if (is_found)
+		*place = place_of(&remembered, target.port == NONE
+						       ? remembered.nodes.at[target.node].first_port
+						       : target.port);
+	fabric_free(&remembered);
+	return is_found;
+}
+
 static uint32_t first_linked_port(const struct fabric *fabric, const struct node *node)
 {
 	node_foreach_port(port, node)

@@ -24,28 +24,11 @@ static struct mending *mending_of(struct call *call)
 			   : call_state(call, sizeof(struct mending), release_mending);
 }
 
-/* Of nodes that a name fits equally well, one that is missing wins. */
 static bool find_remembered(struct call *call, const char *text, struct place *place)
 {
-	const struct roster *roster = roster_of(call->sm->core.state);
-	struct fabric remembered = { 0 };
-	struct target_scope scope = { call->sm->names, &remembered, NULL };
-	struct target target;
 	struct error error;
 
-	roster_list_nodes(roster, &remembered);
-	vec_foreach(node, &remembered.nodes)
-		node->present =
-			roster_present_as(roster_find(roster, node->guid), call->fabric) == NONE;
-
-	bool is_found = target_find(&scope, text, &target, &error);
-
-	if (is_found)
-		*place = place_of(&remembered, target.port == NONE
-						       ? remembered.nodes.at[target.node].first_port
-						       : target.port);
-	fabric_free(&remembered);
-	return is_found || call_pass_on(call, &error);
+	return call_recall(call, text, place, &error) || call_pass_on(call, &error);
 }
 
 static void report_forgotten(struct call *call)

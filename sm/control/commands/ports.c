@@ -8,14 +8,35 @@ struct port_call {
 	usec_t deadline;
 };
 
-/* An adapter with one port may be named without it. */
-static bool find_port(struct call *call, uint32_t *port)
+/* The switch port of a host that has been down since before this manager started, or NONE. */
+static uint32_t port_of_unseen_host(const struct call *call, const char *text)
 {
-	struct label text;
+	const struct roster *roster = roster_of(call->sm->core.state);
+	struct place place;
+	struct target_scope scope = call_scope(call);
+	struct target known;
+	struct error ignored;
+
+	if (target_find(&scope, text, &known, &ignored) ||
+	    !call_recall(call, text, &place, &ignored) ||
+	    map_get(&call->fabric->node_by_guid, place.node_guid) != NONE)
+		return NONE;
+
+	const struct roster_node *host = roster_find(roster, place.node_guid);
+	unsigned number = host->ports.count == 2 ? 1 : place.number;
+
+	if (host->type == NODE_SWITCH || !number || !roster_far_end(roster, host, number))
+		return NONE;
+	return fabric_find_port(call->fabric, host->ports.at[number].far_guid,
+				host->ports.at[number].far_number);
+}
+
+/* An adapter with one port may be named without it. */
+static bool find_known_port(struct call *call, const char *text, uint32_t *port)
+{
 	struct target target;
 
-	if (!call_needs_view(call) || !call_join_operands(call, &text) ||
-	    !call_find(call, text.text, &target))
+	if (!call_find(call, text, &target))
 		return false;
 
 	const struct node *node = &call->fabric->nodes.at[target.node];
@@ -25,6 +46,18 @@ static bool find_port(struct call *call, uint32_t *port)
 	if (target.port == NONE || !call->fabric->ports.at[target.port].number)
 		return call_refuse(call, ERROR_INVALID, "give the number of a port too");
 	*port = sm_controlling_port(call->sm, target.port);
+	return true;
+}
+
+static bool find_port(struct call *call, uint32_t *port)
+{
+	struct label text;
+
+	if (!call_needs_view(call) || !call_join_operands(call, &text))
+		return false;
+	*port = port_of_unseen_host(call, text.text);
+	if (*port == NONE && !find_known_port(call, text.text, port))
+		return false;
 	if (*port == NONE || !fabric_node_of(call->fabric, *port)->present)
 		return call_refuse(call, ERROR_NOT_FOUND, "%s is on no switch that can be reached",
 				   text.text);

@@ -303,6 +303,16 @@ static void names_are_found_as_operators_type_them(UNUSED void **state)
 
 #define test(function) cmocka_unit_test_teardown(function, close_desk)
 
+static void a_disabled_host_keeps_its_name_after_a_restart(UNUSED void **state)
+{
+	open_desk(QUIET);
+	fixture_ask(desk, "port disable host9");
+	fixture_restart(desk);
+	assert_has(fixture_ask(desk, "port enable host9"), "leaf2 port 2");
+	settle();
+	assert_int_equal(lab->ports[testbed_port(bed, "host9")].state, LAB_ACTIVE);
+}
+
 /* leaf7, which the manager has never seen, stands for a host that answers as a switch. */
 static void put_switch_in_place_of_host5(const char *config)
 {
@@ -366,6 +376,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		test(a_host_gains_nothing_by_answering_as_a_switch),
+		test(a_disabled_host_keeps_its_name_after_a_restart),
 		test(two_host_ports_do_not_become_a_trunk),
 		test(a_switch_with_another_cable_may_take_a_hosts_place),
 		test(any_switch_may_where_no_ports_are_kept_apart),

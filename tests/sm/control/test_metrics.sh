@@ -20,7 +20,7 @@ for route in /metrics /metrics/ports; do
 		grep -qE "\`${name}[\`{]" "$guide" || fail "the guide lacks $name"
 	done < <(sed -n 's/^# TYPE ibsm_\([a-z_]*\) .*/\1/p' scraped)
 done
-check "promtool accepts the alerts" prints '8 rules found' promtool check rules "$srcdir/etc/alerts.yml"
+check "promtool accepts the alerts" prints '9 rules found' promtool check rules "$srcdir/etc/alerts.yml"
 
 prometheus=127.0.0.1:$(free_port)
 cat >prometheus.yml <<END

@@ -12,7 +12,7 @@ sm_sa_scripts = tests/sm/sa/test_routers_and_fdr10.sh tests/sm/sa/test_tools.sh
 
 check_PROGRAMS += $(sm_sa_tests)
 TESTS += $(sm_sa_tests) $(sm_sa_scripts)
-EXTRA_DIST += $(sm_sa_scripts) tests/sm/sa/routers.topo
+EXTRA_DIST += $(sm_sa_scripts)
 
 tests_sm_sa_fuzz_requests_LDADD = $(SA_FIXTURE) $(FUZZ_LIBS)
 tests_sm_sa_fuzz_requests_DEPENDENCIES = $(SA_FIXTURE) $(noinst_LIBRARIES)

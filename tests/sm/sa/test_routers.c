@@ -16,8 +16,7 @@ enum {
 
 static void start(const char *config)
 {
-	char *path =
-		xasprintf("%s/tests/sm/sa/routers.topo", getenv("srcdir") ? getenv("srcdir") : ".");
+	char *path = xasprintf("%s/etc/routers.topo", getenv("srcdir") ? getenv("srcdir") : ".");
 
 	fixture_start(path, config);
 	free(path);

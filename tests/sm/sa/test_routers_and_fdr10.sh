@@ -61,7 +61,7 @@ survey() {
 
 start_fabric() {
 	stop_all
-	lab_start "$srcdir/tests/sm/sa/routers.topo" --smp-time 0
+	lab_start "$srcdir/etc/routers.topo" --smp-time 0
 	lab_do hardware host2 fdr10-off 1
 }
 
