@@ -21,6 +21,24 @@ static void print_notes(struct job_draft *draft, const char *path, unsigned numb
 	buffer_free(&unknown);
 }
 
+/* A job of one host has no flows, and must not replace one that shares the host. */
+static void keep_job(job_vec *jobs, const struct cluster_job *job, const char *path,
+		     unsigned number)
+{
+	index_vec replaced = { 0 };
+
+	if (job_count_hosts(job) < 2)
+		return;
+	jobs_find_replaced(jobs, job, &replaced);
+	vec_foreach(index, &replaced)
+		fprintf(stderr,
+			"ibsmctl: warning: %s:%u: job %s replaces job %s, which has its name or "
+			"one of its hosts\n",
+			path, number, job->name, jobs->at[*index].name);
+	vec_free(&replaced);
+	jobs_add_copy(jobs, job);
+}
+
 bool plan_jobs_parse(char *text, const char *path, enum job_pattern pattern,
 		     const struct names *names, const struct fabric *fabric, job_vec *jobs,
 		     struct error *error)
@@ -43,16 +61,20 @@ bool plan_jobs_parse(char *text, const char *path, enum job_pattern pattern,
 			error_set(error, "a line has a job's name, and its hosts")) &&
 		       job_draft_fill(&draft, words.at + 1, words.count - 1, names, fabric,
 				      &(job_vec){ 0 }, error);
+		/* A scheduler also lists jobs on hosts that have no InfiniBand. */
+		if (!good && error->code == ERROR_NOT_FOUND)
+			good = true;
 		if (good) {
 			print_notes(&draft, path, number);
-			jobs_add_copy(jobs, &draft.job);
+			keep_job(jobs, &draft.job, path, number);
 		} else {
 			error_prefix(error, "%s:%u: ", path, number);
 		}
 		job_draft_free(&draft);
 		vec_free(&words);
 	}
-	return good && (jobs->count || error_set(error, "%s has no jobs", path));
+	return good && (jobs->count ||
+			error_set(error, "%s has no job with two or more known hosts", path));
 }
 
 struct pace {

@@ -10,6 +10,7 @@ declare -A device ipv4 ipv6 # by host
 
 # at HOST COMMAND...
 at() {
+	[[ -n ${device[$1]:-} ]] || { echo "at: $1 is not one of the guest's hosts" >&2; return 1; }
 	nsenter --net="/run/netns/${device[$1]}" "${@:2}"
 }
 

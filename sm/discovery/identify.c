@@ -394,7 +394,8 @@ static bool may_be_disguised_host(struct identifier *identifier, uint32_t near,
 		faults_report(faults, near, FAULT_SWITCH_FOR_HOST,
 			      "a switch, 0x%016" PRIx64
 			      ", answers behind %s, where a host was; it is "
-			      "kept out until \"ibsmctl forget\" is run for that port",
+			      "kept out until the cable is found from its other end, or \"ibsmctl "
+			      "forget\" is run for that port",
 			      wire_get64(node_info, IB_NODE_GUID_F), port_name(core, near).text);
 	return true;
 }

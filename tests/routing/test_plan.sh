@@ -69,3 +69,9 @@ check "too many LIDs are refused" refuses 1 'more than the 49151 LIDs' fat2,radi
 check "a dump that cannot be written is an error" refuses 1 'none/tables' small.topo --dump-fts none/tables
 equal "errors are JSON too" "$(field 'has("error")' gone.topo 2>/dev/null || true)" true
 check "so is a report that cannot be written" not sh -c 'ibsmctl plan small.topo >/dev/full'
+
+printf '%s\n' '7 host[0-7]' '8 host0' '9 cpu[1-2]' '10 host[8-11]' '11 host[11-15]' >running.jobs
+equal "jobs of one host, or of none that is known, are passed over" \
+	"$(field .jobs fat2,radix=8 --jobs running.jobs 2>notes.log)" 2
+check "unknown hosts are named" logged notes 'running.jobs:3: unknown hosts: cpu'
+check "and so is a job that is replaced" logged notes 'running.jobs:5: job 11 replaces job 10,'

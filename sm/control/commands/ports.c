@@ -158,6 +158,20 @@ void command_port_enable(struct call *call)
 		change_list(call, false, train_if_disabled);
 }
 
+static void report_last_cabled_to(struct call *call, struct disabled_port port)
+{
+	const struct roster *roster = roster_of(call->sm->core.state);
+	const struct roster_node *node = roster_find(roster, port.node_guid);
+	const struct roster_node *far = NULL;
+	struct place place = { 0 };
+
+	if (node && port.number < node->ports.count)
+		far = roster_far_end(roster, node, port.number);
+	if (far)
+		place = roster_place(far, node->ports.at[port.number].far_number);
+	call_report_place(call, "cabled_to", &place);
+}
+
 static void list_more(struct call *call)
 {
 	const struct disabled *disabled = sm_disabled_ports(call->sm);
@@ -172,6 +186,7 @@ static void list_more(struct call *call)
 			place = place_of(call->fabric, port);
 		report_row(&call->report);
 		call_report_place(call, "port", &place);
+		report_last_cabled_to(call, listed);
 		report_close(&call->report);
 	}
 	if (call->cursor < disabled->ports.count)

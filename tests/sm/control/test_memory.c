@@ -308,6 +308,7 @@ static void a_disabled_host_keeps_its_name_after_a_restart(UNUSED void **state)
 	open_desk(QUIET);
 	fixture_ask(desk, "port disable host9");
 	fixture_restart(desk);
+	assert_has(fixture_ask(desk, "port list"), "leaf2 port 2|host9 port 1");
 	assert_has(fixture_ask(desk, "port enable host9"), "leaf2 port 2");
 	settle();
 	assert_int_equal(lab->ports[testbed_port(bed, "host9")].state, LAB_ACTIVE);
