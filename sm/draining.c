@@ -171,7 +171,7 @@ static bool check_drains(const struct sm *sm, const struct drains *wanted,
 bool sm_drain(struct sm *sm, uint64_t node_guid, unsigned number, struct error *error)
 {
 	struct drain drain = { .ends[0] = { .node_guid = node_guid, .number = number },
-			       .date = sm->env->ops->date(sm->env) };
+			       .date = env_date(sm->env) };
 	struct change change = { 0 };
 	struct buffer asked = { 0 };
 

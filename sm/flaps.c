@@ -65,18 +65,13 @@ bool flaps_is_held_for_errors(const struct flaps *flaps, uint32_t port)
 	return flaps_held_until(flaps, port) && flaps->ports.at[port].is_for_errors;
 }
 
-static usec_t date_now(const struct core *core)
-{
-	return core->env->ops->date(core->env);
-}
-
 /* Gives the far end the same standing, and stores that of both. */
 static void share_hold(struct flaps *flaps, uint32_t port, uint32_t far_end)
 {
 	const struct core *core = flaps->core;
 	const struct port_flaps *link = &flaps->ports.at[port];
 	const uint32_t ends[] = { port, far_end };
-	usec_t date = date_now(core);
+	usec_t date = env_date(core->env);
 	struct stored_hold holds[ARRAY_SIZE(ends)];
 
 	flaps->ports.at[far_end] = *link;
@@ -160,7 +155,7 @@ static void adopt(struct flaps *flaps, const struct stored_hold *hold)
 	const struct core *core = flaps->core;
 	uint32_t port = fabric_find_port(live_fabric(core), hold->node_guid, hold->number);
 	usec_t longest = hold->count ? hold_time(core, hold->count - 1) : LONGEST_HOLD_FOR_ERRORS;
-	usec_t date = date_now(core), left = MIN(MAX(hold->until, date) - date, longest);
+	usec_t date = env_date(core->env), left = MIN(MAX(hold->until, date) - date, longest);
 
 	if (!left || port == NONE)
 		return;

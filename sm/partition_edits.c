@@ -179,7 +179,7 @@ static bool draft(const struct sm *sm, struct partition_edit edit, struct edit_o
 		  struct error *error)
 {
 	uint64_t resting[BIT_WORDS(PKEY_FULL)] = { 0 };
-	usec_t date = sm->env->ops->date(sm->env);
+	usec_t date = env_date(sm->env);
 
 	if (edit.action == PARTITION_ADD && !edit.pkey)
 		additions_mark_freed(sm->core.state, date - MIN(date, PKEY_REST), resting);

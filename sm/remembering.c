@@ -122,7 +122,7 @@ bool sm_clear_errors(struct sm *sm, const index_vec *ports, struct error *error)
 		  port_name(&sm->core, ports->at[0]).text,
 		  ports->count > 2 ? ", and the other ports of that node" : "");
 	changes_propose(sm->parts->changes, change, &errors_document,
-			error_log_prune(error_log_of(sm->core.state), sm->env->ops->date(sm->env),
+			error_log_prune(error_log_of(sm->core.state), env_date(sm->env),
 					&sm->subnet.fabric, ports),
 			NULL);
 	return true;

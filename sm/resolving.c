@@ -111,7 +111,7 @@ bool resolving_describe_disputes(const struct sm *sm, struct error *alarm)
 /* NULL if there is no other manager that a script could have asked first. */
 static void *removed_lately(const struct sm *sm, const struct state_document *document)
 {
-	usec_t date = sm->env->ops->date(sm->env);
+	usec_t date = env_date(sm->env);
 
 	if (!replication_has_met_any(sm->core.replication))
 		return NULL;

@@ -628,7 +628,7 @@ struct round *round_create(struct round_setup setup)
 	*round = (struct round){ .core = setup.program->core,
 				 .parts = setup,
 				 .rebalance_timer.fire = rebalance_due };
-	round->jobs.since = round->core->env->ops->date(round->core->env);
+	round->jobs.since = env_date(round->core->env);
 	return round;
 }
 

@@ -16,7 +16,7 @@ bool sm_add_job(struct sm *sm, struct cluster_job *job, struct error *error)
 
 	if (!changes_may_store(sm->parts->changes, &jobs_document, error))
 		return false;
-	job->date = sm->env->ops->date(sm->env);
+	job->date = env_date(sm->env);
 	jobs_find_replaced(&book->jobs, job, &replaced);
 	vec_foreach(index, &replaced)
 		if (strcmp(book->jobs.at[*index].name, job->name) != 0)

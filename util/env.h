@@ -56,6 +56,11 @@ static inline usec_t env_now(struct env *env)
 	return env->ops->now(env);
 }
 
+static inline usec_t env_date(struct env *env)
+{
+	return env->ops->date(env);
+}
+
 static inline void env_random(struct env *env, void *bytes, size_t count)
 {
 	env->ops->random(env, bytes, count);

@@ -40,7 +40,7 @@ static void store_due(struct timer *timer)
 void events_add(struct events *events, int level, const char *text)
 {
 	struct sm *sm = events->sm;
-	struct logged_event event = { sm->env->ops->date(sm->env), MAX(level, LOG_ERR),
+	struct logged_event event = { env_date(sm->env), MAX(level, LOG_ERR),
 				      sm->transport->port_guid, xstrdup(text) };
 
 	append(events, &event, false);

@@ -138,7 +138,7 @@ static void check_errors(const struct check *check)
 	if (!record || !fabric_node_of(check->fabric, check->port)->present)
 		return;
 	for (enum counter counter = 0; counter < ERROR_COUNTERS; counter++) {
-		uint64_t rise = error_record_count(record, counter, sm->env->ops->date(sm->env));
+		uint64_t rise = error_record_count(record, counter, env_date(sm->env));
 		enum severity severity = severity_of_rise(counter, rise);
 
 		if (severity == SEVERITY_COUNT)

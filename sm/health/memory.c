@@ -58,9 +58,8 @@ static void record_errors(struct health_memory *memory)
 	if (!memory->has_unrecorded_errors || !sm_may_remember(sm))
 		return;
 	memory->has_unrecorded_errors = false;
-	sm_remember_errors(sm, error_log_prune(error_log_of(sm->core.state),
-					       sm->env->ops->date(sm->env), &sm->subnet.fabric,
-					       &(index_vec){ 0 }));
+	sm_remember_errors(sm, error_log_prune(error_log_of(sm->core.state), env_date(sm->env),
+					       &sm->subnet.fabric, &(index_vec){ 0 }));
 }
 
 /* The first errors are recorded at once, and those that follow soon after together. */
@@ -103,7 +102,7 @@ void health_memory_note_errors(void *context, uint32_t port, const uint64_t *ris
 
 	if (is_news) {
 		quarantine_consider(sm, port, rises, interval);
-		error_log_add(log, fabric, port, rises, sm->env->ops->date(sm->env));
+		error_log_add(log, fabric, port, rises, env_date(sm->env));
 	}
 
 	struct error_record *record = error_log_find(log, fabric, port);

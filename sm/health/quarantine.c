@@ -53,7 +53,7 @@ static bool is_critical_and_rising(const struct sm *sm, uint32_t port, const uin
 		error_log_find(error_log_of(sm->core.state), &sm->subnet.fabric, port);
 
 	for (enum counter counter = 0; record && counter < ERROR_COUNTERS; counter++) {
-		uint64_t before = error_record_count(record, counter, sm->env->ops->date(sm->env));
+		uint64_t before = error_record_count(record, counter, env_date(sm->env));
 
 		if (rises[counter] && counter_shows_damage(counter) &&
 		    severity_of_rise(counter, before) == SEVERITY_CRITICAL)

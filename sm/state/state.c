@@ -87,7 +87,7 @@ static struct label aside_name(const char *name, unsigned number)
 
 static struct author *author_now(struct state *state)
 {
-	state->author.date = state->env->ops->date(state->env);
+	state->author.date = env_date(state->env);
 	return &state->author;
 }
 

@@ -127,7 +127,7 @@ static bool parse_since(struct call *call, const char *text, usec_t *since)
 	usec_t age;
 
 	if (text_parse_duration(text, &age)) {
-		*since = MAX(env->ops->date(env), age) - age;
+		*since = MAX(env_date(env), age) - age;
 		return true;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
