@@ -116,17 +116,11 @@ static void found(const struct check *check, enum problem problem, enum severity
 static struct place far_place(const struct check *check)
 {
 	const struct port *port = &check->fabric->ports.at[check->port];
-	const struct roster *roster = roster_of(check->sm->core.state);
-	const struct roster_node *node =
-		roster_find(roster, check->fabric->nodes.at[port->node].guid);
 
-	if (port->last_peer != NONE || !node || port->number >= node->ports.count)
+	if (port->last_peer != NONE)
 		return place_of(check->fabric, port->last_peer);
-
-	const struct roster_node *far = roster_far_end(roster, node, port->number);
-
-	return far ? roster_place(far, node->ports.at[port->number].far_number)
-		   : (struct place){ 0 };
+	return roster_far_place(roster_of(check->sm->core.state),
+				check->fabric->nodes.at[port->node].guid, port->number);
 }
 
 static void check_errors(const struct check *check)

@@ -171,6 +171,18 @@ struct place roster_place(const struct roster_node *node, unsigned number)
 	return place;
 }
 
+struct place roster_far_place(const struct roster *roster, uint64_t node_guid, unsigned number)
+{
+	const struct roster_node *node = roster_find(roster, node_guid);
+
+	if (!node || number >= node->ports.count)
+		return (struct place){ 0 };
+
+	const struct roster_node *far = roster_far_end(roster, node, number);
+
+	return far ? roster_place(far, node->ports.at[number].far_number) : (struct place){ 0 };
+}
+
 void roster_list_nodes(const struct roster *roster, struct fabric *fabric)
 {
 	vec_foreach(known, &roster->nodes) {

@@ -52,6 +52,9 @@ bool roster_port_is_down(const struct roster_node *node, unsigned number,
 
 struct place roster_place(const struct roster_node *node, unsigned number);
 
+/* Where the cable in a port last led; nowhere, if the roster has none. */
+struct place roster_far_place(const struct roster *roster, uint64_t node_guid, unsigned number);
+
 /* Fills an empty fabric with the nodes, in which to look names up. It has no links. */
 void roster_list_nodes(const struct roster *roster, struct fabric *fabric);
 

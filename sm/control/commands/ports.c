@@ -160,15 +160,9 @@ void command_port_enable(struct call *call)
 
 static void report_last_cabled_to(struct call *call, struct disabled_port port)
 {
-	const struct roster *roster = roster_of(call->sm->core.state);
-	const struct roster_node *node = roster_find(roster, port.node_guid);
-	const struct roster_node *far = NULL;
-	struct place place = { 0 };
+	struct place place =
+		roster_far_place(roster_of(call->sm->core.state), port.node_guid, port.number);
 
-	if (node && port.number < node->ports.count)
-		far = roster_far_end(roster, node, port.number);
-	if (far)
-		place = roster_place(far, node->ports.at[port.number].far_number);
 	call_report_place(call, "cabled_to", &place);
 }
 
