@@ -121,18 +121,18 @@ static bool check_place(const struct sm *sm, const struct drain *drain, struct e
 {
 	const struct fabric *fabric = &sm->subnet.fabric;
 	const struct place *end = &drain->ends[0];
-	uint32_t node = map_get(&fabric->node_by_guid, end->node_guid);
+	uint32_t port = fabric_find_port(fabric, end->node_guid, end->number);
 
-	if (node == NONE || end->number > fabric->nodes.at[node].port_count)
+	if (port == NONE)
 		return error_set(error, "%s is not in this subnet", drain_name(sm, drain).text);
-	if (fabric->nodes.at[node].type != NODE_SWITCH)
+	if (!fabric_on_switch(fabric, port))
 		return error_set(error, "refused: %s is not a switch, and has no other way in",
 				 names_place_node(sm->names, end).text);
 
-	uint32_t far = fabric->ports.at[fabric_port(fabric, node, end->number)].last_peer;
+	uint32_t far = fabric->ports.at[port].last_peer;
 
 	if (!end->number)
-		far = fabric_first_host(fabric, node);
+		far = fabric_first_host(fabric, fabric->ports.at[port].node);
 	else if (far == NONE)
 		return error_set(error, "%s has no cable", drain_name(sm, drain).text);
 	if (far == NONE || fabric_on_switch(fabric, far))

@@ -166,16 +166,12 @@ struct drain drain_completed(const struct drain *stored, const struct fabric *fa
 {
 	struct drain drain = *stored;
 	const struct place *end = &stored->ends[0];
-	uint32_t node = map_get(&fabric->node_by_guid, end->node_guid);
+	uint32_t port = fabric_find_port(fabric, end->node_guid, end->number);
 
 	place_rename(&drain.ends[0], fabric);
 	place_rename(&drain.ends[1], fabric);
-	if (node == NONE || stored->ends[1].node_guid ||
-	    end->number > fabric->nodes.at[node].port_count)
+	if (port == NONE || stored->ends[1].node_guid)
 		return drain;
-
-	uint32_t port = fabric_port(fabric, node, end->number);
-
 	drain.ends[0] = place_of(fabric, port);
 	drain.ends[1] = place_of(fabric, fabric->ports.at[port].last_peer);
 	return drain;
@@ -183,15 +179,13 @@ struct drain drain_completed(const struct drain *stored, const struct fabric *fa
 
 struct port_span drains_ports_of(const struct fabric *fabric, const struct place *end)
 {
-	uint32_t index = end->node_guid ? map_get(&fabric->node_by_guid, end->node_guid) : NONE;
+	uint32_t first =
+		end->node_guid ? fabric_find_port(fabric, end->node_guid, end->number) : NONE;
 
-	if (index == NONE || end->number > fabric->nodes.at[index].port_count)
+	if (first == NONE)
 		return (struct port_span){ 0 };
-
-	uint32_t first = fabric_port(fabric, index, end->number);
-
 	return (struct port_span){
-		first, first + 1 + (end->number ? 0 : fabric->nodes.at[index].port_count)
+		first, first + 1 + (end->number ? 0 : fabric_node_of(fabric, first)->port_count)
 	};
 }
 
