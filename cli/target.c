@@ -237,3 +237,9 @@ bool target_find_all(const struct target_scope *scope, const char *text, index_v
 	find_by_name(scope->names, scope->fabric, text, nodes);
 	return nodes->count > 1;
 }
+
+struct place target_place(const struct fabric *fabric, struct target target)
+{
+	return place_of(fabric, target.port == NONE ? fabric->nodes.at[target.node].first_port
+						    : target.port);
+}

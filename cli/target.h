@@ -23,6 +23,9 @@ struct target {
 bool target_find(const struct target_scope *scope, const char *text, struct target *target,
 		 struct error *error);
 
+/* The port that was named, or else the node's port 0. */
+struct place target_place(const struct fabric *fabric, struct target target);
+
 /* The length of the text before its port, and that port's number; all of it if it has none. */
 size_t target_split_port(const char *text, unsigned *number);
 

@@ -33,9 +33,7 @@ bool call_recall(const struct call *call, const char *text, struct place *place,
 	bool is_found = target_find(&scope, text, &target, error);
 
 	if (is_found)
-		*place = place_of(&remembered, target.port == NONE
-						       ? remembered.nodes.at[target.node].first_port
-						       : target.port);
+		*place = target_place(&remembered, target);
 	fabric_free(&remembered);
 	return is_found;
 }

@@ -161,10 +161,7 @@ static const struct drain *find_drain(struct call *call, const struct drains *dr
 	struct error error;
 
 	if (target_find(&scope, text, &target, &error)) {
-		named = place_of(call->fabric,
-				 target.port == NONE
-					 ? call->fabric->nodes.at[target.node].first_port
-					 : target.port);
+		named = target_place(call->fabric, target);
 		found = drains_find(drains, named.node_guid, named.number);
 		if (!found && target.port != NONE) {
 			struct place far =

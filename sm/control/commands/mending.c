@@ -86,9 +86,7 @@ void command_clear(struct call *call)
 		if (link_other_end(fabric, port) != NONE)
 			vec_push(&ports, link_other_end(fabric, port));
 	}
-	mending_of(call)->place =
-		place_of(fabric, target.port == NONE ? fabric->nodes.at[target.node].first_port
-						     : target.port);
+	mending_of(call)->place = target_place(fabric, target);
 	if (sm_clear_errors(call->sm, &ports, &error))
 		call_await_change(call, report_cleared);
 	else
