@@ -21,7 +21,9 @@ static bool swap_guid(char *line, uint64_t old, uint64_t new)
 	struct label from = text_label("0x%016" PRIx64, old), to = text_label("0x%016" PRIx64, new);
 	bool has_swapped = false;
 
-	for (char *at = line; old && new &&old != new && (at = strstr(at, from.text)); at++) {
+	if (!old || !new || old == new)
+		return false;
+	for (char *at = line; (at = strstr(at, from.text)); at++) {
 		memcpy(at, to.text, strlen(to.text));
 		has_swapped = true;
 	}

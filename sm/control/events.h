@@ -13,8 +13,7 @@ struct events {
 	uint64_t count; /* ever added; events are numbered from 0 */
 
 	bool is_stored[CHRONICLE_SIZE];	    /* by place in the ring */
-	usec_t known_dates[CHRONICLE_SIZE]; /* by place in the chronicle: of what the ring has had
-					     */
+	usec_t known_dates[CHRONICLE_SIZE]; /* by place in the chronicle: what the ring has had */
 	uint64_t first_unstored;
 	struct timer timer;
 };

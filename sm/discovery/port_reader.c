@@ -159,8 +159,7 @@ static void check_far_end(struct port_reader *reader, uint32_t port)
 	uint32_t peer = peer_of(core, port);
 
 	probes_send(discovery->probes, port, PROMPTLY);
-	/* This is the first switch, so only a probe from our own port can show it to be the same.
-	 */
+	/* Only a probe from our own port can show that the first switch is the same. */
 	if (peer == own_port(core))
 		probes_send(discovery->probes, peer, PROMPTLY);
 	if (!on_switch(core, peer) && is_fresh(core, peer))

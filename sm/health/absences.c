@@ -154,10 +154,14 @@ void absences_find(const struct sm *sm, struct findings *findings)
 			continue;
 		}
 		report_replaced(&roll, node, findings);
-		for (unsigned number = 1; number < node->ports.count; number++)
-			if (roster_port_is_down(node, number, roll.fabric))
-				(node->type == NODE_SWITCH ? report_trunk : report_host)(
-					&roll, node, number, findings);
+		for (unsigned number = 1; number < node->ports.count; number++) {
+			if (!roster_port_is_down(node, number, roll.fabric))
+				continue;
+			if (node->type == NODE_SWITCH)
+				report_trunk(&roll, node, number, findings);
+			else
+				report_host(&roll, node, number, findings);
+		}
 	}
 	map_free(&roll.replaced);
 }

@@ -1,6 +1,6 @@
 /*
  * A fuzz target defines what is declared here, and aborts on a fault. Linked with fuzz_driver.c it
- *is a short seeded test for any compiler. For a guided run, link it with libFuzzer instead:
+ * is a short seeded test for any compiler. For a guided run, link it with libFuzzer instead:
  *
  *	./configure CC=clang CFLAGS='-g -O1 -fsanitize=address,undefined,fuzzer-no-link'
  *	t=tests/config/fuzz_config
